@@ -1,0 +1,44 @@
+"""Numba's device arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._core import dtypes
+from .._core.views import View
+from .._cuda.runtime import driver
+from .._cuda.runtime.numba_cuda import cuda
+from .._cuda.runtime.streams import handle_of
+from .library import Allocator, Library
+
+
+class Numba(Library):
+    name = "a Numba device array"
+    arrays_carry_streams = True
+
+    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
+        address = value.__cuda_array_interface__["data"][0]
+        device = driver.device_of(address) if address else cuda.get_current_device().id
+        aligned = not address % value.dtype.itemsize
+        return value, address, (argument, self, device, value.dtype, value.shape, tuple(value.strides), aligned)
+
+    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
+        dtype, strides = dtypes.numpy_dtype(name), View.dense(name, tuple(size or 1 for size in shape), 0, order).strides
+
+        def allocate(like: Any, stream: int) -> tuple[Any, int]:
+            # The array remembers its stream, so that `copy_to_host` waits for the result.
+            owner = like.stream if self.current_stream(like) == stream else stream and cuda.external_stream(stream)
+            try:
+                array = cuda.device_array(shape, dtype, strides, stream=owner)
+            except Exception as error:
+                if "OUT_OF_MEMORY" in str(error):
+                    raise MemoryError(f"no room on GPU {device} for an array of shape {shape} and type {name}") from error
+                raise
+            return array, array.__cuda_array_interface__["data"][0]
+
+        return allocate
+
+    def current_stream(self, array: Any) -> int:
+        return handle_of(array.stream)
+
+
+NUMBA = Numba()

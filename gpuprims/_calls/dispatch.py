@@ -1,0 +1,84 @@
+"""The one road down from a public function: view the arrays, find the job, run it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from .._arrays import BY_TYPE, library_of
+from .._arrays.library import HOST, Layout
+from .call import Call, writable
+from .job import Job, mapped
+from .transfers import through_gpu, upload_to
+
+_NONE: frozenset[int] = frozenset()
+
+
+def dispatch(planner: Callable, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+    """Runs what `planner(call, *options)` plans. `arguments` are arrays, scalars, tuples of those, or None."""
+    arrays, slots, layouts = [], [], []
+    for argument, value in arguments.items():
+        if value is None:
+            continue
+        library = BY_TYPE.get(type(value))
+        if library is None:
+            if isinstance(value, tuple):
+                return dispatch(planner, _spread(arguments), options, device, stream)
+            library = library_of(value, argument)
+        array, address, layout = library.view(value, argument)
+        arrays.append(array)
+        slots.append(address)
+        layouts.append(layout)
+
+    if device is not None and (ordinal := upload_to(device, [Layout(*layout) for layout in layouts])) != HOST:
+        return through_gpu(lambda moved: dispatch(planner, moved, options, None, stream), arguments, ordinal, stream)
+    try:
+        job = _job(planner, tuple(layouts), _NONE, *options)
+    except TypeError:
+        _check_hashable(planner, options)
+        raise
+    if not job.outs:
+        return job.run(arrays, slots, stream)
+
+    outs = [(slot, layout.library, writable(arguments[layout.argument], layout)) for slot, layout in job.outs]
+    overlapping = frozenset(
+        source for source, target, low, high, in_place in job.hazards
+        if low < slots[source] - slots[target] < high and not (in_place and slots[source] == slots[target])
+    )  # fmt: skip
+    if overlapping:
+        job = _job(planner, tuple(layouts), overlapping, *options)
+    job.run(arrays, slots, stream)
+    for slot, library, value in outs:
+        library.written(value, arrays[slot])
+        arrays[slot] = value
+    return mapped(arrays.__getitem__, job.returned)
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _job(planner: Callable, layouts: tuple, copied: frozenset[int], *options: Any) -> Job:
+    call = Call([Layout(*layout) for layout in layouts], copied)
+    planner(call, *options)
+    return Job(call)
+
+
+def _spread(arguments: dict[str, Any]) -> dict[str, Any]:
+    """One entry for each member of a tuple. Nested tuples, and values that are only numbers, are read as NumPy does."""
+    spread: dict[str, Any] = {}
+    for argument, value in arguments.items():
+        if not isinstance(value, tuple):
+            spread[argument] = value
+        elif argument not in ("initial", "out") and all(isinstance(v, int | float | complex | tuple) for v in value):
+            spread[argument] = list(value)
+        else:
+            for place, member in enumerate(value):
+                if member is None:
+                    raise TypeError(f"{argument}[{place}] is None; it must be an array or a number")
+                spread[f"{argument}[{place}]"] = list(member) if isinstance(member, tuple) else member
+    return spread
+
+
+def _check_hashable(planner: Callable, options: tuple) -> None:
+    for name, option in zip(planner.__code__.co_varnames[1:], options, strict=False):
+        try:
+            hash(option)
+        except TypeError:
+            raise TypeError(f"{name} is {option!r}; it must be a plain value or a tuple, not a list or array") from None

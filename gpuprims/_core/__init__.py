@@ -1,0 +1,1 @@
+"""What both backends share: types, operators, views and plans. Nothing here imports Numba."""

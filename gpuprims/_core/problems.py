@@ -1,0 +1,130 @@
+"""The work handed to a backend, with any number of axes arranged as (outer, length, inner)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from .dtypes import size_of
+from .folds import Fold
+from .operands import Operand, operand
+from .views import View, Views, collapsed
+
+
+class Axes(NamedTuple):
+    """Axes by role. Each place in `outer` and `inner` is a row, whose items lie along `along`."""
+
+    outer: tuple[int, ...]
+    along: tuple[int, ...]
+    inner: tuple[int, ...] = ()  # those whose neighbours in memory are closer than the row's own items
+
+
+def memory_order(views: Views) -> list[int]:
+    """The axes from slowest to fastest in the view that spans most memory."""
+    lead = _lead(views)
+    moving = [axis for axis, size in enumerate(lead.shape) if size > 1 and lead.strides[axis]]
+    ordered = iter(sorted(moving, key=lambda axis: -abs(lead.strides[axis])))
+    return [next(ordered) if axis in moving else axis for axis in range(len(lead.shape))]
+
+
+def arrange(views: Views, along: Sequence[int], any_order: bool = False) -> Axes:
+    """Order the axes so that neighbouring threads touch neighbouring memory."""
+    lead, order = _lead(views), memory_order(views)
+    kept = [axis for axis in order if axis not in along]
+    along = [axis for axis in order if axis in along] if any_order else sorted(along)
+    steps = collapsed(lead, along)
+    spread = [place for place, axis in enumerate(order) if axis in along and lead.shape[axis] > 1]
+    inner = [axis for axis in kept if order.index(axis) > spread[-1]] if steps else []
+    return Axes(tuple(axis for axis in kept if axis not in inner), tuple(along), tuple(inner))
+
+
+def _lead(views: Views) -> View:
+    def elements(view: View) -> int:
+        return math.prod(size for size, stride in zip(view.shape, view.strides, strict=True) if stride)
+
+    return max(views, key=elements) if len(views) > 1 else views[0]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A reduction or scan of rows. All views have the same axes; those with one value a row have length 1 along it."""
+
+    fold: Fold
+    axes: Axes
+    source: Views
+    target: Views
+    opening: Views  # each row's initial value, or else the identity
+    exclusive: bool = False
+    keys: Views = ()  # where a key differs from the one before, a new run starts
+    counted: int = 0  # the length of the original rows, once `source` holds partial results
+
+    def _size(self, axes: tuple[int, ...]) -> int:
+        return math.prod(self.source[0].shape[axis] for axis in axes)
+
+    @property
+    def outer(self) -> int:
+        return self._size(self.axes.outer)
+
+    @property
+    def length(self) -> int:
+        return self._size(self.axes.along)
+
+    @property
+    def inner(self) -> int:
+        return self._size(self.axes.inner)
+
+    @property
+    def rows(self) -> int:
+        return self.outer * self.inner
+
+    @property
+    def count(self) -> int:
+        return self.counted or self.length
+
+    @property
+    def growth(self) -> int:
+        """How many times larger a state is than the values it comes from."""
+        return -(-size_of(self.fold.state) // max(size_of(stored_types(self.source + self.keys)), 1))
+
+    def flat(self, views: Views) -> Operand:
+        """Items numbered through outer, length and inner."""
+        return operand(views, self.axes.outer + self.axes.along + self.axes.inner)
+
+    def by_row(self, views: Views) -> Operand:
+        """Items numbered within their row."""
+        return operand(views, self.axes.along, self.axes.outer + self.axes.inner)
+
+    def per_row(self, views: Views) -> Operand:
+        """One item for each row."""
+        return operand(views, self.axes.outer + self.axes.inner)
+
+    def partial_shape(self, chunks: int) -> tuple[tuple[int, ...], list[int]]:
+        """The shape and axis order that lay out `chunks` partial results a row as (outer, chunks, inner)."""
+        shape = [1 if axis in self.axes.along else size for axis, size in enumerate(self.source[0].shape)]
+        shape[self.axes.along[0]] = chunks
+        return tuple(shape), [*self.axes.outer, *self.axes.along, *self.axes.inner]
+
+    def reduction_of(self, partials: Views) -> "Problem":
+        """What is left to do once rows are reduced to `partials`."""
+        return replace(self, fold=self.fold.over_states(), source=partials, counted=self.count)
+
+    def scan_of(self, partials: Views) -> "Problem":
+        """The inclusive scan of `partials`, in place."""
+        blank = tuple(View.scalar(name) for name in self.fold.state)
+        return Problem(self.fold.over_states().unfinished(), self.axes, partials, partials, blank)
+
+
+class RunTargets(NamedTuple):
+    """Where a reduction of runs leaves what is not in the problem's `target`."""
+
+    keys: View
+    count: View
+    offsets: View | None  # each row's first run, then the count
+
+    def operands(self) -> tuple[Operand, Operand, Operand]:
+        return operand((self.keys,)), operand((self.count,)), operand((self.offsets or self.count,))
+
+
+def stored_types(views: Views) -> tuple[str, ...]:
+    """The types of the views that are in memory."""
+    return tuple(view.type for view in views if view.bits is None)

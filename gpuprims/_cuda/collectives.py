@@ -1,0 +1,53 @@
+"""Scans across a warp and a block. No identity is assumed: only the first so many threads hold a value."""
+
+from collections.abc import Callable
+
+from .._core.dtypes import Types
+from .._jit.memory import load, store
+from .._jit.steps import State
+from .hardware import cuda, device, make_shared, shuffle_up
+
+
+def make_warp_scan(combine: Callable) -> Callable:
+    @device
+    def warp_scan(state: State, lanes: int) -> State:
+        """The inclusive scan of the first `lanes` lanes. The whole warp calls it."""
+        lane = cuda.threadIdx.x & 31
+        for step in range(5):
+            earlier = shuffle_up(state, 1 << step)
+            if (lane >= 1 << step) & (lane < lanes):
+                state = combine(earlier, state)
+        return state
+
+    return warp_scan
+
+
+def make_block_scan(combine: Callable, warp_scan: Callable, types: Types, threads: int) -> Callable:
+    warps = threads // 32
+    shared = make_shared(types, warps)
+
+    @device
+    def block_scan(state: State, active: int) -> tuple[State, State]:
+        """The state before this thread (none for thread 0), and the total of the first `active` threads.
+
+        It has one barrier, so it may be called only once in a kernel.
+        """
+        thread, warp_totals = cuda.threadIdx.x, shared()
+        lane, warp = thread & 31, thread >> 5
+        state = warp_scan(state, active - 32 * warp)
+        if (thread < active) & ((lane == 31) | (thread == active - 1)):
+            store(warp_totals, warp, state)
+        before = shuffle_up(state, 1)
+        cuda.syncthreads()
+
+        total = earlier_warps = load(warp_totals, 0)
+        for other in range(1, warps):
+            if 32 * other < active:
+                if other == warp:
+                    earlier_warps = total
+                total = combine(total, load(warp_totals, other))
+        if (warp > 0) & (thread < active):
+            before = combine(earlier_warps, before) if lane else earlier_warps
+        return before, total
+
+    return block_scan

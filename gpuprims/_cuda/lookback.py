@@ -1,0 +1,101 @@
+"""How a tile learns what came before it, in an order that timing cannot change.
+
+Tiles are the leaves of a fixed tree on the board. Each publishes its total; the last of a group of siblings also
+publishes the group's, and so on up. What comes before a tile is then its earlier siblings at each level.
+
+Every 8-byte status word holds 4 bytes of state and the launch's epoch, so a reader needs no fence, and the board
+needs no clearing between launches.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._core.dtypes import Types, word_count
+from .._jit.memory import load, make_blank, shifted, store
+from .._jit.steps import State
+from . import tuning
+from .hardware import cuda, device, load_relaxed, make_from_words, make_shared, pause, shuffle, store_relaxed, to_words
+from .tiling import TICKET_BYTES, TileConfig
+
+Board = tuple[int, int]  # address, epoch
+
+
+class LookBack(NamedTuple):
+    publish: Callable  # (board, tile, total)
+    look_back: Callable  # (board, tile) -> the state before the tile, if it is not the first; has a barrier
+    previous_total: Callable  # (board, tile) -> the total of the tile before
+
+
+def make_look_back(config: TileConfig, combine: Callable, warp_scan: Callable, types: Types) -> LookBack:
+    bits, words, nanoseconds = config.radix_bits, word_count(types), tuning.PAUSE_NANOSECONDS
+    last_sibling, word_stride = (1 << bits) - 1, 8 << bits
+    last_warp = config.threads // 32 - 1
+    readers = min(max(last_warp, 1), 4)
+    blank, from_words, shared = make_blank(types), make_from_words(types), make_shared(types, -(-31 // bits))
+
+    @device
+    def slot_of(board: Board, level: int, node: int) -> int:
+        group, nodes = node >> bits, cuda.gridDim.x + 0
+        while level:
+            nodes = (nodes + last_sibling) >> bits
+            group, level = group + nodes, level - 1
+        return board[0] + TICKET_BYTES + group * words * word_stride + 8 * (node & last_sibling)
+
+    @device
+    def await_node(slot: int, epoch: int) -> State:
+        parts = to_words(blank())
+        while True:
+            stale = 0
+            for place in range(words):
+                word = load_relaxed(slot + place * word_stride)
+                parts, stale = shifted(parts, word), stale | ((word >> 32) ^ epoch)
+            if not stale:
+                return from_words(parts)
+            pause(nanoseconds)
+
+    @device
+    def earlier_siblings(board: Board, level: int, node: int) -> State:
+        """One warp waits for the nodes before `node` in its group, and combines them."""
+        lane, count = cuda.threadIdx.x & 31, node & last_sibling
+        state = await_node(slot_of(board, level, node - count + lane), board[1]) if lane < count else blank()
+        return shuffle(warp_scan(state, count), count - 1)
+
+    @device
+    def publish(board: Board, tile: int, total: State) -> None:
+        """The last warp does this, so that the others can look back meanwhile."""
+        node, level = tile, 0
+        while cuda.threadIdx.x >> 5 == last_warp and tile < cuda.gridDim.x - 1:
+            if cuda.threadIdx.x & 31 == 0:
+                slot, parts = slot_of(board, level, node), to_words(total)
+                for place in range(words):
+                    store_relaxed(slot + place * word_stride, board[1] << 32 | parts[place])
+            if node & last_sibling != last_sibling:
+                break
+            total = combine(earlier_siblings(board, level, node), total)
+            node, level = node >> bits, level + 1
+
+    @device
+    def look_back(board: Board, tile: int) -> State:
+        by_level, level = shared(), cuda.threadIdx.x >> 5
+        node = tile >> level * bits if level < readers else 0
+        while node:
+            if node & last_sibling:
+                state = earlier_siblings(board, level, node)
+                if cuda.threadIdx.x & 31 == 0:
+                    store(by_level, level, state)
+            node, level = node >> readers * bits, level + readers
+        cuda.syncthreads()
+
+        before, found, node, level = blank(), False, tile, 0
+        while node:
+            if node & last_sibling:
+                state = load(by_level, level)
+                before, found = combine(state, before) if found else state, True
+            node, level = node >> bits, level + 1
+        return before
+
+    @device
+    def previous_total(board: Board, tile: int) -> State:
+        return await_node(slot_of(board, 0, tile - 1), board[1])
+
+    return LookBack(publish, look_back, previous_total)

@@ -1,0 +1,197 @@
+"""The CUDA driver, through ctypes: it loads in no time, and a launch whose arguments are ready costs one call."""
+
+import contextlib
+import ctypes
+import functools
+import sys
+import threading
+from collections.abc import Iterator
+from ctypes import byref, c_int, c_int64, c_size_t, c_uint, c_void_p
+from typing import Any
+
+from ..._core.plan import Launch, split_words
+
+_OUT_OF_MEMORY = 2
+_LEGACY_STREAMS = (0, 1)
+
+
+class DriverError(RuntimeError):
+    pass
+
+
+@functools.cache
+def _library() -> Any:
+    """Raises OSError if there is no driver."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def _fail(status: int, function: str) -> None:
+    name = ctypes.c_char_p()
+    _library().cuGetErrorName(status, byref(name))
+    if status == _OUT_OF_MEMORY:
+        raise MemoryError(f"the GPU is out of memory ({function}); free some, or empty your array library's pool")
+    raise DriverError(f"{function} failed with {(name.value or b'error').decode()} ({status})")
+
+
+def _call(function: str, *arguments: Any) -> None:
+    if status := getattr(_library(), function)(*arguments):
+        _fail(status, function)
+
+
+def _get(function: str, kind: Any, *arguments: Any) -> int:
+    result = kind()
+    _call(function, byref(result), *arguments)
+    return result.value or 0
+
+
+def initialize() -> None:
+    _call("cuInit", 0)
+
+
+def version() -> tuple[int, int]:
+    number = _get("cuDriverGetVersion", c_int)
+    return number // 1000, number % 1000 // 10
+
+
+def device_count() -> int:
+    return _get("cuDeviceGetCount", c_int)
+
+
+def device_name(ordinal: int) -> str:
+    name = ctypes.create_string_buffer(256)
+    _call("cuDeviceGetName", name, len(name), ordinal)
+    return name.value.decode()
+
+
+def capability(ordinal: int) -> tuple[int, int]:
+    return _get("cuDeviceGetAttribute", c_int, 75, ordinal), _get("cuDeviceGetAttribute", c_int, 76, ordinal)
+
+
+def device_of(address: int) -> int:
+    return _get("cuPointerGetAttribute", c_int, 9, c_void_p(address))
+
+
+def primary_context(ordinal: int) -> int:
+    return _get("cuDevicePrimaryCtxRetain", c_void_p, ordinal)
+
+
+_Cell = c_int64 * 1  # passed without `byref`, which saves time on the calls that every launch makes
+
+
+def current_context() -> int:
+    cell = _Cell()
+    _library().cuCtxGetCurrent(cell)
+    return cell[0]
+
+
+def set_context(context: int) -> None:
+    _call("cuCtxSetCurrent", c_void_p(context))
+
+
+def current_device() -> int:
+    return _get("cuCtxGetDevice", c_int)
+
+
+@contextlib.contextmanager
+def _despite_capture() -> Iterator[None]:
+    """Lets this thread load code or manage memory while a graph is being captured, on any thread."""
+    mode = c_int(2)  # relaxed
+    _call("cuThreadExchangeStreamCaptureMode", byref(mode))
+    try:
+        yield
+    finally:
+        _call("cuThreadExchangeStreamCaptureMode", byref(mode))
+
+
+def load_function(cubin: bytes, name: str) -> int:
+    with _despite_capture():
+        module = _get("cuModuleLoadData", c_void_p, cubin)
+        return _get("cuModuleGetFunction", c_void_p, c_void_p(module), name.encode())
+
+
+def allocate(size: int) -> int:
+    with _despite_capture():
+        return _get("cuMemAlloc_v2", c_void_p, c_size_t(size))
+
+
+def free(address: int) -> None:
+    """Waits for the work that is already queued."""
+    with _despite_capture():
+        _call("cuMemFree_v2", c_void_p(address))
+
+
+def allocate_in_stream(size: int, stream: int) -> int:
+    return _get("cuMemAllocAsync", c_void_p, c_size_t(size), c_void_p(stream))
+
+
+def free_in_stream(address: int, stream: int) -> None:
+    _call("cuMemFreeAsync", c_void_p(address), c_void_p(stream))
+
+
+def clear(address: int, size: int, stream: int) -> None:
+    _call("cuMemsetD8Async", c_void_p(address), 0, c_size_t(size), c_void_p(stream))
+
+
+def copy(target: int, source: int, size: int, stream: int) -> None:
+    if size:
+        _call("cuMemcpyAsync", c_void_p(target), c_void_p(source), c_size_t(size), c_void_p(stream))
+
+
+def synchronize(stream: int) -> None:
+    _call("cuStreamSynchronize", c_void_p(stream))
+
+
+def stream_identity(stream: int) -> int:
+    """Unlike a handle, it is never used again for another stream."""
+    if stream in _LEGACY_STREAMS:
+        return -1
+    cell = _Cell()
+    _call("cuStreamGetId", c_void_p(stream), cell)
+    return cell[0]
+
+
+def is_capturing(stream: int) -> bool:
+    if stream in _LEGACY_STREAMS:
+        return False
+    cell = _Cell()
+    _call("cuStreamIsCapturing", c_void_p(stream), cell)
+    return cell[0] != 0
+
+
+def order(first: int, then: int) -> None:
+    """Makes stream `then` wait for what is now queued on stream `first`."""
+    event = c_void_p(_get("cuEventCreate", c_void_p, 2))  # without timing
+    try:
+        _call("cuEventRecord", event, c_void_p(first))
+        _call("cuStreamWaitEvent", c_void_p(then), event, 0)
+    finally:
+        _call("cuEventDestroy_v2", event)
+
+
+class _LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("grid", c_uint * 3), ("block", c_uint * 3), ("shared_bytes", c_uint),
+        ("stream", c_void_p), ("attributes", c_void_p), ("attribute_count", c_uint),
+    )  # fmt: skip
+
+
+class Launcher:
+    """A launch whose arguments are laid out once; each call writes only the addresses and scalars."""
+
+    def __init__(self, function: int, launch: Launch) -> None:
+        known, self._unknown = split_words(launch.words)
+        self._words = (c_int64 * len(known))(*known)
+        start = ctypes.addressof(self._words)
+        self._config = _LaunchConfig((launch.count, 1, 1), (launch.size, 1, 1))
+        pointers = (c_void_p * len(known))(*range(start, start + 8 * len(known), 8))
+        self._launch = functools.partial(_library().cuLaunchKernelEx, byref(self._config), c_void_p(function), pointers, None)
+        self._lock = threading.Lock()
+
+    def __call__(self, slots: list[int], stream: int) -> None:
+        words = self._words
+        with self._lock:
+            for position, slot, offset in self._unknown:
+                words[position] = slots[slot] + offset
+            self._config.stream = stream
+            if status := self._launch():
+                _fail(status, "cuLaunchKernelEx")

@@ -1,0 +1,133 @@
+"""Moving tiles between global and shared memory. Nothing here combines values, so no path can change a result.
+
+A dense array keeps its offset from 16 bytes in shared memory. Its aligned middle then moves in bulk or in 16-byte
+words whatever its address, and the few bytes at each end move singly. Other arrays move item by item.
+"""
+
+from collections.abc import Callable
+
+from .._jit.memory import load, move, store
+from .._jit.steps import Columns
+from . import hardware
+from .hardware import cuda, device, make_copy, spans
+from .tiling import TileConfig
+
+
+@device
+def _split(address: int, size: int) -> tuple[int, int, int]:
+    """The bytes before the aligned middle and in it, and the end byte for this thread, if that is below `size`."""
+    lead = -address & 15
+    middle = (size - lead) & ~15 if size > lead else 0
+    thread = cuda.threadIdx.x + 0
+    return lead, middle, thread if thread < lead else thread + middle
+
+
+def make_claim(config: TileConfig) -> Callable:
+    bulk, shared = config.loading.bulk, hardware.make_shared(("int64",), 2)
+
+    @device
+    def claim(board: tuple) -> tuple[int, int]:
+        """This block's tile, and the address at which to wait for it.
+
+        Where tiles wait on each other they are taken by ticket, so that every earlier tile has a running block.
+        The counter wraps to zero with the last ticket.
+        """
+        cells = shared()
+        arrival = hardware.address_of(cells)
+        if bulk:  # noqa: SIM102 (a branch on a constant alone is dropped before it is compiled)
+            if cuda.threadIdx.x == 0:
+                hardware.open_arrival(arrival)
+        if not board[0]:
+            return cuda.blockIdx.x + 0, arrival
+        if cuda.threadIdx.x == 0:
+            store(cells, 1, (hardware.take_ticket(board[0], cuda.gridDim.x - 1),))
+        cuda.syncthreads()
+        return load(cells, 1)[0], arrival
+
+    return claim
+
+
+def make_fetch(config: TileConfig) -> Callable:
+    threads, (asynchronous, bulk) = config.threads, config.loading
+    mirror, gather = hardware.make_mirror(config.capacity), hardware.make_gather(asynchronous)
+    copy_word, copy_byte = make_copy(16, True, asynchronous), make_copy(1, True)
+
+    @device
+    def fetch(source: Columns, begin: int, count: int, arrival: int, ahead: int) -> Columns:
+        """Starts `count` items on their way to shared memory, and those `ahead` of them on theirs to L2."""
+        tile, thread = mirror(source, begin), cuda.threadIdx.x + 0
+        for near, far, item_size in spans(tile, source, begin):
+            lead, middle, end_byte = _split(far, count * item_size)
+            if bulk:
+                if (thread == 0) & (middle > 0):
+                    hardware.bulk_load(near + lead, far + lead, middle, arrival)
+                    if ahead:
+                        hardware.prefetch(far + lead + ahead * item_size, middle)
+            else:
+                at = lead + 16 * thread
+                while at < lead + middle:
+                    copy_word(near + at, far + at)
+                    at += 16 * threads
+            if end_byte < count * item_size:
+                copy_byte(near + end_byte, far + end_byte)
+        for step in range((count - thread + threads - 1) // threads):
+            gather(tile, thread + step * threads, source, begin + thread + step * threads)
+        return tile
+
+    return fetch
+
+
+def make_await_fetches(config: TileConfig) -> Callable:
+    asynchronous, bulk = config.loading
+
+    @device
+    def await_fetches(arrival: int) -> None:
+        if bulk:  # noqa: SIM102
+            if cuda.threadIdx.x == 0:
+                hardware.close_arrival(arrival)
+        if asynchronous:
+            hardware.await_copies()
+        cuda.syncthreads()
+        if bulk:
+            hardware.await_arrival(arrival)
+
+    return await_fetches
+
+
+def make_flush(config: TileConfig) -> Callable:
+    threads, bulk = config.threads, config.loading.bulk
+    copy_word, copy_byte = make_copy(16, False), make_copy(1, False)
+
+    @device
+    def flush(target: Columns, begin: int, count: int, tile: Columns) -> None:
+        """Writes a tile out, once every thread has finished with it."""
+        thread = cuda.threadIdx.x + 0
+        if bulk:
+            hardware.fence_before_bulk_store()
+        cuda.syncthreads()
+
+        in_step = True
+        for near, far, item_size in spans(tile, target, begin):
+            in_step &= (item_size > 0) & ((near - far) & 15 == 0)
+        if not in_step:
+            for step in range((count - thread + threads - 1) // threads):
+                move(target, begin + thread + step * threads, tile, thread + step * threads)
+            return
+
+        for near, far, item_size in spans(tile, target, begin):
+            lead, middle, end_byte = _split(far, count * item_size)
+            if bulk:
+                if (thread == 0) & (middle > 0):
+                    hardware.bulk_store(far + lead, near + lead, middle)
+            else:
+                at = lead + 16 * thread
+                while at < lead + middle:
+                    copy_word(far + at, near + at)
+                    at += 16 * threads
+            if end_byte < count * item_size:
+                copy_byte(far + end_byte, near + end_byte)
+        if bulk:  # noqa: SIM102
+            if thread == 0:
+                hardware.await_bulk_stores()
+
+    return flush

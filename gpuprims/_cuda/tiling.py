@@ -1,0 +1,80 @@
+"""Cutting work into tiles: the host's half of what the tile kernels share."""
+
+from dataclasses import dataclass
+
+from .._core.dtypes import SIZES, Types, size_of, word_count
+from .._core.folds import Fold
+from .._core.operands import Operand, divisor, operand
+from .._core.plan import Plan
+from .._core.problems import Problem, stored_types
+from .._core.views import View, Word
+from . import tuning
+from .tuning import Loading
+
+TICKET_BYTES = 256  # a board starts with the ticket counter, on a line of its own
+NO_BOARD = (0, 0)  # for launches whose tiles are independent
+
+
+@dataclass(frozen=True)
+class TileConfig:
+    """Specialises a tile kernel."""
+
+    fold: Fold
+    threads: int
+    items: int  # consecutive ones, for each thread
+    results: Types  # what is written to shared memory for each item
+    loading: Loading
+    radix_bits: int
+    keyed: bool = False
+    segmented: bool = False  # whether runs or rows start inside the array
+    exclusive: bool = False
+
+    @property
+    def capacity(self) -> int:
+        return self.threads * self.items
+
+
+def overlay(stored: Types, results: Types) -> list[int | None]:
+    """For each result, an input of the same size whose place in shared memory it takes, if one is left."""
+    free = list(range(len(stored)))
+    places: list[int | None] = []
+    for name in results:
+        places.append(next((place for place in free if SIZES[stored[place]] == SIZES[name]), None))
+        free = [place for place in free if place != places[-1]]
+    return places
+
+
+def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), segmented: bool = False) -> TileConfig:
+    shape, stored = tuning.SHAPES[kind], stored_types(problem.source)
+    apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
+    item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+    threads = shape.threads
+    while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
+        threads //= 2
+    items = min(shape.max_bytes // (threads * item_bytes), shape.max_items)
+    if not items:
+        raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
+    items -= 1 - items % 2
+    loading, keyed = plan.backend.loading, bool(problem.keys)
+    return TileConfig(problem.fold, threads, items, results, loading, tuning.RADIX_BITS, keyed, segmented, problem.exclusive)
+
+
+def board_for(plan: Plan, config: TileConfig, tiles: int, state: Types) -> tuple[Word, Word] | tuple[int, int]:
+    """Room for the look-back tree: level by level, each group of siblings together."""
+    if tiles == 1:
+        return NO_BOARD
+    groups, nodes = 1, tiles
+    while nodes > 1:
+        nodes = -(-nodes >> config.radix_bits)
+        groups += nodes
+    return plan.status_board(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
+
+
+def flat_arguments(kind: str, problem: Problem, span: int) -> tuple[Operand, Operand, tuple, tuple]:
+    """What `open_tile` takes before the board: source, keys, extent and row length. Tiles are `span` items apart."""
+    item_bytes = max(size_of(stored_types(problem.source + problem.keys)), 1)
+    ahead = tuning.PREFETCH_BYTES.get(kind, 0) // item_bytes // 16 * 16
+    row_heads = sum(1 << place for place in range(0, 32, problem.length))
+    keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
+    extent = problem.rows * problem.length, span, ahead
+    return problem.flat(problem.source), keys, extent, (*divisor(problem.length), row_heads)

@@ -1,0 +1,47 @@
+"""Every number that was chosen by measurement.
+
+Shapes and regimes fix the order of combining, so they depend on types and sizes alone. Only `Loading`, which
+decides how bytes travel, depends on the GPU.
+"""
+
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    threads: int
+    max_items: int  # for each thread; odd, so that neighbouring threads use different banks of shared memory
+    max_bytes: int  # of shared memory for the tile
+
+
+# A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
+SHAPES = {
+    "reduce": Shape(256, 63, 31 << 10),
+    "scan": Shape(256, 63, 31 << 10),
+    "scan rows": Shape(256, 31, 31 << 10),
+    "scan by key": Shape(128, 31, 31 << 10),
+    "reduce rows": Shape(256, 31, 31 << 10),
+    "reduce by key": Shape(128, 31, 31 << 10),
+    "narrow columns": Shape(256, 31, 31 << 10),
+}
+
+RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
+PAUSE_NANOSECONDS = 100  # between looks at a status word
+SPARSE_RUNS = 96  # up to this many runs in a warp, each thread writes its own
+
+SWEEP_THREADS = 256
+BLELLOCH_RADIX = 8
+NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
+ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
+LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
+
+
+class Loading(NamedTuple):
+    asynchronous: bool = False  # cp.async
+    bulk: bool = False  # cp.async.bulk
+
+
+PREFETCH_BYTES = {"scan": 8 << 20, "scan rows": 8 << 20, "scan by key": 8 << 20}  # how far ahead, into L2
+
+
+def loading_for(capability: tuple[int, int]) -> Loading:
+    return Loading(asynchronous=capability >= (8, 0), bulk=capability >= (9, 0))

@@ -1,0 +1,1 @@
+"""Compiled code that serves both the CPU and the GPU. Importing its modules loads Numba."""

@@ -1,0 +1,78 @@
+"""What one thread does alone: fold or scan a stretch of items straight from memory.
+
+Both work a group of items at a time. Its loads are in flight together, and adding groups rather than items to the
+total keeps a tree's rounding error.
+"""
+
+from collections.abc import Callable
+
+from .._core.functions import Jit
+from .._core.levels import CHUNK, SweepConfig
+from .memory import make_load_group, make_repeat, shifted, store_group
+from .steps import Columns, State, Steps
+
+
+def make_fold_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
+    lift, combine, group, load_group = steps.lift, steps.combine, config.group, make_load_group(config.group)
+
+    @jit
+    def fold_group(source: Columns, at: int, count: int) -> State:
+        items = load_group(source, at, count)
+        state = lift(items[0], at)
+        for k in range(1, group):
+            if k < count:
+                state = combine(state, lift(items[k], at + k))
+        return state
+
+    @jit
+    def fold_stretch(source: Columns, first: int, stop: int) -> State:
+        state = fold_group(source, first, stop - first)
+        at = first + group
+        while at + group <= stop:
+            state = combine(state, fold_group(source, at, group))
+            at += group
+        if at < stop:
+            state = combine(state, fold_group(source, at, stop - at))
+        return state
+
+    return fold_stretch
+
+
+def make_scan_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
+    lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
+    group, exclusive, seeded = config.group, config.exclusive, config.fold.seeded
+    load_group, repeat = make_load_group(group), make_repeat(group)
+
+    @jit
+    def scan_stretch(
+        source: Columns, target: Columns, first: int, stop: int, carry: State, has_carry: bool, opening: State
+    ) -> None:
+        """`carry` is the state of the items before `first`, if there are any."""
+        previous = convert(opening)
+        if seeded:
+            carry, has_carry = combine(previous, carry) if has_carry else previous, True
+        if has_carry:
+            previous = carry
+        # `base` is everything before this group: `carry`, then the `recent` items that are not yet in it.
+        base, has_base, recent, recent_items = carry, has_carry, carry, 0
+        at = first
+        while at < stop:
+            items = load_group(source, at, stop - at)
+            results = repeat(finish(previous, 0))
+            running = current = lift(items[0], at)
+            for k in range(group):
+                if k < stop - at:
+                    if k:
+                        running = combine(running, lift(items[k], at + k))
+                    current = combine(base, running) if has_base else running
+                results = shifted(results, finish(previous if exclusive else current, 0))
+                previous = current
+            store_group(target, at, stop - at, results)
+
+            recent = combine(recent, running) if recent_items else running
+            base, has_base = combine(carry, recent) if has_carry else recent, True
+            at, recent_items = at + group, recent_items + group
+            if recent_items == CHUNK:
+                carry, has_carry, recent_items = base, True, 0
+
+    return scan_stretch

@@ -1,0 +1,136 @@
+"""Runs of equal keys: reducing them, measuring them, and scanning within them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ._calls.call import Call
+from ._calls.dispatch import dispatch
+from ._calls.rows import fill, plan_scan
+from ._calls.rules import Recipe, constants, opening_for, recipe_for
+from ._core import dtypes
+from ._core.operators import Custom, resolve
+from ._core.problems import Axes, Problem, RunTargets
+from ._core.views import View, Views
+
+__all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """One entry for each run of adjacent equal keys. It unpacks as `keys, values = runs`."""
+
+    keys: Any  # each run's first key
+    values: Any  # a tuple of arrays, if the input was
+    count: Any  # 0-d int64, where the data is
+    offsets: Any = None  # with rows of keys, row r owns `offsets[r]:offsets[r + 1]`
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.keys, self.values))
+
+
+def reduce_by_key(
+    keys: Any, values: Any, op: Any = "add", *, dtype: Any = None, trim: bool = True,
+    device: Any = None, stream: Any = None,
+) -> Runs:  # fmt: skip
+    """Combine the values of each run of adjacent equal keys. No run crosses the end of a row of 2-D keys.
+
+    `trim=False` leaves the arrays at full length, valid up to `.count`, and does not wait for the GPU.
+
+    >>> keys, largest = reduce_by_key([7, 7, 2, 7], [1, 5, 3, 4], "max")
+    >>> keys, largest
+    (array([7, 2, 7]), array([5, 3, 4]))
+    """
+    return Runs(*dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op), dtype, trim), device, stream))
+
+
+def sum_by_key(
+    keys: Any, values: Any, *, dtype: Any = None, trim: bool = True, device: Any = None, stream: Any = None
+) -> Runs:
+    """The sum of each run of adjacent equal keys. See `reduce_by_key`.
+
+    >>> runs = sum_by_key([[1, 1, 2], [2, 2, 2]], [[1, 2, 3], [4, 5, 6]])
+    >>> runs.keys, runs.values, runs.offsets
+    (array([1, 2, 2]), array([ 3,  3, 15]), array([0, 2, 3]))
+    """
+    return reduce_by_key(keys, values, "add", dtype=dtype, trim=trim, device=device, stream=stream)
+
+
+def run_length_encode(keys: Any, *, trim: bool = True, device: Any = None, stream: Any = None) -> Runs:
+    """Each run of adjacent equal keys, with its int64 length as the value.
+
+    >>> tuple(run_length_encode([5, 5, 5, 8]))
+    (array([5, 8]), array([3, 1]))
+    """
+    return Runs(*dispatch(_plan_lengths, {"keys": keys}, (trim,), device, stream))
+
+
+def scan_by_key(
+    keys: Any, values: Any, op: Any = "add", *, exclusive: bool = False, reverse: bool = False, initial: Any = None,
+    dtype: Any = None, out: Any = None, device: Any = None, stream: Any = None,
+) -> Any:  # fmt: skip
+    """A scan that starts again, from `initial` if there is one, at each run of adjacent equal keys.
+
+    >>> scan_by_key([0, 0, 1, 1, 1], [1, 2, 3, 4, 5])
+    array([ 1,  3,  3,  7, 12])
+    """
+    arguments = {"values": values, "keys": keys, "initial": initial, "out": out}
+    return dispatch(_plan_scan_by_key, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
+
+
+def _keys(call: Call) -> View:
+    views = call.views("keys")
+    call.check_count("keys", 1, tupled=False)
+    if dtypes.kind(views[0].type) == "c":
+        raise TypeError(f"keys has type {views[0].type}; it must be bool, an integer or a real float")
+    if not views[0].shape:
+        raise ValueError("keys is a scalar; it must have at least one axis")
+    return views[0]
+
+
+def _along_last(keys: View) -> Axes:
+    last = len(keys.shape) - 1
+    return Axes(tuple(range(last)), (last,))
+
+
+def _plan_runs(call: Call, op: str | Custom, dtype: Any, trim: bool) -> None:
+    keys, source = _keys(call), call.values("values")
+    if source[0].shape != keys.shape:
+        raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
+    _plan_reduction(call, keys, source, recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype), trim)
+
+
+def _plan_lengths(call: Call, trim: bool) -> None:
+    keys, (one,) = _keys(call), constants(("int64",), (1,))
+    _plan_reduction(call, keys, (one.broadcast(keys.shape, "keys"),), recipe_for(call, ("int64",), False, "add", None), trim)
+
+
+def _plan_reduction(call: Call, keys: View, source: Views, recipe: Recipe, trim: bool) -> None:
+    problem = Problem(recipe.fold, _along_last(keys), source, (), (), keys=(keys,))
+    target = tuple(call.plan.result(name, (keys.size,)) for name in recipe.results)
+    run_keys, count = call.plan.result(keys.type, (keys.size,)), call.plan.result("int64", ())
+    offsets = call.plan.result("int64", (problem.rows + 1,)) if len(keys.shape) > 1 else None
+    call.returns((run_keys, target if recipe.tupled else target[0], count, offsets))
+    if trim:
+        call.trim((run_keys, *target), count)
+
+    if keys.size:
+        call.backend.reduce_runs(call.plan, replace(problem, target=target), RunTargets(run_keys, count, offsets))
+        return
+    for view in filter(None, (count, offsets)):
+        fill(call, (View.scalar("int64"),), (view,))
+
+
+def _plan_scan_by_key(call: Call, op: str | Custom, exclusive: bool, reverse: bool, dtype: Any) -> None:
+    keys, source = _keys(call), call.values("values")
+    shape, axes = source[0].shape, _along_last(keys)
+    if len(keys.shape) == 1 and shape[:1] == keys.shape:  # any further axes are features, each scanned as a row
+        keys, axes = keys.with_axes(range(1, len(shape))).broadcast(shape, "keys"), Axes(tuple(range(1, len(shape))), (0,))
+    if shape != keys.shape:
+        raise ValueError(f"values has shape {shape}; it must have the shape of keys, {keys.shape}")
+    recipe = recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype)
+    fold, opening = opening_for(call, recipe, (), "the first place of a run" if exclusive else None)
+    opening = tuple(view.with_axes(range(len(shape))) for view in opening)
+    target = call.targets(recipe.results, shape, recipe.tupled)
+    call.allow_in_place("values", source, target)
+    plan_scan(call, Problem(fold, axes, source, target, opening, bool(exclusive), (keys,)), reverse)
