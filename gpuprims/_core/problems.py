@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .dtypes import size_of
 from .folds import Fold
 from .operands import Operand, operand
-from .views import View, Views, collapsed
+from .views import View, Views
 
 
 class Axes(NamedTuple):
@@ -32,9 +32,8 @@ def arrange(views: Views, along: Sequence[int], any_order: bool = False) -> Axes
     lead, order = _lead(views), memory_order(views)
     kept = [axis for axis in order if axis not in along]
     along = [axis for axis in order if axis in along] if any_order else sorted(along)
-    steps = collapsed(lead, along)
     spread = [place for place, axis in enumerate(order) if axis in along and lead.shape[axis] > 1]
-    inner = [axis for axis in kept if order.index(axis) > spread[-1]] if steps else []
+    inner = [axis for axis in kept if order.index(axis) > spread[-1]] if spread else []
     return Axes(tuple(axis for axis in kept if axis not in inner), tuple(along), tuple(inner))
 
 

@@ -50,7 +50,6 @@ load_relaxed = _instruction("ld.relaxed.gpu.global.u64 $0, [$1];", "=l,l")
 store_relaxed = _instruction("st.relaxed.gpu.global.u64 [$0], $1;", "l,l")
 take_ticket = _instruction("atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", "=r,l,r")
 pause = _instruction("nanosleep.u32 $0;", "r")
-sync_warp = _instruction("bar.warp.sync 0xffffffff;")
 
 # Compute capability 8.0: copies into shared memory that hold no register while they are in flight.
 await_copies = _instruction("cp.async.wait_all;")
@@ -114,19 +113,20 @@ def _from_words(context: Any, builder: ir.IRBuilder, words: list[Value], names: 
     return values
 
 
-@generated(lambda state: types.UniTuple(types.int64, word_count(_names(state))))
-def to_words(_: Any, builder: ir.IRBuilder, kinds: Any, state: Value) -> list[Value]:
-    return [builder.zext(word, I64) for word in _to_words(builder, state, _names(kinds[0]))]
-
-
 @functools.cache
-def make_from_words(names: Types) -> Any:
+def make_word_codec(names: Types) -> tuple[Any, Any]:
+    """`to_words(state)` and `from_words(words)`."""
+
+    @generated(lambda _: types.UniTuple(types.int64, word_count(names)))
+    def to_words(_: Any, builder: ir.IRBuilder, __: Any, state: Value) -> list[Value]:
+        return [builder.zext(word, I64) for word in _to_words(builder, state, names)]
+
     @generated(lambda _: bits.tuple_type(names))
     def from_words(context: Any, builder: ir.IRBuilder, kinds: Any, words: Value) -> list[Value]:
         narrow = [builder.trunc(word, I32) for word in cgutils.unpack_tuple(builder, words, len(kinds[0]))]
         return _from_words(context, builder, narrow, names)
 
-    return from_words
+    return to_words, from_words
 
 
 def _shuffle(text: str) -> Any:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from .._core.dtypes import Types, word_count
 from .._jit.memory import load, make_blank, shifted, store
 from .._jit.steps import State
-from . import tuning
-from .hardware import cuda, device, load_relaxed, make_from_words, make_shared, pause, shuffle, store_relaxed, to_words
+from . import tiling, tuning
+from .hardware import cuda, device, load_relaxed, make_shared, make_word_codec, pause, shuffle, store_relaxed
 from .tiling import TICKET_BYTES, TileConfig
 
 Board = tuple[int, int]  # address, epoch
@@ -31,14 +31,13 @@ def make_look_back(config: TileConfig, combine: Callable, warp_scan: Callable, t
     last_sibling, word_stride = (1 << bits) - 1, 8 << bits
     last_warp = config.threads // 32 - 1
     readers = min(max(last_warp, 1), 4)
-    blank, from_words, shared = make_blank(types), make_from_words(types), make_shared(types, -(-31 // bits))
+    to_words, from_words = make_word_codec(types)
+    blank, shared = make_blank(types), make_shared(types, tiling.level_count(bits))
+    level_start = device(tiling.make_level_start(bits))
 
     @device
     def slot_of(board: Board, level: int, node: int) -> int:
-        group, nodes = node >> bits, cuda.gridDim.x + 0
-        while level:
-            nodes = (nodes + last_sibling) >> bits
-            group, level = group + nodes, level - 1
+        group = level_start(cuda.gridDim.x, level) + (node >> bits)
         return board[0] + TICKET_BYTES + group * words * word_stride + 8 * (node & last_sibling)
 
     @device

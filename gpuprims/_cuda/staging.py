@@ -34,12 +34,12 @@ def make_claim(config: TileConfig) -> Callable:
         """
         cells = shared()
         arrival = hardware.address_of(cells)
-        if bulk:  # noqa: SIM102 (a branch on a constant alone is dropped before it is compiled)
+        if bulk:
             if cuda.threadIdx.x == 0:
                 hardware.open_arrival(arrival)
         if not board[0]:
             return cuda.blockIdx.x + 0, arrival
-        if cuda.threadIdx.x == 0:
+        if cuda.threadIdx.x == cuda.blockDim.x - 1:
             store(cells, 1, (hardware.take_ticket(board[0], cuda.gridDim.x - 1),))
         cuda.syncthreads()
         return load(cells, 1)[0], arrival
@@ -70,8 +70,14 @@ def make_fetch(config: TileConfig) -> Callable:
                     at += 16 * threads
             if end_byte < count * item_size:
                 copy_byte(near + end_byte, far + end_byte)
-        for step in range((count - thread + threads - 1) // threads):
-            gather(tile, thread + step * threads, source, begin + thread + step * threads)
+        at = thread
+        while at + 3 * threads < count:  # four at a time, to have several loads in flight
+            for step in range(4):
+                gather(tile, at + step * threads, source, begin + at + step * threads)
+            at += 4 * threads
+        while at < count:
+            gather(tile, at, source, begin + at)
+            at += threads
         return tile
 
     return fetch
@@ -82,7 +88,7 @@ def make_await_fetches(config: TileConfig) -> Callable:
 
     @device
     def await_fetches(arrival: int) -> None:
-        if bulk:  # noqa: SIM102
+        if bulk:
             if cuda.threadIdx.x == 0:
                 hardware.close_arrival(arrival)
         if asynchronous:
@@ -110,8 +116,10 @@ def make_flush(config: TileConfig) -> Callable:
         for near, far, item_size in spans(tile, target, begin):
             in_step &= (item_size > 0) & ((near - far) & 15 == 0)
         if not in_step:
-            for step in range((count - thread + threads - 1) // threads):
-                move(target, begin + thread + step * threads, tile, thread + step * threads)
+            at = thread
+            while at < count:
+                move(target, begin + at, tile, at)
+                at += threads
             return
 
         for near, far, item_size in spans(tile, target, begin):
@@ -126,7 +134,7 @@ def make_flush(config: TileConfig) -> Callable:
                     at += 16 * threads
             if end_byte < count * item_size:
                 copy_byte(far + end_byte, near + end_byte)
-        if bulk:  # noqa: SIM102
+        if bulk:
             if thread == 0:
                 hardware.await_bulk_stores()
 

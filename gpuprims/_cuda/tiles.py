@@ -50,7 +50,7 @@ def make_open_tile(config: TileConfig) -> Callable:
         heads = 0
         for k in range(count):
             key = load(keys, first + k)
-            heads, previous = heads | differ(previous, key) << k, key
+            heads, previous = heads | (1 << k if differ(previous, key) else 0), key
         return heads
 
     find_key_heads = _unrolled(key_heads, config.items)
@@ -74,7 +74,7 @@ def make_open_tile(config: TileConfig) -> Callable:
             to_next_row = row_length[0] - place if place else 0
             heads = (row_length[2] << to_next_row) & ((1 << mine) - 1) if to_next_row < mine else 0
         await_fetches(arrival)
-        if keyed:  # noqa: SIM102
+        if keyed:
             if mine:
                 heads |= find_key_heads(mine, (tile_keys, first, load(tile_keys, first - 1) if first else key_before))
         return number, begin, count, values, tile_keys, heads
@@ -114,7 +114,7 @@ def make_scan_items(config: TileConfig, steps: Steps) -> Callable:
     ) -> None:  # fmt: skip
         # Items are summed among themselves and only then added to `before`, which may be far larger.
         has_before = True
-        if seeded:  # noqa: SIM102
+        if seeded:
             if not heads & 1:
                 before = combine(convert(load(opening, row)), before)
         running = previous = before

@@ -1,5 +1,6 @@
 """Cutting work into tiles: the host's half of what the tile kernels share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .._core.dtypes import SIZES, Types, size_of, word_count
@@ -59,14 +60,22 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), se
     return TileConfig(problem.fold, threads, items, results, loading, tuning.RADIX_BITS, keyed, segmented, problem.exclusive)
 
 
+def level_count(radix_bits: int) -> int:
+    """Enough for the largest grid."""
+    return -(-31 // radix_bits)
+
+
+def make_level_start(radix_bits: int) -> Callable[[int, int], int]:
+    """Where a level's groups of siblings start. The top comes first, and twice a level's size bounds all above it."""
+    levels = level_count(radix_bits)
+    return lambda tiles, level: 2 * (tiles >> radix_bits * (level + 2)) + levels - level
+
+
 def board_for(plan: Plan, config: TileConfig, tiles: int, state: Types) -> tuple[Word, Word] | tuple[int, int]:
-    """Room for the look-back tree: level by level, each group of siblings together."""
+    """Room for the look-back tree."""
     if tiles == 1:
         return NO_BOARD
-    groups, nodes = 1, tiles
-    while nodes > 1:
-        nodes = -(-nodes >> config.radix_bits)
-        groups += nodes
+    groups = make_level_start(config.radix_bits)(tiles, 0) + (tiles >> config.radix_bits) + 1
     return plan.status_board(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
 
 

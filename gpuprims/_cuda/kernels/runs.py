@@ -44,7 +44,9 @@ def _make_write_runs(config: TileConfig, steps: Any) -> Callable:
             store(targets[1], run - 1, finish(ended, 0))
 
     @device
-    def write_runs(heads: int, rank: int, earlier: tuple, keys: Columns, states: Columns, targets: tuple) -> None:
+    def write_runs(
+        count: int, heads: int, rank: int, earlier: tuple, keys: Columns, states: Columns, targets: tuple
+    ) -> None:
         thread = cuda.threadIdx.x
         if shuffle((rank + count_bits(heads),), 31)[0] - shuffle((rank,), 0)[0] <= sparse:
             while heads:
@@ -52,14 +54,15 @@ def _make_write_runs(config: TileConfig, steps: Any) -> Callable:
                 heads, rank = heads & (heads - 1), rank + 1
             return
         # With many runs, neighbouring lanes take neighbouring items instead, so that their stores coalesce.
-        for step in range(items):
-            place = 32 * step + (thread & 31)
+        place, stop = thread & 31, count - (thread & ~31) * items
+        while place & ~31 < min(stop, 32 * items):
             owner = place * reciprocal >> 16
             bit = place - owner * items
             its_heads, its_rank = shuffle(narrow((heads, rank)), owner)
             if its_heads >> bit & 1:
                 its_rank += count_bits(its_heads & ((1 << bit) - 1))
                 write_head((thread & ~31) * items + place, its_rank, earlier, keys, states, targets)
+            place += 32
 
     return write_runs
 
@@ -100,7 +103,7 @@ def make_reduce_runs(config: TileConfig) -> Callable:
 
         earlier = look_back(board, number)  # blank, with a count of zero, for the first tile
         first, mine, _ = share(cuda.threadIdx.x, count)
-        write_runs(heads, rank if mine else total[0], earlier, tile_keys, states, (run_keys, run_values))
+        write_runs(count, heads, rank if mine else total[0], earlier, tile_keys, states, (run_keys, run_values))
         if rows:
             write_offsets(offsets, begin + first, mine, heads, earlier[0] + rank, row_length)
 

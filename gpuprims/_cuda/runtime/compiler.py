@@ -16,6 +16,7 @@ from ..._jit.columns import argument_types
 from ..hardware import COMPILER
 from . import setup
 from .numba_cuda import cuda
+from .rewrites import rewritten
 
 
 class Compiled(NamedTuple):
@@ -53,16 +54,11 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
             cc=capability,
             launch_bounds=jitted.targetoptions["launch_bounds"],
         )
-        modules = [_never_raising(module) for module in library.modules]
+        modules = [rewritten(module) for module in library.modules]
     architecture = "{}{}".format(*capability)
     # Without fma=0, multiplies and adds would fuse differently from one code path or GPU to the next.
     ptx = cuda.cudadrv.nvvm.compile_ir(modules, arch=f"compute_{architecture}", opt=3, fma=0).decode().strip("\0")
     return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(ptx, architecture))
-
-
-def _never_raising(module: object) -> str:
-    """An exception in a user's operator would end its thread, and leave others waiting for it for ever."""
-    return re.sub(r"^  ret i32 [1-9]\d*$", "  ret i32 0", str(module), flags=re.MULTILINE)
 
 
 def _assemble(ptx: str, architecture: str) -> tuple[bytes, str, str]:

@@ -1,0 +1,134 @@
+"""Lets one test, written with NumPy arrays, run on the CPU, the emulator and the GPU.
+
+A backend has the public functions. It moves each array's whole buffer to its device, so offsets, strides and overlaps
+stay as they were, and brings buffers and results back afterwards.
+"""
+
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import importlib
+
+import emulator
+import numpy as np
+
+import gpuprims
+
+
+def _buffer_of(array):
+    """The bytes of the array that owns the memory."""
+    while isinstance(getattr(array, "base", None), np.ndarray) or hasattr(getattr(array, "base", None), "base"):
+        array = array.base
+    return np.ctypeslib.as_array((ctypes.c_uint8 * array.nbytes).from_address(array.ctypes.data))
+
+
+class Cpu:
+    name, package = "cpu", gpuprims
+    lengths = (1, 2, 7, 8, 9, 255, 256, 257, 513, 4099, 70_001, 1_100_003)
+    long = 150_001  # several levels or tiles
+
+    def __getattr__(self, name):
+        return getattr(self.package, name)
+
+    def module(self, name):
+        return importlib.import_module(f"{self.package.__name__}.{name}")
+
+
+class _Device(Cpu):
+    def __getattr__(self, name):
+        found = getattr(self.package, name)
+        return found if isinstance(found, type) else functools.partial(self._call, found)
+
+    def _call(self, function, *arguments, **keywords):
+        buffers, originals = {}, {}
+
+        def there(value):
+            if isinstance(value, list):
+                value = np.array(value)
+            if isinstance(value, tuple):
+                return tuple(map(there, value))
+            if not isinstance(value, np.ndarray):
+                return value
+            host = _buffer_of(value)
+            key = host.ctypes.data
+            if key not in buffers:
+                buffers[key] = host, self.upload(host), value
+            moved = self.view(buffers[key][1], value.ctypes.data - key if value.size else 0, value)
+            originals[id(moved)] = value, moved
+            return moved
+
+        def back(value):
+            if isinstance(value, self.package.Runs):
+                return self.package.Runs(*(back(getattr(value, field.name)) for field in dataclasses.fields(value)))
+            if isinstance(value, tuple):
+                return tuple(map(back, value))
+            if value is None or id(value) in originals:
+                return value if value is None else originals[id(value)][0]
+            array = self.download(value)
+            return array if array.ndim else array[()]
+
+        try:
+            return back(function(*there(arguments), **{name: there(value) for name, value in keywords.items()}))
+        finally:
+            for host, moved, _ in buffers.values():
+                host[:] = self.download(moved)
+
+    @contextlib.contextmanager
+    def loading(self, asynchronous, bulk):
+        """Uses the load path of an older GPU."""
+        gpu, jobs = self.module("_cuda.backend").gpu(0), self.module("_calls.dispatch")._job
+        usual, gpu.loading = gpu.loading, self.module("_cuda.tuning").Loading(asynchronous, bulk)
+        jobs.cache_clear()
+        try:
+            yield
+        finally:
+            gpu.loading = usual
+            jobs.cache_clear()
+
+
+class Emulator(_Device):
+    name = "emulator"
+    lengths = (1, 2, 3, 4, 95, 97, 191, 192, 193, 385, 1733)
+    long = 1001
+
+    @property
+    def package(self):
+        return emulator.load()
+
+    def upload(self, host):
+        view = self.module("_core.views").View.dense("uint8", host.shape, 0)
+        return self.module("_arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
+
+    def view(self, buffer, offset, like):
+        layout = self.module("_arrays.library").Layout(*self._home.view(like, "x")[2])
+        array = object.__new__(type(buffer))
+        vars(array).update(vars(buffer), address=buffer.address + offset)
+        array.view = self.module("_calls.call").view_of(layout._replace(aligned=not offset % like.itemsize), 0)
+        return array
+
+    def download(self, array):
+        return array.download(0)
+
+    @property
+    def _home(self):
+        return self.module("_arrays.host").NUMPY
+
+
+class Gpu(_Device):
+    name = "gpu"
+    lengths = (1, 2, 31, 32, 993, 3967, 3968, 3969, 7935, 7936, 7937, 16_129, 270_001, 9_000_001)
+    long = 300_001
+
+    def upload(self, host):
+        import cupy
+
+        return cupy.asarray(host)
+
+    def view(self, buffer, offset, like):
+        import cupy
+
+        return cupy.ndarray(like.shape, like.dtype, buffer.data + offset if offset else buffer.data, like.strides)
+
+    def download(self, array):
+        return array.get(order="A")

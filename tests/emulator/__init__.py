@@ -1,0 +1,47 @@
+"""Runs the real kernels and host drivers without a GPU, with a greenlet for each CUDA thread.
+
+`load()` imports a second copy of the package against stand-ins for the four modules that touch LLVM or the driver.
+The emulator does not reproduce Numba's typing or the GPU's memory model.
+"""
+
+import functools
+import importlib
+import importlib.util
+import sys
+
+import gpuprims
+
+from . import driver, hardware, kernels, memory
+
+NAME = "emulated_gpuprims"
+
+
+@functools.cache
+def load():
+    stand_ins = {
+        "_jit.memory": memory,
+        "_cuda.hardware": hardware,
+        "_cuda.runtime.driver": driver,
+        "_cuda.runtime.kernels": kernels,
+    }
+    sys.modules.update({f"{NAME}.{name}": stand_in for name, stand_in in stand_ins.items()})
+    spec = importlib.util.spec_from_file_location(NAME, gpuprims.__file__)
+    package = sys.modules[NAME] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    _shrink(module("_cuda.tuning"))
+    return package
+
+
+def module(name):
+    return importlib.import_module(f"{NAME}.{name}")
+
+
+def _shrink(tuning):
+    """Small tiles and a tree of radix 2, so that a few thousand items reach every level."""
+    tuning.SHAPES = {kind: shape._replace(threads=64, max_items=3) for kind, shape in tuning.SHAPES.items()}
+    tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
+    tuning.RADIX_BITS = 1
+    tuning.SPARSE_RUNS = 12
+    tuning.SWEEP_THREADS = 32
+    tuning.NARROW_COLUMNS = 8
+    tuning.ENOUGH_COLUMNS = 16

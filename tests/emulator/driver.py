@@ -1,0 +1,95 @@
+"""Stands in for `_cuda.runtime.driver`: one GPU on which work is done as soon as it is queued."""
+
+import ctypes
+import itertools
+
+from . import heap, scheduler
+from .memory import Column
+
+capturing = set()  # streams that a test has declared to be in capture
+
+
+class DriverError(RuntimeError):
+    pass
+
+
+def _ignore(*_):
+    pass
+
+
+initialize = set_context = synchronize = order = _ignore
+allocate, free = heap.allocate, heap.free
+
+
+def version():
+    return 13, 0
+
+
+def device_count():
+    return 1
+
+
+def capability(_):
+    return 9, 0
+
+
+def current_context():
+    return 1
+
+
+def primary_context(_):
+    return 1
+
+
+def current_device():
+    return 0
+
+
+def allocate_in_stream(size, _):
+    return heap.allocate(size)
+
+
+def free_in_stream(address, _):
+    heap.free(address)
+
+
+def clear(address, size, _):
+    heap.write(address, bytes(size))
+
+
+def copy(target, source, size, _):
+    if not size:
+        return
+    if source < heap.FIRST_ADDRESS:
+        return heap.write(target, ctypes.string_at(source, size))
+    block, offset = heap.locate(source, size)  # results may have unwritten places past their count
+    data = bytes(block.data[offset : offset + size])
+    return ctypes.memmove(target, data, size) if target < heap.FIRST_ADDRESS else heap.write(target, data)
+
+
+def stream_identity(stream):
+    return stream
+
+
+def is_capturing(stream):
+    return stream in capturing
+
+
+class Launcher:
+    def __init__(self, function, launch):
+        assert launch.count > 0
+        self.function, self.launch = function, launch
+
+    def __call__(self, slots, _):
+        words = (word if isinstance(word, int) else slots[word.slot] + word.offset for word in self.launch.words)
+
+        def take(count):
+            return tuple(itertools.islice(words, count))
+
+        def argument(kind):
+            if kind is None:
+                return next(words)
+            return take(kind) if isinstance(kind, int) else [Column(access, take(access.words)) for access in kind]
+
+        arguments = [argument(kind) for kind in self.launch.kernel.signature]
+        scheduler.run(self.function, arguments, self.launch.count, self.launch.size)

@@ -1,0 +1,215 @@
+"""Stands in for `_cuda.hardware`. Asynchronous copies land as late as they may."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+from greenlet import getcurrent
+
+from gpuprims._core import dtypes
+from gpuprims._core.functions import Function
+from gpuprims._core.operands import Access
+from gpuprims._cpu.compiler import TARGET
+from gpuprims._cuda.tiling import overlay
+from gpuprims._jit.checks import Target
+
+from . import heap, scheduler
+from .memory import Column, decode, encode
+
+
+def device(function):
+    return function
+
+
+def _return_type(function, arguments):
+    return TARGET.return_type(Function.of(function).compiled(TARGET.jit, len(arguments)), arguments)
+
+
+def _call_site():
+    frame = sys._getframe(2)
+    return frame.f_code, frame.f_lasti
+
+
+def _syncthreads():
+    scheduler.meet(_call_site(), scheduler.block_size.x)
+
+
+COMPILER = Target(device, _return_type)
+cuda = SimpleNamespace(
+    jit=lambda launch_bounds: device,
+    syncthreads=_syncthreads,
+    threadIdx=scheduler.thread_index,
+    blockIdx=scheduler.block_index,
+    blockDim=scheduler.block_size,
+    gridDim=scheduler.grid_size,
+)
+
+
+def load_relaxed(address):
+    return int.from_bytes(heap.read(address, 8, 8), "little", signed=True)
+
+
+def store_relaxed(address, word):
+    scheduler.give_way()  # so that readers can catch a state half written
+    heap.write(address, word.to_bytes(8, "little", signed=True), 8)
+    scheduler.announce_change()
+
+
+def take_ticket(address, limit):
+    old = int.from_bytes(heap.read(address, 4, 4), "little")
+    heap.write(address, (0 if old >= limit else old + 1).to_bytes(4, "little"))
+    return old
+
+
+def pause(_):
+    scheduler.await_change()
+
+
+def count_bits(mask):
+    return (mask & 0xFFFFFFFF).bit_count()
+
+
+def lowest_bit(mask):
+    assert mask & 0xFFFFFFFF
+    return (mask & -mask).bit_length() - 1
+
+
+def shuffle(state, lane):
+    thread = scheduler.thread_index.x
+    return scheduler.meet((_call_site(), thread >> 5), 32, state)[thread & ~31 | lane & 31]
+
+
+def shuffle_up(state, distance):
+    thread = scheduler.thread_index.x
+    return scheduler.meet((_call_site(), thread >> 5), 32, state)[thread - distance if thread & 31 >= distance else thread]
+
+
+def make_word_codec(names):
+    def to_words(state):
+        padded = (encode(v, name).ljust(4, b"\0") for v, name in zip(state, names, strict=True))
+        return tuple(np.frombuffer(b"".join(padded), np.uint32).tolist())
+
+    def from_words(words):
+        data, state = np.array([word & 0xFFFFFFFF for word in words], np.uint32).tobytes(), []
+        for name in names:
+            state.append(decode(data[: dtypes.SIZES[name]], name))
+            data = data[4 * dtypes.word_count([name]) :]
+        return tuple(state)
+
+    return to_words, from_words
+
+
+def _reserve(key, size):
+    shared = getcurrent().block.shared
+    if key not in shared:
+        shared[key] = heap.allocate(size, shared=True)
+    return shared[key]
+
+
+def _shared_column(name, address):
+    return Column(Access(name, shared=True), (address,))
+
+
+def make_shared(names, count):
+    def shared():
+        return [_shared_column(n, _reserve((shared, k), count * dtypes.SIZES[n])) for k, n in enumerate(names)]
+
+    return shared
+
+
+def make_shared_over(names, count):
+    def shared_over(tile):
+        stored = [column for column in tile if not column.access.is_scalar]
+        places = overlay(tuple(column.access.type for column in stored), names)
+        return [
+            _shared_column(n, _reserve((shared_over, k), count * dtypes.SIZES[n]) if p is None else stored[p].words[0])
+            for k, (n, p) in enumerate(zip(names, places, strict=True))
+        ]
+
+    return shared_over
+
+
+def make_mirror(count):
+    def mirror_one(place, column, begin):
+        offset = column.address(begin) & 15 if column.is_dense else 0
+        return _shared_column(column.access.type, _reserve((mirror_one, place), count * column.size + 16) + offset)
+
+    return lambda source, begin: [c if c.access.is_scalar else mirror_one(k, c, begin) for k, c in enumerate(source)]
+
+
+def address_of(shared):
+    return shared[0].words[0]
+
+
+def spans(tile, array, begin):
+    pairs = zip(tile, array, strict=True)
+    return [(near.words[0], far.address(begin), far.size) if far.is_dense else (0, 0, 0) for near, far in pairs]
+
+
+def _copy(target, source, size, alignment, inward):
+    heap.write(target, heap.read(source, size, alignment, shared=not inward), alignment, shared=inward)
+
+
+def _land(copies):
+    while copies:
+        _copy(*copies.pop())
+
+
+def make_copy(size, inward, asynchronous=False):
+    if asynchronous:
+        return lambda target, source: getcurrent().in_flight.append((target, source, size, size, inward))
+    return lambda target, source: _copy(target, source, size, size, inward)
+
+
+def make_gather(asynchronous):
+    def gather(tile, place, source, index):
+        for near, far in zip(tile, source, strict=True):
+            if far.is_dense or far.access.is_scalar:
+                continue
+            if asynchronous and far.access.aligned and far.size >= 4:
+                make_copy(far.size, True, True)(near.address(place), far.address(index))
+            else:
+                near.write(place, far.read(index))
+
+    return gather
+
+
+def await_copies():
+    _land(getcurrent().in_flight)
+
+
+def open_arrival(_):
+    getcurrent().block.arrival = "open"
+
+
+def bulk_load(target, source, size, _):
+    assert getcurrent().block.arrival == "open"
+    assert size % 16 == 0
+    getcurrent().block.in_flight.append((target, source, size, 16, True))
+
+
+def close_arrival(_):
+    assert getcurrent().block.arrival == "open"
+    getcurrent().block.arrival = "closed"
+
+
+def await_arrival(_):
+    assert getcurrent().block.arrival == "closed"
+    _land(getcurrent().block.in_flight)
+
+
+def prefetch(address, size):
+    assert size % 16 == 0
+    heap.locate(address, size, 16)
+
+
+def fence_before_bulk_store():
+    pass
+
+
+def bulk_store(target, source, size):
+    assert size % 16 == 0
+    getcurrent().in_flight.append((target, source, size, 16, False))
+
+
+await_bulk_stores = await_copies

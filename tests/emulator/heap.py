@@ -1,0 +1,55 @@
+"""Emulated memory, which notices every access that a GPU would get away with."""
+
+import itertools
+
+FIRST_ADDRESS = 1 << 60  # above any host address
+
+
+class Fault(AssertionError):
+    pass
+
+
+class Block:
+    def __init__(self, size, shared):
+        self.data, self.written, self.shared = bytearray(size), bytearray(size), shared
+
+
+blocks = {}
+limit = None  # bytes that may be allocated at once, if a test sets it
+_numbers = itertools.count(FIRST_ADDRESS >> 32)
+
+
+def allocate(size, shared=False):
+    if limit is not None and not shared and size > limit:
+        raise MemoryError("the emulated GPU is out of memory")
+    number = next(_numbers)
+    blocks[number] = Block(size, shared)
+    return number << 32
+
+
+def free(address):
+    del blocks[address >> 32]
+
+
+def locate(address, size, alignment=1, shared=False):
+    block, offset = blocks.get(address >> 32), address & 0xFFFFFFFF
+    if block is None or offset + size > len(block.data):
+        raise Fault(f"out of bounds: {size} bytes at {address:#x}")
+    if offset % alignment:
+        raise Fault(f"misaligned: {size} bytes at {address:#x}")
+    if block.shared != shared:
+        raise Fault(f"wrong address space at {address:#x}")
+    return block, offset
+
+
+def read(address, size, alignment=1, shared=False):
+    block, offset = locate(address, size, alignment, shared)
+    if block.written.find(0, offset, offset + size) >= 0:
+        raise Fault(f"read of unwritten memory: {size} bytes at {address:#x}")
+    return block.data[offset : offset + size]
+
+
+def write(address, data, alignment=1, shared=False):
+    block, offset = locate(address, len(data), alignment, shared)
+    block.data[offset : offset + len(data)] = data
+    block.written[offset : offset + len(data)] = b"\1" * len(data)
