@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._calls.call import Call
-from ._calls.dispatch import dispatch
+from ._calls.dispatch import dispatch, dispatch_plain
 from ._calls.rows import plan_reduction
 from ._calls.rules import check_choice, recipe_for
 from ._core.functions import Function
@@ -73,6 +73,8 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Any = None,
         stream: Any = None,
     ) -> Any:
+        if initial is where is transform is out is device is stream is None:
+            return dispatch_plain(_plan_reduce, x, op, axis, dtype, None, keepdims, method)
         return reduce(
             x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, keepdims=keepdims,
             out=out, method=method, device=device, stream=stream,

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._arrays.host import PYTHON_SCALARS
 from ._calls.call import Call, broadcast_together
-from ._calls.dispatch import dispatch
+from ._calls.dispatch import dispatch, dispatch_plain
 from ._calls.rows import fill, plan_scan, scan_axes, scan_targets
 from ._calls.rules import Recipe, check_choice, constants, initial_views, one_axis, opening_for, recipe_for
 from ._core import dtypes
@@ -82,6 +82,8 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Any = None,
         stream: Any = None,
     ) -> Any:
+        if initial is out is device is stream is None:
+            return dispatch_plain(_plan_scan, x, op, axis, exclusive, reverse, include_initial, dtype, method)
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,
             dtype=dtype, out=out, method=method, device=device, stream=stream,

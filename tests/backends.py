@@ -10,7 +10,6 @@ import dataclasses
 import functools
 import importlib
 
-import emulator
 import numpy as np
 
 import gpuprims
@@ -94,6 +93,8 @@ class Emulator(_Device):
 
     @property
     def package(self):
+        import emulator
+
         return emulator.load()
 
     def upload(self, host):

@@ -1,4 +1,5 @@
 import collections
+import importlib
 import os
 import tempfile
 import zlib
@@ -12,7 +13,6 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import backends
 import numpy as np
 import pytest
-from emulator import scheduler
 
 import gpuprims
 
@@ -64,5 +64,7 @@ def kernels(request):
 def rng(request):
     """Each test has its own seed, for its data and for the emulator's schedule."""
     seed = zlib.crc32(request.node.name.encode())
-    scheduler.chance.seed(seed)
+    if request.node.get_closest_marker("emulator"):
+        pytest.importorskip("greenlet", reason="the emulator needs greenlet")
+        importlib.import_module("emulator.scheduler").chance.seed(seed)
     return np.random.default_rng(seed)

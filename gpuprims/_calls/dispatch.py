@@ -53,6 +53,19 @@ def dispatch(planner: Callable, arguments: dict[str, Any], options: tuple, devic
     return mapped(arrays.__getitem__, job.returned)
 
 
+def dispatch_plain(planner: Callable, x: Any, *options: Any) -> Any:
+    """`dispatch` for the commonest call, whose only argument is `x`, in fewer steps."""
+    if library := BY_TYPE.get(type(x)):
+        array, address, layout = library.view(x, "x")
+        try:
+            job = _job(planner, (layout,), _NONE, *options)
+        except TypeError:
+            _check_hashable(planner, options)
+            raise
+        return job.run([array], [address], None)
+    return dispatch(planner, {"x": x}, options, None, None)
+
+
 @functools.lru_cache(maxsize=1024, typed=True)
 def _job(planner: Callable, layouts: tuple, copied: frozenset[int], *options: Any) -> Job:
     call = Call([Layout(*layout) for layout in layouts], copied)

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _SUFFIX = ".gpk"
@@ -36,10 +37,23 @@ def fetch(description: str, build: Callable[[], bytes], keep: Callable[[bytes], 
         entry = path.read_bytes()
         if entry[:32] == _checksum(key, entry[32:]):
             return entry[32:]
-    content = build()
+    with _collector_paused():
+        content = build()
     if keep(content):
         _write(path, _checksum(key, content) + content)
     return content
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A compiler makes millions of objects, and collecting among them takes a good part of its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _checksum(key: str, content: bytes) -> bytes:

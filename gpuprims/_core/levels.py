@@ -60,11 +60,12 @@ class SweepConfig:
     fold: Fold
     exclusive: bool
     group: int  # items loaded at once
+    short: bool = False  # whether a row is no longer than a group
 
     @classmethod
-    def of(cls, problem: Problem) -> "SweepConfig":
+    def of(cls, problem: Problem, group: int = 8) -> "SweepConfig":
         width = max(size_of(problem.fold.state), size_of(stored_types(problem.source)))
-        return cls(problem.fold, problem.exclusive, 8 if width <= 16 else 2)
+        return cls(problem.fold, problem.exclusive, group if width <= 4 else 8 if width <= 16 else 2)
 
 
 def reduce_in_levels(plan: Plan, problem: Problem, choose: Callable[[Problem], Method]) -> None:

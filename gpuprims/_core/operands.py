@@ -50,9 +50,9 @@ def divisor(size: int) -> tuple[int, int]:
     return size, reciprocal - 2**64 * (reciprocal >= 2**63)
 
 
-def _walk(steps: list[tuple[int, int]], least_rank: int) -> tuple[int, list[int]]:
+def _walk(steps: list[tuple[int, int]]) -> tuple[int, list[int]]:
     # Rounding the rank up keeps the number of kernels small.
-    rank = max(least_rank, 4 if len(steps) == 3 else len(steps))
+    rank = max(1, 4 if len(steps) == 3 else len(steps))
     steps = [(1, 0)] * (rank - len(steps)) + steps
     words = [word for size, stride in reversed(steps[1:]) for word in (*divisor(size or 1), stride)]
     return rank, [*words, steps[0][1]]
@@ -67,10 +67,10 @@ def operand(views: Views, item_axes: Sequence[int] | None = None, row_axes: Sequ
             accesses.append(Access(view.type, SCALAR))
             words += view.bits
             continue
-        row_rank, row_words = (0, []) if row_axes is None else _walk(collapsed(view, row_axes), 2)
+        row_rank, row_words = (0, []) if row_axes is None else _walk(collapsed(view, row_axes))
         steps = collapsed(view, range(len(view.shape)) if item_axes is None else item_axes)
         is_dense = view.aligned and [stride for _, stride in steps] in ([], [SIZES[view.type]])
-        item_rank, item_words = (DENSE, []) if is_dense else _walk(steps, 1)
+        item_rank, item_words = (DENSE, []) if is_dense else _walk(steps)
         accesses.append(Access(view.type, item_rank, row_rank, view.aligned))
         words += [view.address, *row_words, *item_words]
     return Operand(tuple(accesses), tuple(words))

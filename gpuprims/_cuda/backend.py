@@ -25,6 +25,7 @@ class Gpu:
         if self.capability < setup.OLDEST_CAPABILITY:
             raise NoDeviceError(setup.too_old(ordinal))
         self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
+        self.is_current = driver.make_is_current(self.context)
         self.loading = tuning.loading_for(self.capability)
         self.boards = scratch.Boards()
 
@@ -43,9 +44,6 @@ class Gpu:
     def compiler(self) -> Any:
         return kernels.compiler(self.capability)
 
-    def is_current(self) -> bool:
-        return driver.current_context() == self.context
-
     @contextlib.contextmanager
     def activated(self) -> Iterator[None]:
         previous = driver.current_context()
@@ -59,7 +57,7 @@ class Gpu:
     def prepare(self, plan: Plan, allocate_workspace: Callable) -> Callable[[list, list, int], None]:
         with self.activated():
             functions = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
-        launchers = list(map(driver.Launcher, functions, plan.launches))
+        launchers = list(map(driver.make_launcher, functions, plan.launches))
         return scratch.executor(launchers, plan.workspace, allocate_workspace, plan.board, self.boards)
 
     def read_count(self, address: int, stream: int) -> int:

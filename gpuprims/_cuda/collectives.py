@@ -5,14 +5,14 @@ from collections.abc import Callable
 from .._core.dtypes import Types
 from .._jit.memory import load, store
 from .._jit.steps import State
-from .hardware import cuda, device, make_shared, shuffle_up
+from .hardware import cuda, device, make_shared, shuffle_up, small
 
 
 def make_warp_scan(combine: Callable) -> Callable:
     @device
     def warp_scan(state: State, lanes: int) -> State:
         """The inclusive scan of the first `lanes` lanes. The whole warp calls it."""
-        lane = cuda.threadIdx.x & 31
+        lane = small(cuda.threadIdx.x & 31)
         for step in range(5):
             earlier = shuffle_up(state, 1 << step)
             if (lane >= 1 << step) & (lane < lanes):
@@ -33,9 +33,9 @@ def make_block_scan(combine: Callable, warp_scan: Callable, types: Types, thread
         It has one barrier, so it may be called only once in a kernel.
         """
         thread, warp_totals = cuda.threadIdx.x, shared()
-        lane, warp = thread & 31, thread >> 5
-        state = warp_scan(state, active - 32 * warp)
-        if (thread < active) & ((lane == 31) | (thread == active - 1)):
+        lane, warp = small(thread & 31), small(thread >> 5)
+        state = warp_scan(state, small(active - 32 * warp))
+        if (thread < active) & ((lane == 31) | (thread == small(active - 1))):
             store(warp_totals, warp, state)
         before = shuffle_up(state, 1)
         cuda.syncthreads()

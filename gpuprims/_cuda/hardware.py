@@ -49,6 +49,7 @@ def _instruction(text: str, constraints: str = "") -> Any:
 load_relaxed = _instruction("ld.relaxed.gpu.global.u64 $0, [$1];", "=l,l")
 store_relaxed = _instruction("st.relaxed.gpu.global.u64 [$0], $1;", "l,l")
 take_ticket = _instruction("atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", "=r,l,r")
+opaque = _instruction("mov.u32 $0, $1;", "=r,r")  # hides what the compiler knows of a number
 pause = _instruction("nanosleep.u32 $0;", "r")
 
 # Compute capability 8.0: copies into shared memory that hold no register while they are in flight.
@@ -71,6 +72,18 @@ bulk_store = _instruction(
     "cp.async.bulk.global.shared::cta.bulk_group [$0], [$1], $2; cp.async.bulk.commit_group;", "l,r,r"
 )
 await_bulk_stores = _instruction("cp.async.bulk.wait_group.read 0;")
+
+
+@generated(lambda _: types.int32)
+def small(_: Any, builder: ir.IRBuilder, __: Any, number: Value) -> Value:
+    """Numba does all arithmetic in 64 bits, at twice the cost. This lets LLVM undo that for a number that fits 32."""
+    return builder.trunc(number, I32)
+
+
+@generated(lambda columns: ColumnsType(tuple(a._replace(type=f"uint{8 * SIZES[a.type]}") for a in columns.accesses)))
+def as_bits(_: Any, builder: ir.IRBuilder, __: Any, columns: list[Column]) -> Value:
+    """The same arrays as unsigned integers, which no load or store alters."""
+    return pack(builder, [word for column in columns for word in column.words])
 
 
 @generated(lambda _: types.int64)
@@ -197,6 +210,12 @@ def make_mirror(count: int) -> Any:
         return pack(builder, words)
 
     return mirror
+
+
+@generated(lambda shared, _: shared)
+def advanced(_: Any, builder: ir.IRBuilder, __: Any, shared: list[Column], count: Value) -> Value:
+    """The same shared arrays from item `count` on."""
+    return pack(builder, [builder.add(column.words[0], builder.mul(count, I64(column.size))) for column in shared])
 
 
 @generated(lambda _: types.int64)

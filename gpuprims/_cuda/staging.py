@@ -9,17 +9,16 @@ from collections.abc import Callable
 from .._jit.memory import load, move, store
 from .._jit.steps import Columns
 from . import hardware
-from .hardware import cuda, device, make_copy, spans
+from .hardware import cuda, device, make_copy, small, spans
 from .tiling import TileConfig
 
 
 @device
 def _split(address: int, size: int) -> tuple[int, int, int]:
     """The bytes before the aligned middle and in it, and the end byte for this thread, if that is below `size`."""
-    lead = -address & 15
-    middle = (size - lead) & ~15 if size > lead else 0
-    thread = cuda.threadIdx.x + 0
-    return lead, middle, thread if thread < lead else thread + middle
+    thread, lead = cuda.threadIdx.x, small(-address & 15)
+    middle = small((size - lead) & ~15 if small(size) > lead else 0)
+    return lead, middle, small(thread if thread < lead else thread + middle)
 
 
 def make_claim(config: TileConfig) -> Callable:
@@ -38,11 +37,11 @@ def make_claim(config: TileConfig) -> Callable:
             if cuda.threadIdx.x == 0:
                 hardware.open_arrival(arrival)
         if not board[0]:
-            return cuda.blockIdx.x + 0, arrival
+            return cuda.blockIdx.x, arrival
         if cuda.threadIdx.x == cuda.blockDim.x - 1:
             store(cells, 1, (hardware.take_ticket(board[0], cuda.gridDim.x - 1),))
         cuda.syncthreads()
-        return load(cells, 1)[0], arrival
+        return small(load(cells, 1)[0]), arrival
 
     return claim
 
@@ -68,7 +67,7 @@ def make_fetch(config: TileConfig) -> Callable:
                 while at < lead + middle:
                     copy_word(near + at, far + at)
                     at += 16 * threads
-            if end_byte < count * item_size:
+            if end_byte < small(count * item_size):
                 copy_byte(near + end_byte, far + end_byte)
         at = thread
         while at + 3 * threads < count:  # four at a time, to have several loads in flight
@@ -132,7 +131,7 @@ def make_flush(config: TileConfig) -> Callable:
                 while at < lead + middle:
                     copy_word(far + at, near + at)
                     at += 16 * threads
-            if end_byte < count * item_size:
+            if end_byte < small(count * item_size):
                 copy_byte(far + end_byte, near + end_byte)
         if bulk:
             if thread == 0:

@@ -11,17 +11,17 @@ from .._jit.memory import divide, load, make_convert, store
 from .._jit.steps import Columns, State, Steps, make_segmented
 from .._jit.sweeps import make_differ
 from .collectives import make_block_scan, make_warp_scan
-from .hardware import COMPILER, count_bits, cuda, device, lowest_bit, make_shared_over
+from .hardware import COMPILER, count_bits, cuda, device, lowest_bit, make_shared_over, opaque, small
 from .staging import make_await_fetches, make_claim, make_fetch
 from .tiling import TileConfig
 
 
 def _unrolled(function: Callable, items: int) -> Callable:
-    """Gives the compiler a constant count for the usual, whole share, so that it unrolls the function's loop."""
+    """Gives the compiler a constant count for the usual, whole share, so that it unrolls that loop alone."""
 
     @device
     def call(count: int, arguments: tuple) -> Any:
-        return function(items, *arguments) if count == items else function(count, *arguments)
+        return function(items, *arguments) if count == items else function(opaque(count), *arguments)
 
     return call
 
@@ -32,9 +32,8 @@ def make_share(items: int) -> Callable:
     @device
     def share(owner: int, count: int) -> tuple[int, int, int]:
         """Of `count` items: the owner's first, how many it has, and how many owners have any."""
-        first = owner * items
-        mine = items if count - first > items else count - first if count > first else 0
-        return first, mine, (count + items - 1) * reciprocal >> 32
+        first, left = small(owner * items), small(count - owner * items)
+        return first, small(items if left > items else left if left > 0 else 0), small((count + items - 1) * reciprocal >> 32)
 
     return share
 
@@ -61,7 +60,7 @@ def make_open_tile(config: TileConfig) -> Callable:
         size, span, ahead = extent
         number, arrival = claim(board)
         begin = number * span
-        count = span if begin + span < size else size - begin
+        count = small(span if begin + span < size else size - begin)
         ahead = ahead if begin + ahead + count <= size else 0
         values = fetch_values(source, begin, count, arrival, ahead)
         tile_keys = fetch_keys(keys, begin, count, arrival, ahead) if keyed else keys
@@ -72,7 +71,7 @@ def make_open_tile(config: TileConfig) -> Callable:
         if segmented:
             place = divide(begin + first, row_length)[1]
             to_next_row = row_length[0] - place if place else 0
-            heads = (row_length[2] << to_next_row) & ((1 << mine) - 1) if to_next_row < mine else 0
+            heads = (row_length[2] << to_next_row) & ((1 << mine) - 1) & 0x7FFFFFFF if to_next_row < mine else 0
         await_fetches(arrival)
         if keyed:
             if mine:

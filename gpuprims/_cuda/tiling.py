@@ -26,9 +26,18 @@ class TileConfig:
     results: Types  # what is written to shared memory for each item
     loading: Loading
     radix_bits: int
-    keyed: bool = False
+    blocks: int
+    key: str = ""  # the keys' type, if there are keys
     segmented: bool = False  # whether runs or rows start inside the array
     exclusive: bool = False
+
+    @property
+    def keyed(self) -> bool:
+        return bool(self.key)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        return self.threads, self.blocks
 
     @property
     def capacity(self) -> int:
@@ -56,8 +65,9 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), se
     if not items:
         raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
     items -= 1 - items % 2
-    loading, keyed = plan.backend.loading, bool(problem.keys)
-    return TileConfig(problem.fold, threads, items, results, loading, tuning.RADIX_BITS, keyed, segmented, problem.exclusive)
+    loading, keyed = plan.backend.loading, problem.keys[0].type if problem.keys else ""
+    blocks = shape.blocks if loading.bulk and word_count(problem.fold.state) <= 2 and not problem.fold.finish else 1
+    return TileConfig(problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, keyed, segmented, problem.exclusive)
 
 
 def level_count(radix_bits: int) -> int:

@@ -11,24 +11,28 @@ class Shape(NamedTuple):
     threads: int
     max_items: int  # for each thread; odd, so that neighbouring threads use different banks of shared memory
     max_bytes: int  # of shared memory for the tile
+    blocks: int = 1  # that registers must leave room for on a multiprocessor, when states are small
 
 
 # A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
 SHAPES = {
-    "reduce": Shape(256, 63, 31 << 10),
-    "scan": Shape(256, 63, 31 << 10),
-    "scan rows": Shape(256, 31, 31 << 10),
-    "scan by key": Shape(128, 31, 31 << 10),
+    "reduce": Shape(256, 63, 45 << 10),
+    "scan": Shape(256, 63, 31 << 10, 7),
+    "scan rows": Shape(256, 31, 31 << 10, 7),
+    "scan by key": Shape(128, 31, 31 << 10, 7),
     "reduce rows": Shape(256, 31, 31 << 10),
-    "reduce by key": Shape(128, 31, 31 << 10),
+    "reduce by key": Shape(128, 31, 31 << 10, 7),
     "narrow columns": Shape(256, 31, 31 << 10),
 }
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
 PAUSE_NANOSECONDS = 100  # between looks at a status word
-SPARSE_RUNS = 96  # up to this many runs in a warp, each thread writes its own
+MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 
 SWEEP_THREADS = 256
+COLUMN_GROUP = 8
+COLUMN_CHUNK = 256
+SWEEP_BLOCKS = 1
 BLELLOCH_RADIX = 8
 NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
@@ -40,7 +44,7 @@ class Loading(NamedTuple):
     bulk: bool = False  # cp.async.bulk
 
 
-PREFETCH_BYTES = {"scan": 8 << 20, "scan rows": 8 << 20, "scan by key": 8 << 20}  # how far ahead, into L2
+PREFETCH_BYTES = {"scan": 5 << 20, "scan rows": 5 << 20, "scan by key": 5 << 20}  # how far ahead, into L2
 
 
 def loading_for(capability: tuple[int, int]) -> Loading:

@@ -35,12 +35,12 @@ def make_fold_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
             state = combine(state, fold_group(source, at, stop - at))
         return state
 
-    return fold_stretch
+    return jit(lambda source, first, stop: fold_group(source, first, stop - first)) if config.short else fold_stretch
 
 
 def make_scan_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
     lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
-    group, exclusive, seeded = config.group, config.exclusive, config.fold.seeded
+    group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
     load_group, repeat = make_load_group(group), make_repeat(group)
 
     @jit
@@ -68,6 +68,8 @@ def make_scan_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
                 results = shifted(results, finish(previous if exclusive else current, 0))
                 previous = current
             store_group(target, at, stop - at, results)
+            if short:
+                break
 
             recent = combine(recent, running) if recent_items else running
             base, has_base = combine(carry, recent) if has_carry else recent, True

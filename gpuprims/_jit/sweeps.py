@@ -14,7 +14,10 @@ from .steps import Columns, make_steps
 from .stretches import make_fold_stretch, make_scan_stretch
 
 
-def _make_locate(jit: Jit) -> Callable:
+def _make_locate(config: SweepConfig, jit: Jit) -> Callable:
+    if config.short:
+        return jit(lambda task, sizes, inner, chunks: (task, 0, sizes[0]))
+
     @jit
     def locate(task: int, sizes: tuple, inner: tuple, chunks: tuple) -> tuple[int, int, int]:
         """A task's row, and its first item and the one after its last."""
@@ -29,7 +32,7 @@ def _make_locate(jit: Jit) -> Callable:
 
 def make_sweep_up(config: SweepConfig, target: Target) -> Callable:
     jit, steps = target.jit, make_steps(config.fold, target)
-    locate, fold_stretch, conclude = _make_locate(jit), make_fold_stretch(config, steps, jit), steps.conclude
+    locate, fold_stretch, conclude = _make_locate(config, jit), make_fold_stretch(config, steps, jit), steps.conclude
 
     @jit
     def sweep_up(
@@ -48,7 +51,7 @@ def make_sweep_up(config: SweepConfig, target: Target) -> Callable:
 
 def make_sweep_down(config: SweepConfig, target: Target) -> Callable:
     jit, steps = target.jit, make_steps(config.fold, target)
-    locate, scan_stretch, blank = _make_locate(jit), make_scan_stretch(config, steps, jit), steps.blank
+    locate, scan_stretch, blank = _make_locate(config, jit), make_scan_stretch(config, steps, jit), steps.blank
 
     @jit
     def sweep_down(

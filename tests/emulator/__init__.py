@@ -41,7 +41,7 @@ def _shrink(tuning):
     tuning.SHAPES = {kind: shape._replace(threads=64, max_items=3) for kind, shape in tuning.SHAPES.items()}
     tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
     tuning.RADIX_BITS = 1
-    tuning.SPARSE_RUNS = 12
+    tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
     tuning.SWEEP_THREADS = 32
     tuning.NARROW_COLUMNS = 8
     tuning.ENOUGH_COLUMNS = 16

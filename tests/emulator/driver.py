@@ -37,6 +37,10 @@ def current_context():
     return 1
 
 
+def make_is_current(_):
+    return lambda: True
+
+
 def primary_context(_):
     return 1
 
@@ -75,13 +79,11 @@ def is_capturing(stream):
     return stream in capturing
 
 
-class Launcher:
-    def __init__(self, function, launch):
-        assert launch.count > 0
-        self.function, self.launch = function, launch
+def make_launcher(function, launch):
+    assert launch.count > 0
 
-    def __call__(self, slots, _):
-        words = (word if isinstance(word, int) else slots[word.slot] + word.offset for word in self.launch.words)
+    def launcher(slots, _arrays, _stream):
+        words = (word if isinstance(word, int) else slots[word.slot] + word.offset for word in launch.words)
 
         def take(count):
             return tuple(itertools.islice(words, count))
@@ -91,5 +93,6 @@ class Launcher:
                 return next(words)
             return take(kind) if isinstance(kind, int) else [Column(access, take(access.words)) for access in kind]
 
-        arguments = [argument(kind) for kind in self.launch.kernel.signature]
-        scheduler.run(self.function, arguments, self.launch.count, self.launch.size)
+        scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], launch.count, launch.size)
+
+    return launcher

@@ -65,6 +65,18 @@ def pause(_):
     scheduler.await_change()
 
 
+def small(number):
+    assert -(2**31) <= number < 2**31
+    return number
+
+
+opaque = small
+
+
+def as_bits(columns):
+    return [column._replace(access=column.access._replace(type=f"uint{8 * column.size}")) for column in columns]
+
+
 def count_bits(mask):
     return (mask & 0xFFFFFFFF).bit_count()
 
@@ -135,6 +147,10 @@ def make_mirror(count):
         return _shared_column(column.access.type, _reserve((mirror_one, place), count * column.size + 16) + offset)
 
     return lambda source, begin: [c if c.access.is_scalar else mirror_one(k, c, begin) for k, c in enumerate(source)]
+
+
+def advanced(shared, count):
+    return [column._replace(words=(column.address(count),)) for column in shared]
 
 
 def address_of(shared):

@@ -77,7 +77,7 @@ def make_narrow(config: TileConfig) -> Callable:
     scan_items, column_scan = tiles.make_scan_items(config, steps), _make_column_scan(config, combine)
     shared_over, flush = make_shared_over(config.results, config.capacity), staging.make_flush(config)
 
-    @cuda.jit(launch_bounds=config.threads)
+    @cuda.jit(launch_bounds=config.bounds)
     def narrow_sweep(
         source: Columns, partials: Columns, target: Columns, opening: Columns, sizes: tuple, inner: tuple, chunks: tuple
     ) -> None:

@@ -39,7 +39,7 @@ def make_reduce(config: TileConfig) -> Callable:
     from ..._jit.memory import at_row, divide, load, store
     from ..._jit.steps import make_steps
     from .. import staging, tiles
-    from ..hardware import COMPILER, cuda
+    from ..hardware import COMPILER, cuda, small
     from ..lookback import make_look_back
 
     steps = make_steps(config.fold, COMPILER)
@@ -49,7 +49,7 @@ def make_reduce(config: TileConfig) -> Callable:
     block_scan = tiles.make_tile_scan(config, algebra)
     publish, look_back, _ = make_look_back(config, combine, algebra.warp_scan, algebra.types)
 
-    @cuda.jit(launch_bounds=config.threads)
+    @cuda.jit(launch_bounds=config.bounds)
     def reduce_tiles(
         source: Columns, partials: Columns, target: Columns, opening: Columns,
         sizes: tuple, inner: tuple, chunks: tuple, board: tuple,
@@ -58,7 +58,7 @@ def make_reduce(config: TileConfig) -> Callable:
         number, arrival = claim(board)
         row, place = divide(number, chunks)
         begin = place * chunk
-        count = chunk if begin + chunk < length else length - begin
+        count = small(chunk if begin + chunk < length else length - begin)
         values = fetch(at_row(source, row), begin, count, arrival, 0)
         await_fetches(arrival)
 

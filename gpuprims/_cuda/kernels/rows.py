@@ -33,7 +33,7 @@ def make_reduce_rows(config: TileConfig) -> Callable:
     steps, threads = make_steps(config.fold, COMPILER), config.threads
     open_tile, close_runs, conclude = tiles.make_open_tile(config), tiles.make_close_runs(config, steps), steps.conclude
 
-    @cuda.jit(launch_bounds=threads)
+    @cuda.jit(launch_bounds=config.bounds)
     def reduce_rows(
         source: Columns, keys: Columns, extent: tuple, row_length: tuple, target: Columns, opening: Columns, sizes: tuple
     ) -> None:

@@ -51,7 +51,7 @@ def make_scan(config: TileConfig) -> Callable:
 
     before_tile = look_back_to_head if config.segmented else look_back
 
-    @cuda.jit(launch_bounds=config.threads)
+    @cuda.jit(launch_bounds=config.bounds)
     def single_pass_scan(
         source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple, target: Columns, opening: Columns
     ) -> None:

@@ -5,6 +5,7 @@ children; down, each hands its children what comes before them. With a few hundr
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ..._core.folds import Fold
@@ -26,19 +27,29 @@ def blelloch_level(problem: Problem) -> Method:
 def wide_columns(problem: Problem, scanning: bool) -> Method:
     if scanning and problem.rows >= tuning.ENOUGH_COLUMNS:
         return Method(tuning.LONGEST_COLUMN, _up, _down)
-    return Method(CHUNK * problem.growth, _up, _down)
+    return Method(tuning.COLUMN_CHUNK * problem.growth, _up, _down)
 
 
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None) -> None:
     _launch(plan, make_copy, fold, target[0].size, operand(source), operand(target))
 
 
+def _config(level: Level) -> SweepConfig:
+    """Short columns get a kernel with no loop, whose few registers leave room for many threads."""
+    config, length = SweepConfig.of(level.problem), level.problem.length
+    if level.chunk < CHUNK // 4:
+        return config
+    if length <= config.group:
+        return replace(config, group=min(config.group, 4 if length <= 4 else 8), short=True)
+    return SweepConfig.of(level.problem, tuning.COLUMN_GROUP)
+
+
 def _up(plan: Plan, level: Level) -> None:
-    _launch(plan, make_up, SweepConfig.of(level.problem), level.tasks, *level.up_arguments())
+    _launch(plan, make_up, _config(level), level.tasks, *level.up_arguments())
 
 
 def _down(plan: Plan, level: Level) -> None:
-    _launch(plan, make_down, SweepConfig.of(level.problem), level.tasks, *level.down_arguments())
+    _launch(plan, make_down, _config(level), level.tasks, *level.down_arguments())
 
 
 def _launch(plan: Plan, make: Callable, config: Any, tasks: int, *arguments: Argument) -> None:
@@ -62,7 +73,7 @@ def make_down(config: SweepConfig) -> Callable:
 def _make_sweep(do_task: Callable) -> Callable:
     from ..hardware import cuda
 
-    @cuda.jit(launch_bounds=tuning.SWEEP_THREADS)
+    @cuda.jit(launch_bounds=(tuning.SWEEP_THREADS, tuning.SWEEP_BLOCKS))
     def sweep(
         tasks: int, source: Columns, partials: Columns, target: Columns, opening: Columns,
         sizes: tuple, inner: tuple, chunks: tuple,

@@ -16,7 +16,7 @@ from ..._jit.columns import argument_types
 from ..hardware import COMPILER
 from . import setup
 from .numba_cuda import cuda
-from .rewrites import rewritten
+from .rewrites import rewritten, without_further_unrolling
 
 
 class Compiled(NamedTuple):
@@ -58,7 +58,7 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     architecture = "{}{}".format(*capability)
     # Without fma=0, multiplies and adds would fuse differently from one code path or GPU to the next.
     ptx = cuda.cudadrv.nvvm.compile_ir(modules, arch=f"compute_{architecture}", opt=3, fma=0).decode().strip("\0")
-    return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(ptx, architecture))
+    return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(without_further_unrolling(ptx), architecture))
 
 
 def _assemble(ptx: str, architecture: str) -> tuple[bytes, str, str]:

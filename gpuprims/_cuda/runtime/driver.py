@@ -1,11 +1,12 @@
 """The CUDA driver, through ctypes: it loads in no time, and a launch whose arguments are ready costs one call."""
 
+import array
 import contextlib
 import ctypes
 import functools
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import byref, c_int, c_int64, c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -79,9 +80,17 @@ _Cell = c_int64 * 1  # passed without `byref`, which saves time on the calls tha
 
 
 def current_context() -> int:
-    cell = _Cell()
-    _library().cuCtxGetCurrent(cell)
-    return cell[0]
+    return _get("cuCtxGetCurrent", c_void_p)
+
+
+def make_is_current(context: int) -> Callable[[], bool]:
+    get_current = _library().cuCtxGetCurrent
+
+    def is_current() -> bool:
+        get_current(cell := _Cell())
+        return cell[0] == context
+
+    return is_current
 
 
 def set_context(context: int) -> None:
@@ -175,23 +184,22 @@ class _LaunchConfig(ctypes.Structure):
     )  # fmt: skip
 
 
-class Launcher:
-    """A launch whose arguments are laid out once; each call writes only the addresses and scalars."""
+def make_launcher(function: int, launch: Launch) -> Callable[[list, list, int], None]:
+    """The arguments are laid out once; each call writes only the addresses and scalars."""
+    known, unknown = split_words(launch.words)
+    words = array.array("q", known)
+    start = words.buffer_info()[0]
+    pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
+    config = _LaunchConfig((launch.count, 1, 1), (launch.size, 1, 1))
+    launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
+    lock = threading.Lock()
 
-    def __init__(self, function: int, launch: Launch) -> None:
-        known, self._unknown = split_words(launch.words)
-        self._words = (c_int64 * len(known))(*known)
-        start = ctypes.addressof(self._words)
-        self._config = _LaunchConfig((launch.count, 1, 1), (launch.size, 1, 1))
-        pointers = (c_void_p * len(known))(*range(start, start + 8 * len(known), 8))
-        self._launch = functools.partial(_library().cuLaunchKernelEx, byref(self._config), c_void_p(function), pointers, None)
-        self._lock = threading.Lock()
-
-    def __call__(self, slots: list[int], stream: int) -> None:
-        words = self._words
-        with self._lock:
-            for position, slot, offset in self._unknown:
+    def launcher(slots: list, _: list, stream: int) -> None:
+        with lock:
+            for position, slot, offset in unknown:
                 words[position] = slots[slot] + offset
-            self._config.stream = stream
-            if status := self._launch():
+            config.stream = stream
+            if status := launch_kernel():
                 _fail(status, "cuLaunchKernelEx")
+
+    return launcher

@@ -1,4 +1,4 @@
-"""Two changes to Numba's LLVM before NVVM sees it, for which Numba has no option."""
+"""Changes to the code on its way through the compilers, for which Numba has no option."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,11 @@ _HINT = 1_000_000  # a metadata number beyond any that the module uses
 
 def rewritten(module: ir.Module) -> str:
     return _never_raising(_with_unroll_hints(module))
+
+
+def without_further_unrolling(ptx: str) -> str:
+    """The assembler would otherwise unroll the loops that the hints below left rolled."""
+    return re.sub(r"^\.address_size 64$", r'\g<0>\n.pragma "nounroll";', ptx, count=1, flags=re.MULTILINE)
 
 
 def _never_raising(text: str) -> str:

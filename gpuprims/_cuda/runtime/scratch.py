@@ -65,9 +65,11 @@ def executor(
     """A function of (slots, arrays, stream) that finds the scratch memory and queues the launches."""
     epochs = len(launchers)
 
-    def launch(slots: list, _: list, stream: int) -> None:
+    def launch_each(slots: list, arrays: list, stream: int) -> None:
         for launcher in launchers:
-            launcher(slots, stream)
+            launcher(slots, arrays, stream)
+
+    launch = launchers[0] if len(launchers) == 1 else launch_each
 
     def launch_in_graph(slots: list, arrays: list, stream: int) -> None:
         memory = driver.allocate_in_stream(workspace + board_size, stream)
