@@ -35,6 +35,7 @@ COLUMN_CHUNK = 256
 SWEEP_BLOCKS = 1
 BLELLOCH_RADIX = 8
 NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
+LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
 LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 

@@ -44,4 +44,5 @@ def _shrink(tuning):
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
     tuning.SWEEP_THREADS = 32
     tuning.NARROW_COLUMNS = 8
+    tuning.LOWEST_NARROW_TILE = 2
     tuning.ENOUGH_COLUMNS = 16

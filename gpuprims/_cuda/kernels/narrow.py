@@ -12,6 +12,7 @@ from ..._core.dtypes import size_of
 from ..._core.levels import Level, Method
 from ..._core.plan import Plan
 from ..._core.problems import Problem
+from .. import tuning
 from ..tiling import TileConfig, tile_config
 
 Columns = Any
@@ -19,11 +20,13 @@ _MAX_STATE_BYTES = 48  # a state for each thread has to fit beside the tile
 
 
 def narrow_columns(plan: Plan, problem: Problem, scanning: bool) -> Method | None:
-    """None if tiles would be mostly empty."""
+    """None if tiles do not suit the problem."""
     results = tuple(view.type for view in problem.target) if scanning else ()
     config = tile_config(plan, "narrow columns", problem, results)
     chunk = config.threads // problem.inner * config.items
-    if size_of(problem.fold.state) > _MAX_STATE_BYTES or chunk < 2 or (problem.outer > 1 and 4 * problem.length < chunk):
+    mostly_empty = problem.outer > 1 and 4 * problem.length < chunk
+    too_low = chunk < min(tuning.LOWEST_NARROW_TILE * problem.growth, problem.length)
+    if mostly_empty or too_low or size_of(problem.fold.state) > _MAX_STATE_BYTES:
         return None
 
     def up(plan: Plan, level: Level) -> None:

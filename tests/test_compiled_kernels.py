@@ -1,0 +1,117 @@
+"""Builds every kernel family for each generation of GPU, and reads what came out."""
+
+import functools
+import re
+
+import pytest
+from offline import Described, plan_of
+
+import gpuprims as gp
+from gpuprims._core.dtypes import SIZES
+from gpuprims._cuda.runtime.compiler import compile_kernel
+
+pytestmark = pytest.mark.compile
+N = 1 << 28
+X, KEYS = Described(N), Described(N, "int32")
+
+STAGED = {
+    "sum": lambda: gp.sum(X),
+    "cumsum": lambda: gp.cumsum(X),
+    "sum_by_key": lambda: gp.sum_by_key(KEYS, X),
+    "scan_by_key": lambda: gp.scan_by_key(KEYS, X),
+    "short rows": lambda: gp.sum(Described((N // 4, 4)), 1),
+    "narrow columns": lambda: gp.cumsum(Described((N // 4, 4)), 0),
+}
+UNSTAGED = {
+    "blelloch": lambda: gp.cumsum(X, method="blelloch"),
+    "wide columns": lambda: gp.cumsum(Described((N // 128, 128)), 0),
+    "short columns": lambda: gp.sum(Described((4, N // 4)), 0),
+    "fill": lambda: gp.sum(Described(0)),
+}
+OTHER_TYPES = {
+    "int8 to int64": lambda: gp.cumsum(Described(N, "int8")),
+    "float64 rows": lambda: gp.cumsum(Described((4, N // 4), "float64"), 1),
+    "bfloat16": lambda: gp.sum(Described(N, "bfloat16")),
+    "complex128 with float16 keys": lambda: gp.sum_by_key(Described(N, "float16"), Described(N, "complex128")),
+    "strided": lambda: gp.cummax(Described(N, step=2), exclusive=True),
+    "eight float64": lambda: gp.cumsum((Described(N, "float64"),) * 8),
+    "var": lambda: gp.var(X),
+    "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
+}
+
+_compiled = functools.cache(compile_kernel)
+
+
+def compiled(work, capability):
+    kernels = dict.fromkeys(launch.kernel for launch in plan_of(work, capability).launches)
+    return [_compiled(kernel, capability) for kernel in kernels]
+
+
+def assert_no_local_memory(kernel):
+    assert re.search(r"\b0 bytes stack frame, 0 bytes spill stores", kernel.report), kernel.report
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
+@pytest.mark.parametrize("name", STAGED)
+def test_tiles_arrive_by_the_widest_copy(name, capability):
+    expected = {(7, 5): r"ld\.global\S*\.(v4\.[ub]32|v2\.[ub]64)", (8, 0): r"cp\.async\.cg", (9, 0): r"cp\.async\.bulk\.shared"}
+    for kernel in compiled(STAGED[name], capability)[-1:]:
+        assert_no_local_memory(kernel)
+        assert re.search(expected[capability], kernel.ptx)
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
+@pytest.mark.parametrize("name", UNSTAGED)
+def test_blelloch_and_its_kin_use_global_memory_alone(name, capability):
+    for kernel in compiled(UNSTAGED[name], capability):
+        assert_no_local_memory(kernel)
+        assert not re.search(r"\.shared|shfl|\bbar\.|barrier|\batom\.|nanosleep", kernel.ptx)
+        assert not re.search(r"[1-9]\d* bytes smem", kernel.report)
+
+
+def test_blelloch_moves_16_bytes_at_a_time():
+    for kernel in compiled(UNSTAGED["blelloch"], (9, 0)):
+        assert re.search(r"ld\.global\S*\.v4", kernel.ptx)
+
+
+@pytest.mark.parametrize("name", OTHER_TYPES)
+def test_other_types_stay_in_registers(name):
+    for kernel in compiled(OTHER_TYPES[name], (9, 0)):
+        assert_no_local_memory(kernel)
+
+
+def test_multiplies_and_adds_are_never_fused():
+    (kernel,) = compiled(lambda: gp.linear_recurrence(X, X), (9, 0))
+    assert "mul.rn.f32" in kernel.ptx
+    assert "fma." not in kernel.ptx
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "complex128"])
+def test_scratch_is_small(dtype):
+    x, keys, size = Described(N, dtype), Described(N, "uint8"), N * SIZES[dtype]
+    works = [lambda f=f: f(x) for f in (gp.sum, gp.cumsum, gp.var, gp.argmax)]
+    works.append(lambda: gp.sum(x, method="recursive"))
+    for width in (3, 31, 128, 1 << 14):
+        works += [lambda f=f, w=width, a=a: f(Described((N // w, w), dtype), a) for f in (gp.sum, gp.cumsum) for a in (0, 1)]
+    for work in works:
+        plan = plan_of(work)
+        assert plan.workspace + plan.board < size / 100
+    for keyed in (gp.sum_by_key, gp.scan_by_key):
+        assert plan_of(lambda f=keyed: f(keys, x)).board < (size + N) / 100
+    assert plan_of(lambda: gp.cumsum(x, method="blelloch")).workspace < size
+
+
+def test_the_recursion_ends_in_one_block():
+    blocks = [launch.count for launch in plan_of(lambda: gp.sum(Described(1 << 40), method="recursive")).launches]
+    assert len(blocks) >= 3
+    assert blocks == sorted(blocks, reverse=True)
+    assert blocks[-1] == 1
+
+
+def test_a_new_shape_is_not_a_new_kernel(rng):
+    def kernels(shapes):
+        plans = [plan_of(lambda f=f, s=s, a=a: f(Described(s), a)) for s in shapes for f in (gp.sum, gp.cumsum) for a in (0, 1)]
+        return {launch.kernel for plan in plans for launch in plan.launches}
+
+    assert len(kernels([tuple(int(2**bits) for bits in rng.uniform(0, 20, 2)) for _ in range(300)])) <= 24
+    assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (1, 100, 10**5, 10**10)}) == 1

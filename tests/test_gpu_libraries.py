@@ -1,0 +1,188 @@
+"""Each library's own arrays, streams and graphs, on a real GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gpuprims as gp
+
+pytestmark = pytest.mark.gpu
+N = 1_000_003
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def keep_busy(cupy):
+    """Queues about 50 ms of work on the current stream."""
+    source = 'extern "C" __global__ void spin() { long long t = clock64(); while (clock64() - t < 100000000); }'
+    cupy.RawKernel(source, "spin")((1,), (1,), ())
+
+
+def test_cupy(cupy):
+    x = cupy.ones(N, cupy.float32)
+    total = gp.reduce(x, cupy.add)
+    assert type(total) is cupy.ndarray
+    assert total.shape == ()
+    assert total == N
+    runs = gp.sum_by_key(cupy.arange(N, dtype=cupy.int32) // 1000, x)
+    assert runs.count.shape == ()
+    assert runs.values.data.mem.size < 8 * 1001 + 512
+
+
+def test_torch(torch):
+    x = torch.ones(N, device="cuda")
+    assert torch.equal(gp.cumsum(x), torch.arange(1, N + 1, device="cuda").float())
+    assert gp.sum(x.byte()).dtype == torch.int64
+    assert gp.sum(x[:4096].bfloat16()).item() == 4096
+    assert gp.sum(torch.tensor([1 + 2j], device="cuda").conj()).item() == 1 - 2j
+    keys, sums = gp.sum_by_key(torch.tensor([3, 3, 4], dtype=torch.int32, device="cuda"), x[:3])
+    assert (keys.tolist(), sums.tolist()) == ([3, 4], [2, 1])
+    assert gp.sum(x.cpu(), device="cuda").device.type == "cpu"
+    assert gp.cumsum(x[:0]).shape == (0,)
+
+
+def test_numba():
+    from gpuprims._cuda.runtime.numba_cuda import cuda
+
+    for stream in (0, cuda.stream()):
+        x = cuda.to_device(np.ones(N, np.float32), stream=stream)
+        result = gp.cumsum(x[1:])
+        assert cuda.is_cuda_array(result)
+        assert result.copy_to_host()[-1] == N - 1
+        assert gp.sum(x).copy_to_host() == N
+        for keys in ([5, 5, 5, 6], [1, 2, 3, 4]):
+            runs = gp.sum_by_key(cuda.to_device(np.int32(keys), stream=stream), x[:4])
+            assert runs.values.copy_to_host().tolist() == np.unique(keys, return_counts=True)[1].tolist()
+        assert gp.cumsum(x[:0]).shape == (0,)
+        assert gp.sum(cuda.to_device(np.ones((3, 4), np.float32, order="F")), 0).copy_to_host().tolist() == [3] * 4
+
+
+def test_jax_and_the_bare_interface_give_cupy(cupy):
+    class Bare:
+        owner = cupy.ones(5, cupy.float32)
+        __cuda_array_interface__ = owner.__cuda_array_interface__
+
+    assert type(gp.cumsum(Bare())) is cupy.ndarray
+    x = pytest.importorskip("jax.numpy").full(N, 2**30, "int32")
+    assert gp.sum(x).item() == N * 2**30
+    with pytest.raises(TypeError, match="cannot be written"):
+        gp.cumsum(x, out=x)
+
+
+def test_cupy_side_stream(cupy):
+    x, stream = cupy.zeros(N, cupy.float32), cupy.cuda.Stream(non_blocking=True)
+    gp.sum(x).item()
+    with stream:
+        keep_busy(cupy)
+        x.fill(1)
+        current = gp.sum(x)
+    named = gp.sum(x, stream=stream)
+    assert not stream.done  # neither call waited
+    stream.synchronize()
+    assert current == named == N
+
+
+def test_torch_side_stream_and_a_mix_of_libraries(torch, cupy):
+    x, keys, stream = torch.zeros(N, device="cuda"), cupy.zeros(N, cupy.int32), torch.cuda.Stream()
+    gp.sum(x).item()
+    gp.sum_by_key(keys, cupy.asarray(x))
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(100_000_000)
+        x.fill_(1)
+        current = gp.sum(x)
+    named = gp.sum(x, stream=stream)
+    with torch.cuda.stream(stream):
+        assert current.item() == named.item() == N
+        with cupy.cuda.Stream(non_blocking=True):
+            keep_busy(cupy)
+            keys[N // 2 :] = 1
+            assert gp.sum_by_key(keys, x).values.tolist() == [N // 2, N - N // 2]
+
+
+def calls(keys, x):
+    return gp.sum(x), gp.cumsum(x), gp.cumsum(x, method="blelloch"), gp.sum_by_key(keys, x, trim=False).values
+
+
+def check_calls(results, value):
+    total, single_pass, blelloch, sums = results
+    assert total.item() == single_pass[-1].item() == blelloch[-1].item() == sums[0].item() == value * N
+
+
+def test_cupy_graph(cupy):
+    keys, x, stream = cupy.zeros(N, cupy.int32), cupy.zeros(N, cupy.float32), cupy.cuda.Stream()
+    with stream:
+        stream.begin_capture()
+        results = calls(keys, x)
+        graph = stream.end_capture()
+        for value in range(1, 6):
+            x.fill(value)
+            graph.launch()
+            check_calls(calls(keys, x), value)
+            check_calls(results, value)
+
+
+def test_torch_graph(torch):
+    keys, x = torch.zeros(N, dtype=torch.int32, device="cuda"), torch.zeros(N, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = calls(keys, x)
+    for value in range(1, 6):
+        x.fill_(value)
+        graph.replay()
+        check_calls(results, value)
+
+
+def test_fresh_threads_on_their_own_streams(cupy):
+    shared = cupy.ones(N, cupy.float32)
+    cupy.cuda.Device().synchronize()
+
+    def work(value):
+        first = gp.sum(shared)  # before this thread has a context
+        with cupy.cuda.Stream(non_blocking=True):
+            keys, x = cupy.zeros(N, cupy.int32), cupy.full(N, value, cupy.float32)
+            for _ in range(20):
+                check_calls(calls(keys, x), value)
+        return first.item()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(1, 9))) == [N] * 8
+
+
+def test_out_of_memory_is_survived(cupy, torch):
+    for one in (cupy.broadcast_to(cupy.ones(1, cupy.float32), 2**40), torch.ones(1, device="cuda").expand(2**40)):
+        with pytest.raises(MemoryError):
+            gp.cumsum(one)
+        assert gp.sum(one[:100]).item() == 100
+
+
+def test_more_items_than_32_bits_count(cupy):
+    n = 2**32 + 1
+    if cupy.cuda.Device().mem_info[0] < 3 * n:
+        pytest.skip("not enough GPU memory")
+    x = cupy.zeros(n, cupy.uint8)
+    x[0] = x[-1] = 1
+    assert gp.sum(x) == 2
+    gp.cumsum(x, out=x)
+    assert x[[0, 2**31, n - 2, n - 1]].tolist() == [1, 1, 1, 2]
+    del x
+    cupy.get_default_memory_pool().free_all_blocks()
+
+
+def test_an_operator_that_raises_cannot_hang_the_gpu(cupy):
+    def refuses_negatives(a, b):
+        if b < 0:
+            raise ValueError
+        return a + b
+
+    x = cupy.ones(N, cupy.int32)
+    x[N // 2] = -1
+    assert gp.scan(x, refuses_negatives)[1000] == 1001
