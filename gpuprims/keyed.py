@@ -97,12 +97,16 @@ def _plan_runs(call: Call, op: str | Custom, dtype: Any, trim: bool) -> None:
     keys, source = _keys(call), call.values("values")
     if source[0].shape != keys.shape:
         raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    _plan_reduction(call, keys, source, recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype), trim)
+    _plan_reduction(
+        call, keys, source, recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype), trim
+    )
 
 
 def _plan_lengths(call: Call, trim: bool) -> None:
     keys, (one,) = _keys(call), constants(("int64",), (1,))
-    _plan_reduction(call, keys, (one.broadcast(keys.shape, "keys"),), recipe_for(call, ("int64",), False, "add", None), trim)
+    _plan_reduction(
+        call, keys, (one.broadcast(keys.shape, "keys"),), recipe_for(call, ("int64",), False, "add", None), trim
+    )
 
 
 def _plan_reduction(call: Call, keys: View, source: Views, recipe: Recipe, trim: bool) -> None:
@@ -125,7 +129,10 @@ def _plan_scan_by_key(call: Call, op: str | Custom, exclusive: bool, reverse: bo
     keys, source = _keys(call), call.values("values")
     shape, axes = source[0].shape, _along_last(keys)
     if len(keys.shape) == 1 and shape[:1] == keys.shape:  # any further axes are features, each scanned as a row
-        keys, axes = keys.with_axes(range(1, len(shape))).broadcast(shape, "keys"), Axes(tuple(range(1, len(shape))), (0,))
+        keys, axes = (
+            keys.with_axes(range(1, len(shape))).broadcast(shape, "keys"),
+            Axes(tuple(range(1, len(shape))), (0,)),
+        )
     if shape != keys.shape:
         raise ValueError(f"values has shape {shape}; it must have the shape of keys, {keys.shape}")
     recipe = recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype)

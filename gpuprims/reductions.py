@@ -104,4 +104,6 @@ def all(
     device: Any = None, stream: Any = None,
 ) -> Any:  # fmt: skip
     """Whether no value along `axis` is zero."""
-    return reduce(x, "and", axis=axis, dtype=bool, where=where, keepdims=keepdims, out=out, device=device, stream=stream)
+    return reduce(
+        x, "and", axis=axis, dtype=bool, where=where, keepdims=keepdims, out=out, device=device, stream=stream
+    )

@@ -73,7 +73,9 @@ def var(
     if correction is not None and ddof:
         raise ValueError(f"ddof is {ddof!r} and correction is {correction!r}; they are one thing, so give only one")
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(_plan_var, arguments, (axis, dtype, ddof if correction is None else correction, keepdims), device, stream)
+    return dispatch(
+        _plan_var, arguments, (axis, dtype, ddof if correction is None else correction, keepdims), device, stream
+    )
 
 
 def logsumexp(

@@ -46,7 +46,7 @@ BY_TYPE[Described] = _Descriptions()
 
 def plan_of(work, capability=(9, 0)):
     """The plan for the call that `work` makes on `Described` arrays."""
-    with mock.patch.object(call, "_backend", lambda _: _AbsentGpu(capability)):
+    with mock.patch.object(call, "_backend", return_value=_AbsentGpu(capability)):
         try:
             work()
         except _Planned as planned:

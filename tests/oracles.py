@@ -35,7 +35,9 @@ def check(actual, expected, dtype=None, roundings=1):
     assert actual.dtype == (expected.dtype if dtype is None else dtype)
     assert actual.shape == expected.shape
     if actual.dtype.name in _ERROR:
-        np.testing.assert_allclose(precise(actual), precise(expected), rtol=roundings * _ERROR[actual.dtype.name], atol=0)
+        np.testing.assert_allclose(
+            precise(actual), precise(expected), rtol=roundings * _ERROR[actual.dtype.name], atol=0
+        )
     else:
         np.testing.assert_array_equal(actual, expected)
 

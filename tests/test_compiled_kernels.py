@@ -54,7 +54,11 @@ def assert_no_local_memory(kernel):
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
 @pytest.mark.parametrize("name", STAGED)
 def test_tiles_arrive_by_the_widest_copy(name, capability):
-    expected = {(7, 5): r"ld\.global\S*\.(v4\.[ub]32|v2\.[ub]64)", (8, 0): r"cp\.async\.cg", (9, 0): r"cp\.async\.bulk\.shared"}
+    expected = {
+        (7, 5): r"ld\.global\S*\.(v4\.[ub]32|v2\.[ub]64)",
+        (8, 0): r"cp\.async\.cg",
+        (9, 0): r"cp\.async\.bulk\.shared",
+    }
     for kernel in compiled(STAGED[name], capability)[-1:]:
         assert_no_local_memory(kernel)
         assert re.search(expected[capability], kernel.ptx)
@@ -92,7 +96,9 @@ def test_scratch_is_small(dtype):
     works = [lambda f=f: f(x) for f in (gp.sum, gp.cumsum, gp.var, gp.argmax)]
     works.append(lambda: gp.sum(x, method="recursive"))
     for width in (3, 31, 128, 1 << 14):
-        works += [lambda f=f, w=width, a=a: f(Described((N // w, w), dtype), a) for f in (gp.sum, gp.cumsum) for a in (0, 1)]
+        works += [
+            lambda f=f, w=width, a=a: f(Described((N // w, w), dtype), a) for f in (gp.sum, gp.cumsum) for a in (0, 1)
+        ]
     for work in works:
         plan = plan_of(work)
         assert plan.workspace + plan.board < size / 100
@@ -102,7 +108,7 @@ def test_scratch_is_small(dtype):
 
 
 def test_the_recursion_ends_in_one_block():
-    blocks = [launch.count for launch in plan_of(lambda: gp.sum(Described(1 << 40), method="recursive")).launches]
+    blocks = [launch.tasks for launch in plan_of(lambda: gp.sum(Described(1 << 40), method="recursive")).launches]
     assert len(blocks) >= 3
     assert blocks == sorted(blocks, reverse=True)
     assert blocks[-1] == 1
@@ -110,7 +116,12 @@ def test_the_recursion_ends_in_one_block():
 
 def test_a_new_shape_is_not_a_new_kernel(rng):
     def kernels(shapes):
-        plans = [plan_of(lambda f=f, s=s, a=a: f(Described(s), a)) for s in shapes for f in (gp.sum, gp.cumsum) for a in (0, 1)]
+        plans = [
+            plan_of(lambda f=f, s=s, a=a: f(Described(s), a))
+            for s in shapes
+            for f in (gp.sum, gp.cumsum)
+            for a in (0, 1)
+        ]
         return {launch.kernel for plan in plans for launch in plan.launches}
 
     assert len(kernels([tuple(int(2**bits) for bits in rng.uniform(0, 20, 2)) for _ in range(300)])) <= 24

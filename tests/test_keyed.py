@@ -1,6 +1,17 @@
 import numpy as np
 import pytest
-from oracles import TYPES, check, intervals, merge_intervals, own_run_start, precise, run_keys, run_starts, same_bits, sample
+from oracles import (
+    TYPES,
+    check,
+    intervals,
+    merge_intervals,
+    own_run_start,
+    precise,
+    run_keys,
+    run_starts,
+    same_bits,
+    sample,
+)
 
 from gpuprims._core import dtypes
 

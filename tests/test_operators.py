@@ -9,6 +9,7 @@ from oracles import check, precise, sample
 
 LIMIT = 4
 settings = types.ModuleType("settings")
+settings.same = lambda value: value
 
 
 def capped(a, b):
@@ -30,7 +31,12 @@ def test_identity(gp):
 
 def test_matrix_product_as_four_arrays(gp, rng):
     def product(p, q):
-        return p[0] * q[0] + p[1] * q[2], p[0] * q[1] + p[1] * q[3], p[2] * q[0] + p[3] * q[2], p[2] * q[1] + p[3] * q[3]
+        return (
+            p[0] * q[0] + p[1] * q[2],
+            p[0] * q[1] + p[1] * q[3],
+            p[2] * q[0] + p[3] * q[2],
+            p[2] * q[1] + p[3] * q[3],
+        )
 
     matrices = np.zeros((min(gp.long, 9001), 2, 2), np.int64)
     matrices[:, 0, 0] = matrices[:, 1, 1] = 1
@@ -70,7 +76,7 @@ def test_every_kind_of_capture_counts(gp):
     x, table = np.int32([1, 1]), np.int32([10])
 
     def through_helper(a, b, bonus=1000):
-        return helper(a) + b + table[0] + settings.extra + bonus
+        return helper(a) + b + table[0] + settings.same(settings.extra) + bonus
 
     for table[0], settings.extra, scale in [(10, 100, 1), (20, 100, 1), (20, 200, 1), (20, 200, 3)]:
         helper = numba.njit(lambda value: value * scale)  # noqa: B023

@@ -27,7 +27,9 @@ def test_every_run_and_alignment(gp, rng):
     keys, x = data(gp, rng)
     expected = float_results(gp, keys, x)
     for offset in range(4):
-        for actual, wanted in zip(float_results(gp, shifted(keys, 3 - offset), shifted(x, offset)), expected, strict=True):
+        for actual, wanted in zip(
+            float_results(gp, shifted(keys, 3 - offset), shifted(x, offset)), expected, strict=True
+        ):
             same_bits(actual, wanted)
     same_bits(gp.cumsum(packed_field(x)), expected[1])
 

@@ -18,7 +18,11 @@ class NumPy(Library):
         if not dtype.isnative:
             array = array.astype(dtype := dtype.newbyteorder("="))
         address = array.ctypes.data
-        return array, address, (argument, self, HOST, dtype, array.shape, array.strides, not address % (dtype.itemsize or 1))
+        return (
+            array,
+            address,
+            (argument, self, HOST, dtype, array.shape, array.strides, not address % (dtype.itemsize or 1)),
+        )
 
     def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
         dtype, stored = dtypes.numpy_dtype(name), tuple(shape[axis] for axis in order) if order else shape
@@ -47,7 +51,9 @@ class NumPy(Library):
 
 
 def _converted(value: Any, argument: str) -> np.ndarray:
-    if type(value).__module__.startswith("numpy.ma") or any(base.__name__ == "MaskedArray" for base in type(value).__mro__):
+    if type(value).__module__.startswith("numpy.ma") or any(
+        base.__name__ == "MaskedArray" for base in type(value).__mro__
+    ):
         raise TypeError(f"{argument} is a masked array; pass {argument}.filled(...), or its .data with where=~mask")
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)

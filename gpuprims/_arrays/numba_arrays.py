@@ -22,7 +22,10 @@ class Numba(Library):
         return value, address, (argument, self, device, value.dtype, value.shape, tuple(value.strides), aligned)
 
     def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        dtype, strides = dtypes.numpy_dtype(name), View.dense(name, tuple(size or 1 for size in shape), 0, order).strides
+        dtype, strides = (
+            dtypes.numpy_dtype(name),
+            View.dense(name, tuple(size or 1 for size in shape), 0, order).strides,
+        )
 
         def allocate(like: Any, stream: int) -> tuple[Any, int]:
             # The array remembers its stream, so that `copy_to_host` waits for the result.
@@ -31,7 +34,9 @@ class Numba(Library):
                 array = cuda.device_array(shape, dtype, strides, stream=owner)
             except Exception as error:
                 if "OUT_OF_MEMORY" in str(error):
-                    raise MemoryError(f"no room on GPU {device} for an array of shape {shape} and type {name}") from error
+                    raise MemoryError(
+                        f"no room on GPU {device} for an array of shape {shape} and type {name}"
+                    ) from error
                 raise
             return array, array.__cuda_array_interface__["data"][0]
 

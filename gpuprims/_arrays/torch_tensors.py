@@ -9,7 +9,9 @@ from .._core.views import View
 from .library import HOST, Allocator, Library
 
 # The public route builds a Stream object, which takes longer than a small kernel runs.
-_raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream)
+_raw_stream = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+)
 
 
 class Torch(Library):
@@ -24,7 +26,9 @@ class Torch(Library):
                 f"pass {argument}.detach(), or call under torch.no_grad()"
             )
         if value.layout is not torch.strided or not (value.is_cuda or value.is_cpu) or value.is_nested:
-            raise TypeError(f"{argument} is a {value.layout} tensor on {value.device}; it must be dense, on cpu or cuda")
+            raise TypeError(
+                f"{argument} is a {value.layout} tensor on {value.device}; it must be dense, on cpu or cuda"
+            )
         if type(value) is not torch.Tensor and type(value).__name__ == "MaskedTensor":
             raise TypeError(f"{argument} is a masked tensor; pass its data, with its mask as where=")
         if value.is_conj() or value.is_neg():
@@ -60,7 +64,9 @@ class Torch(Library):
 
     def using(self, stream: int, device: int) -> Any:
         is_default = stream in (0, 1)
-        return torch.cuda.stream(torch.cuda.default_stream(device) if is_default else torch.cuda.ExternalStream(stream, device))
+        return torch.cuda.stream(
+            torch.cuda.default_stream(device) if is_default else torch.cuda.ExternalStream(stream, device)
+        )
 
     def assign(self, target: Any, source: Any) -> None:
         target.copy_(source)

@@ -27,7 +27,9 @@ def view_of(layout: Layout, address: Word | int) -> View:
     name = dtypes.name_of(layout.dtype, layout.argument)
     size, shape = dtypes.SIZES[name], tuple(layout.shape)
     strides = tuple(stride * (1 if layout.library.strides_in_bytes else size) for stride in layout.strides)
-    aligned = layout.aligned and not any(stride % size for stride, count in zip(strides, shape, strict=True) if count > 1)
+    aligned = layout.aligned and not any(
+        stride % size for stride, count in zip(strides, shape, strict=True) if count > 1
+    )
     return View(name, shape, strides, address, aligned)
 
 
@@ -143,12 +145,15 @@ class Call:
 
     def allow_in_place(self, argument: str, sources: Views, targets: Views) -> None:
         """Notes that each item is read, and then written, by one block alone: `out` may be these very arrays."""
+
         def places(view: View) -> tuple:
             return getattr(view.address, "offset", 0), dtypes.SIZES[view.type], collapsed(view, range(len(view.shape)))
 
         for slot, source in zip(self.slots(argument), sources, strict=True):
             self._in_place |= {
-                (slot, out) for out, target in zip(self.slots("out"), targets, strict=False) if places(source) == places(target)
+                (slot, out)
+                for out, target in zip(self.slots("out"), targets, strict=False)
+                if places(source) == places(target)
             }
 
     def hazards(self) -> list[Hazard]:
@@ -160,7 +165,9 @@ class Call:
             for target in outs:
                 out_low, out_high = view_of(self.layouts[target], 0).extent
                 if high > low and out_high > out_low:
-                    found.append(Hazard(source, target, out_low - high, out_high - low, (source, target) in self._in_place))
+                    found.append(
+                        Hazard(source, target, out_low - high, out_high - low, (source, target) in self._in_place)
+                    )
         return found
 
 

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._arrays import BY_TYPE, library_of
 from .._arrays.library import HOST, Layout
 from .call import Call, writable
@@ -79,7 +81,9 @@ def _spread(arguments: dict[str, Any]) -> dict[str, Any]:
     for argument, value in arguments.items():
         if not isinstance(value, tuple):
             spread[argument] = value
-        elif argument not in ("initial", "out") and all(isinstance(v, int | float | complex | tuple) for v in value):
+        elif not value or (
+            argument not in ("initial", "out") and all(np.isscalar(v) or type(v) is tuple for v in value)
+        ):
             spread[argument] = list(value)
         else:
             for place, member in enumerate(value):

@@ -112,7 +112,7 @@ def encode(value: Any, name: str, argument: str) -> tuple[int, int]:
         raise TypeError(f"{argument} is the complex number {value!r}; it must be real to be used as {name}")
     if kind(name) in "biu":
         low, high = limits(name)
-        if not low <= value <= high or value % 1:
+        if not low <= value <= high or value.real % 1:
             raise ValueError(f"{argument} is {value!r}; as {name} it must be a whole number from {low:d} to {high:d}")
     try:
         with np.errstate(over="ignore"):

@@ -97,8 +97,19 @@ def _describe_scope(owner: Any, names: tuple[str, ...], seen: list[int]) -> Any:
         scope, parts = vars(owner), ()
     else:
         scope, names = owner.__globals__, tuple(_names(owner.__code__))
-        parts = (owner.__code__, owner.__defaults__, *map(_contents, owner.__closure__ or ()))  # type: ignore
-    return _describe(parts, names, seen), [(name, _describe(scope[name], names, seen)) for name in names if name in scope]
+        parts = (owner.__code__, owner.__defaults__, *map(_contents, owner.__closure__ or ()))
+    return _describe(parts, names, seen), [
+        (name, _describe(scope[name], names, seen)) for name in names if name in scope
+    ]
+
+
+def _captured(value: Any, names: set[str], jit: Jit, done: dict[int, Callable]) -> Any:
+    """Helpers are also reached through the user's own modules, as in `helpers.clamp(a + b)`."""
+    if not isinstance(value, ModuleType) or value.__name__.partition(".")[0] in _KNOWN_TO_NUMBA:
+        return _rebuilt(value, jit, done)
+    copy = ModuleType(value.__name__)
+    vars(copy).update({name: _rebuilt(vars(value)[name], jit, done) for name in names & set(vars(value))})
+    return copy
 
 
 def _rebuilt(value: Any, jit: Jit, done: dict[int, Callable]) -> Any:
@@ -109,9 +120,12 @@ def _rebuilt(value: Any, jit: Jit, done: dict[int, Callable]) -> Any:
     if id(function) not in done:
         scope = dict(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
-        done[id(function)] = jit(FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells))
-        for name in set(_names(function.__code__)) & set(scope):
-            scope[name] = _rebuilt(scope[name], jit, done)
+        done[id(function)] = jit(
+            FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+        )
+        names = set(_names(function.__code__))
+        for name in names & set(scope):
+            scope[name] = _captured(scope[name], names, jit, done)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = _rebuilt(_contents(original), jit, done)
+            cell.cell_contents = _captured(_contents(original), names, jit, done)
     return done[id(function)]

@@ -15,7 +15,7 @@ from .plan import Plan
 from .problems import Problem, stored_types
 from .views import Views
 
-# Items that one thread folds at a level. With states no wider than values, partial results take 0.4% of the input.
+# The most items that a thread adds up before their total goes a level higher.
 CHUNK = 256
 
 

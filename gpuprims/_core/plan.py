@@ -22,7 +22,7 @@ Argument = Operand | Word | int | tuple[Word | int, ...]
 class Kernel(NamedTuple):
     """Names one piece of compiled code: what `make(config)` returns, for one signature."""
 
-    make: Callable[[Any], Callable]
+    make: Callable[[Any], Any]
     config: Hashable
     signature: tuple[Accesses | int | None, ...]  # an operand, a tuple of so many integers, or one integer
 
@@ -32,7 +32,7 @@ class Kernel(NamedTuple):
 
 class Launch(NamedTuple):
     kernel: Kernel
-    count: int  # of blocks on the GPU, of tasks on the CPU
+    tasks: int  # on the GPU, blocks
     size: int  # threads in a block; items in a task
     words: tuple[Word | int, ...]
 
@@ -78,7 +78,7 @@ class Plan:
         self.board = max(self.board, size)
         return Word(BOARD), Word(EPOCH, len(self.launches))
 
-    def launch(self, make: Callable, config: Hashable, count: int, size: int, *arguments: Argument) -> None:
+    def launch(self, make: Callable, config: Hashable, tasks: int, size: int, *arguments: Argument) -> None:
         signature: list[Accesses | int | None] = []
         words: list[Word | int] = []
         for argument in arguments:
@@ -91,7 +91,7 @@ class Plan:
             else:
                 signature.append(len(argument))
                 words += argument
-        self.launches.append(Launch(Kernel(make, config, tuple(signature)), count, size, tuple(words)))
+        self.launches.append(Launch(Kernel(make, config, tuple(signature)), tasks, size, tuple(words)))
 
 
 def split_words(words: Sequence[Word | int]) -> tuple[list[int], list[tuple[int, int, int]]]:

@@ -117,11 +117,11 @@ class RunTargets(NamedTuple):
     """Where a reduction of runs leaves what is not in the problem's `target`."""
 
     keys: View
-    count: View
-    offsets: View | None  # each row's first run, then the count
+    total: View  # the number of runs
+    offsets: View | None  # each row's first run, then the total
 
     def operands(self) -> tuple[Operand, Operand, Operand]:
-        return operand((self.keys,)), operand((self.count,)), operand((self.offsets or self.count,))
+        return operand((self.keys,)), operand((self.total,)), operand((self.offsets or self.total,))
 
 
 def stored_types(views: Views) -> tuple[str, ...]:

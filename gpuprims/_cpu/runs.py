@@ -34,7 +34,13 @@ def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, tuple]:
     size = problem.rows * problem.length
     chunks, segmented = -(-size // _CHUNK), replace(problem.fold.unfinished(), segmented=True)
     reports = plan.temporary(segmented.state, (chunks,))
-    arguments = problem.flat(problem.keys), problem.flat(problem.source), operand(reports), size, divisor(problem.length)
+    arguments = (
+        problem.flat(problem.keys),
+        problem.flat(problem.source),
+        operand(reports),
+        size,
+        divisor(problem.length),
+    )
     config = replace(SweepConfig.of(problem), fold=problem.fold.unfinished(), exclusive=False)
     plan.launch(make_report, config, chunks, _CHUNK, *arguments)
     if chunks > 1:

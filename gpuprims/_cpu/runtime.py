@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import json
 import os
 import threading
@@ -52,12 +53,16 @@ def _header(entry: bytes) -> dict:
 @functools.cache
 def _processor() -> str:
     overrides = [os.environ.get(name) for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")]
-    return f"{llvm.get_process_triple()} {llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()} {overrides}"
+    return (
+        f"{llvm.get_process_triple()} {llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()} {overrides}"
+    )
 
 
 @functools.cache
 def _load(kernel: Kernel) -> Callable:
-    entry = cache.fetch(f"{kernel!r} for {_processor()}", lambda: _build(kernel), lambda made: _header(made)["portable"])
+    entry = cache.fetch(
+        f"{kernel!r} for {_processor()}", lambda: _build(kernel), lambda made: _header(made)["portable"]
+    )
     header = _header(entry)
     if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header["imports"]):
         from .compiler import provide_numba_symbols
@@ -80,8 +85,8 @@ class Loop:
 
     def __init__(self, launch: Launch) -> None:
         self._loop = _load(launch.kernel)
-        self._tasks = launch.count
-        self._shares = min(launch.count, launch.count * launch.size // _ITEMS_PER_THREAD)
+        self._tasks = launch.tasks
+        self._shares = min(launch.tasks, launch.tasks * launch.size // _ITEMS_PER_THREAD)
         known, self._unknown = split_words(launch.words)
         self._words = (ctypes.c_int64 * len(known))(*known)
 
@@ -92,7 +97,7 @@ class Loop:
         threads = min(self._shares, thread_count()) if self._shares > 1 else 1
         bounds = [self._tasks * share // threads for share in range(threads + 1)]
         helpers, statuses = [], []
-        for first, stop in zip(bounds[1:-1], bounds[2:], strict=True):
+        for first, stop in itertools.pairwise(bounds[1:]):
             try:
                 helpers.append(_pool().submit(self._run, words, first, stop, arrays))
             except RuntimeError:  # the interpreter is shutting down

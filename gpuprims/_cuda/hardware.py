@@ -187,13 +187,15 @@ def make_shared_over(names: Types, count: int) -> Any:
     def shared_over(_: Any, builder: ir.IRBuilder, __: Any, tile: list[Column]) -> Value:
         stored = [column for column in tile if not column.is_scalar]
         places = zip(names, overlay(tuple(column.access.type for column in stored), names), strict=True)
-        return pack(builder, [_reserve(builder, count * SIZES[n], 128) if p is None else stored[p].words[0] for n, p in places])
+        return pack(
+            builder, [_reserve(builder, count * SIZES[n], 128) if p is None else stored[p].words[0] for n, p in places]
+        )
 
     return shared_over
 
 
 def make_mirror(count: int) -> Any:
-    """`mirror(source, begin)` gives room for `count` items from `begin` on, each dense array's at its offset from 16."""
+    """`mirror(source, begin)` is room for `count` items from `begin` on, dense ones at their offset from 16."""
 
     def result(source: ColumnsType, _: Any) -> ColumnsType:
         return ColumnsType(tuple(a if a.is_scalar else Access(a.type, shared=True) for a in source.accesses))

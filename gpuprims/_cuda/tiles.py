@@ -33,7 +33,11 @@ def make_share(items: int) -> Callable:
     def share(owner: int, count: int) -> tuple[int, int, int]:
         """Of `count` items: the owner's first, how many it has, and how many owners have any."""
         first, left = small(owner * items), small(count - owner * items)
-        return first, small(items if left > items else left if left > 0 else 0), small((count + items - 1) * reciprocal >> 32)
+        return (
+            first,
+            small(items if left > items else left if left > 0 else 0),
+            small((count + items - 1) * reciprocal >> 32),
+        )
 
     return share
 

@@ -65,9 +65,11 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), se
     if not items:
         raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
     items -= 1 - items % 2
-    loading, keyed = plan.backend.loading, problem.keys[0].type if problem.keys else ""
+    loading, key = plan.backend.loading, problem.keys[0].type if problem.keys else ""
     blocks = shape.blocks if loading.bulk and word_count(problem.fold.state) <= 2 and not problem.fold.finish else 1
-    return TileConfig(problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, keyed, segmented, problem.exclusive)
+    return TileConfig(
+        problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, key, segmented, problem.exclusive
+    )
 
 
 def level_count(radix_bits: int) -> int:

@@ -30,10 +30,9 @@ PAUSE_NANOSECONDS = 100  # between looks at a status word
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 
 SWEEP_THREADS = 256
-COLUMN_GROUP = 8
-COLUMN_CHUNK = 256
-SWEEP_BLOCKS = 1
-BLELLOCH_RADIX = 8
+BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
+COLUMN_CHUNK = 128  # items of a column for each thread
+COLUMN_GROUP = 16  # of those, how many it loads at once, if they are small
 NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
 LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...

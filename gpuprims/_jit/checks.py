@@ -26,7 +26,9 @@ def checked(target: Target, function: Function, role: str, given: Types, tupled:
         compiled = function.compiled(target.jit, arity)
         returned = target.return_type(compiled, (argument,) * arity)
     except Exception as error:
-        raise TypeError(f"{role} {function.name} cannot be compiled for {_spell(given, tupled)}: {_cause(error)}") from None
+        raise TypeError(
+            f"{role} {function.name} cannot be compiled for {_spell(given, tupled)}: {_cause(error)}"
+        ) from None
     is_tuple = isinstance(returned, types.BaseTuple)
     names = tuple(str(types.unliteral(kind)) for kind in (returned if is_tuple else [returned]))
     if not names or not all(name in dtypes.SIZES for name in names):
@@ -41,7 +43,9 @@ def checked_operator(target: Target, function: Function, given: Types, tupled: b
     fits = is_tuple == tupled and len(names) == len(given)
     if not fits or any(dtypes.kind(a) == "c" != dtypes.kind(b) for a, b in zip(names, given, strict=True)):
         wanted = f"a tuple of {len(given)} values like its operands" if tupled else "one value like its operands"
-        raise TypeError(f"op {function.name} returns {_spell(names, is_tuple)}; it must return {wanted}, {_spell(given, tupled)}")
+        raise TypeError(
+            f"op {function.name} returns {_spell(names, is_tuple)}; it must return {wanted}, {_spell(given, tupled)}"
+        )
     return compiled
 
 

@@ -36,7 +36,11 @@ register_model(ColumnsType)(models.UniTupleModel)
 
 def argument_types(signature: Sequence[Accesses | int | None]) -> tuple[types.Type, ...]:
     return tuple(
-        types.int64 if kind is None else types.UniTuple(types.int64, kind) if isinstance(kind, int) else ColumnsType(kind)
+        types.int64
+        if kind is None
+        else types.UniTuple(types.int64, kind)
+        if isinstance(kind, int)
+        else ColumnsType(kind)
         for kind in signature
     )
 
@@ -52,7 +56,10 @@ def quotient_and_remainder(builder: ir.IRBuilder, number: Value, size: Value, re
         quotient = builder.trunc(builder.lshr(product, wide(64)), I64)
     remainder = builder.sub(number, builder.mul(quotient, size))
     short = builder.icmp_unsigned(">=", remainder, size)
-    return [builder.add(quotient, builder.zext(short, I64)), builder.select(short, builder.sub(remainder, size), remainder)]
+    return [
+        builder.add(quotient, builder.zext(short, I64)),
+        builder.select(short, builder.sub(remainder, size), remainder),
+    ]
 
 
 def pointer(builder: ir.IRBuilder, address: Value, pointee: ir.Type, shared: bool = False) -> Value:
@@ -91,6 +98,12 @@ class Column(NamedTuple):
             return self
         offset = self._walk(self.words[1 : 1 + walk_words(self.access.row_rank)], row)
         return self._replace(words=[self.builder.add(self.words[0], offset), *self.words[1:]])
+
+    def from_item(self, index: Value) -> tuple["Column", Value]:
+        """The same place, with as much of the index as possible moved into the address."""
+        if self.access.item_rank not in (DENSE, 1):
+            return self, index
+        return self._replace(words=[self.address(index), *self.words[1:]]), I64(0)
 
     def pointer(self, index: Value) -> Value:
         builder, raw = self.builder, raw_type(self.access.type)

@@ -130,13 +130,14 @@ def shifted(_: Any, builder: ir.IRBuilder, kinds: Any, group: Value, item: Value
 
 
 def _each_way(column: Column, start: Value, count: Value, width: int, wide: Callable, narrow: Callable) -> None:
-    """Generates `wide(pointer, first, items)` for a whole, dense and aligned group, else `narrow(place, index)`."""
+    """Generates `wide(pointer, first, items)` for a whole, aligned group, else `narrow(place, column, index)`."""
     builder, chunk = column.builder, min(16, column.size * width)
 
     def one_by_one() -> None:
+        moved, first = column.from_item(start)
         for place in range(width):
             with builder.if_then(builder.icmp_signed("<", I64(place), count), likely=True):
-                narrow(place, builder.add(start, I64(place)))
+                narrow(place, moved, builder.add(first, I64(place)))
 
     if not (bits.on_gpu(builder) and column.is_dense and chunk > column.size):
         return one_by_one()
@@ -160,7 +161,7 @@ def _load_group(column: Column, start: Value, count: Value, width: int) -> list[
         for lane in range(items):
             builder.store(builder.extract_element(loaded, I32(lane)), cells[first + lane])
 
-    _each_way(column, start, count, width, wide, lambda place, index: builder.store(column.load(index), cells[place]))
+    _each_way(column, start, count, width, wide, lambda place, moved, at: builder.store(moved.load(at), cells[place]))
     return [builder.load(cell) for cell in cells]
 
 
@@ -169,7 +170,7 @@ def _store_group(column: Column, start: Value, count: Value, raws: tuple[Value, 
         packed = bits.vector(column.builder, list(raws[first : first + items]))
         column.builder.store(packed, place, align=items * column.size)
 
-    _each_way(column, start, count, len(raws), wide, lambda place, index: column.store(index, raws[place]))
+    _each_way(column, start, count, len(raws), wide, lambda place, moved, at: moved.store(at, raws[place]))
 
 
 @functools.cache

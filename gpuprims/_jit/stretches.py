@@ -35,13 +35,32 @@ def make_fold_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
             state = combine(state, fold_group(source, at, stop - at))
         return state
 
-    return jit(lambda source, first, stop: fold_group(source, first, stop - first)) if config.short else fold_stretch
+    if config.short:
+        return jit(lambda source, first, stop: fold_group(source, first, stop - first))
+    return fold_stretch
 
 
 def make_scan_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
     lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
     group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
     load_group, repeat = make_load_group(group), make_repeat(group)
+
+    @jit
+    def scan_group(
+        source: Columns, target: Columns, at: int, count: int, base: State, has_base: bool, previous: State
+    ) -> tuple[State, State]:
+        """Returns the group's own total, and the running result at its end."""
+        items, results = load_group(source, at, count), repeat(finish(previous, 0))
+        running = current = lift(items[0], at)
+        for k in range(group):
+            if k < count:
+                if k:
+                    running = combine(running, lift(items[k], at + k))
+                current = combine(base, running) if has_base else running
+            results = shifted(results, finish(previous if exclusive else current, 0))
+            previous = current
+        store_group(target, at, count, results)
+        return running, current
 
     @jit
     def scan_stretch(
@@ -53,28 +72,17 @@ def make_scan_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:
             carry, has_carry = combine(previous, carry) if has_carry else previous, True
         if has_carry:
             previous = carry
-        # `base` is everything before this group: `carry`, then the `recent` items that are not yet in it.
-        base, has_base, recent, recent_items = carry, has_carry, carry, 0
-        at = first
-        while at < stop:
-            items = load_group(source, at, stop - at)
-            results = repeat(finish(previous, 0))
-            running = current = lift(items[0], at)
-            for k in range(group):
-                if k < stop - at:
-                    if k:
-                        running = combine(running, lift(items[k], at + k))
-                    current = combine(base, running) if has_base else running
-                results = shifted(results, finish(previous if exclusive else current, 0))
-                previous = current
-            store_group(target, at, stop - at, results)
-            if short:
-                break
-
-            recent = combine(recent, running) if recent_items else running
-            base, has_base = combine(carry, recent) if has_carry else recent, True
-            at, recent_items = at + group, recent_items + group
-            if recent_items == CHUNK:
-                carry, has_carry, recent_items = base, True, 0
+        # `base` is everything before a group: `carry`, then the `recent` items that are not yet in it.
+        at, base, has_base, recent, recent_items = first, carry, has_carry, carry, 0
+        if not short:
+            while at + group <= stop:
+                total, previous = scan_group(source, target, at, group, base, has_base, previous)
+                recent = combine(recent, total) if recent_items else total
+                base, has_base = combine(carry, recent) if has_carry else recent, True
+                at, recent_items = at + group, recent_items + group
+                if recent_items == CHUNK:
+                    carry, has_carry, recent_items = base, True, 0
+        if at < stop:
+            scan_group(source, target, at, stop - at, base, has_base, previous)
 
     return scan_stretch

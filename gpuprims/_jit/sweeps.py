@@ -67,10 +67,7 @@ def make_sweep_down(config: SweepConfig, target: Target) -> Callable:
 
 def make_copy_item(fold: Fold | None, target: Target) -> Callable:
     """Copies an item, casting it. With a fold, the item is an opening, and what is stored is an empty row's result."""
-    if fold and fold.finish:
-        finish = make_steps(fold, target).finish
-    else:
-        finish = target.jit(lambda item, count: item)
+    finish = make_steps(fold, target).finish if fold else target.jit(lambda item, count: item)
 
     @target.jit
     def copy_item(index: int, source: Columns, target: Columns) -> None:

@@ -80,7 +80,7 @@ def is_capturing(stream):
 
 
 def make_launcher(function, launch):
-    assert launch.count > 0
+    assert launch.tasks > 0
 
     def launcher(slots, _arrays, _stream):
         words = (word if isinstance(word, int) else slots[word.slot] + word.offset for word in launch.words)
@@ -93,6 +93,6 @@ def make_launcher(function, launch):
                 return next(words)
             return take(kind) if isinstance(kind, int) else [Column(access, take(access.words)) for access in kind]
 
-        scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], launch.count, launch.size)
+        scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], launch.tasks, launch.size)
 
     return launcher

@@ -93,7 +93,9 @@ def shuffle(state, lane):
 
 def shuffle_up(state, distance):
     thread = scheduler.thread_index.x
-    return scheduler.meet((_call_site(), thread >> 5), 32, state)[thread - distance if thread & 31 >= distance else thread]
+    return scheduler.meet((_call_site(), thread >> 5), 32, state)[
+        thread - distance if thread & 31 >= distance else thread
+    ]
 
 
 def make_word_codec(names):

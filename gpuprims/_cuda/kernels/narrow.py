@@ -75,7 +75,11 @@ def make_narrow(config: TileConfig) -> Callable:
 
     steps, scanning = make_steps(config.fold, COMPILER), bool(config.results)
     combine, conclude, blank = steps.combine, steps.conclude, steps.blank
-    claim, fetch, await_fetches = staging.make_claim(config), staging.make_fetch(config), staging.make_await_fetches(config)
+    claim, fetch, await_fetches = (
+        staging.make_claim(config),
+        staging.make_fetch(config),
+        staging.make_await_fetches(config),
+    )
     share, fold_items = tiles.make_share(config.items), tiles.make_fold_items(config, steps)
     scan_items, column_scan = tiles.make_scan_items(config, steps), _make_column_scan(config, combine)
     shared_over, flush = make_shared_over(config.results, config.capacity), staging.make_flush(config)

@@ -44,7 +44,11 @@ def make_reduce(config: TileConfig) -> Callable:
 
     steps = make_steps(config.fold, COMPILER)
     algebra, combine, conclude = tiles.make_algebra(config, steps), steps.combine, steps.conclude
-    claim, fetch, await_fetches = staging.make_claim(config), staging.make_fetch(config), staging.make_await_fetches(config)
+    claim, fetch, await_fetches = (
+        staging.make_claim(config),
+        staging.make_fetch(config),
+        staging.make_await_fetches(config),
+    )
     share, fold_items = tiles.make_share(config.items), tiles.make_fold_items(config, steps)
     block_scan = tiles.make_tile_scan(config, algebra)
     publish, look_back, _ = make_look_back(config, combine, algebra.warp_scan, algebra.types)

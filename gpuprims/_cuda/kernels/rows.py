@@ -35,7 +35,13 @@ def make_reduce_rows(config: TileConfig) -> Callable:
 
     @cuda.jit(launch_bounds=config.bounds)
     def reduce_rows(
-        source: Columns, keys: Columns, extent: tuple, row_length: tuple, target: Columns, opening: Columns, sizes: tuple
+        source: Columns,
+        keys: Columns,
+        extent: tuple,
+        row_length: tuple,
+        target: Columns,
+        opening: Columns,
+        sizes: tuple,
     ) -> None:
         rows_per_tile, row_count = sizes
         number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, (0, 0))

@@ -20,7 +20,9 @@ def scan(plan: Plan, problem: Problem) -> None:
     independent = 4 * whole_rows >= 3 * config.capacity
     span = whole_rows if independent else config.capacity
     tiles = -(-problem.rows * problem.length // span)
-    board = NO_BOARD if independent else board_for(plan, config, tiles, ("bool",) * config.segmented + problem.fold.state)
+    board = (
+        NO_BOARD if independent else board_for(plan, config, tiles, ("bool",) * config.segmented + problem.fold.state)
+    )
 
     arguments = flat_arguments("" if independent else kind, problem, span)
     targets = problem.flat(problem.target), problem.per_row(problem.opening)
@@ -53,7 +55,13 @@ def make_scan(config: TileConfig) -> Callable:
 
     @cuda.jit(launch_bounds=config.bounds)
     def single_pass_scan(
-        source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple, target: Columns, opening: Columns
+        source: Columns,
+        keys: Columns,
+        extent: tuple,
+        row_length: tuple,
+        board: tuple,
+        target: Columns,
+        opening: Columns,
     ) -> None:
         thread = cuda.threadIdx.x
         number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, board)

@@ -1,7 +1,7 @@
 """Kernels in which each thread works alone, through global memory: no shared memory, shuffles or waiting.
 
 With a few items to a thread, the sweeps are Blelloch's scan: up, each node of a tree takes the total of its
-children; down, each hands its children what comes before them. With a few hundred, they reduce and scan columns.
+children; down, each hands its children what comes before them. With a hundred or so, they reduce and scan columns.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core.folds import Fold
-from ..._core.levels import CHUNK, Level, Method, SweepConfig
+from ..._core.levels import Level, Method, SweepConfig
 from ..._core.operands import operand
 from ..._core.plan import Argument, Plan
 from ..._core.problems import Problem
@@ -21,35 +21,34 @@ Columns = Any
 
 def blelloch_level(problem: Problem) -> Method:
     """The radix grows with the states, which keeps the whole tree smaller than the input."""
-    return Method(tuning.BLELLOCH_RADIX * -(-problem.growth // 4), _up, _down)
+    return _method(tuning.BLELLOCH_RADIX * -(-problem.growth // 4), SweepConfig.of)
 
 
 def wide_columns(problem: Problem, scanning: bool) -> Method:
-    if scanning and problem.rows >= tuning.ENOUGH_COLUMNS:
-        return Method(tuning.LONGEST_COLUMN, _up, _down)
-    return Method(tuning.COLUMN_CHUNK * problem.growth, _up, _down)
+    in_one_pass = scanning and problem.rows >= tuning.ENOUGH_COLUMNS
+    return _method(tuning.LONGEST_COLUMN if in_one_pass else tuning.COLUMN_CHUNK * problem.growth, _column_config)
 
 
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None) -> None:
     _launch(plan, make_copy, fold, target[0].size, operand(source), operand(target))
 
 
-def _config(level: Level) -> SweepConfig:
+def _column_config(problem: Problem) -> SweepConfig:
     """Short columns get a kernel with no loop, whose few registers leave room for many threads."""
-    config, length = SweepConfig.of(level.problem), level.problem.length
-    if level.chunk < CHUNK // 4:
-        return config
-    if length <= config.group:
-        return replace(config, group=min(config.group, 4 if length <= 4 else 8), short=True)
-    return SweepConfig.of(level.problem, tuning.COLUMN_GROUP)
+    config = SweepConfig.of(problem)
+    if problem.length <= config.group:
+        return replace(config, group=min(config.group, 4 if problem.length <= 4 else 8), short=True)
+    return SweepConfig.of(problem, tuning.COLUMN_GROUP)
 
 
-def _up(plan: Plan, level: Level) -> None:
-    _launch(plan, make_up, _config(level), level.tasks, *level.up_arguments())
+def _method(chunk: int, configure: Callable[[Problem], SweepConfig]) -> Method:
+    def up(plan: Plan, level: Level) -> None:
+        _launch(plan, make_up, configure(level.problem), level.tasks, *level.up_arguments())
 
+    def down(plan: Plan, level: Level) -> None:
+        _launch(plan, make_down, configure(level.problem), level.tasks, *level.down_arguments())
 
-def _down(plan: Plan, level: Level) -> None:
-    _launch(plan, make_down, _config(level), level.tasks, *level.down_arguments())
+    return Method(chunk, up, down)
 
 
 def _launch(plan: Plan, make: Callable, config: Any, tasks: int, *arguments: Argument) -> None:
@@ -73,7 +72,7 @@ def make_down(config: SweepConfig) -> Callable:
 def _make_sweep(do_task: Callable) -> Callable:
     from ..hardware import cuda
 
-    @cuda.jit(launch_bounds=(tuning.SWEEP_THREADS, tuning.SWEEP_BLOCKS))
+    @cuda.jit(launch_bounds=(tuning.SWEEP_THREADS, 1))
     def sweep(
         tasks: int, source: Columns, partials: Columns, target: Columns, opening: Columns,
         sizes: tuple, inner: tuple, chunks: tuple,

@@ -190,7 +190,7 @@ def make_launcher(function: int, launch: Launch) -> Callable[[list, list, int], 
     words = array.array("q", known)
     start = words.buffer_info()[0]
     pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
-    config = _LaunchConfig((launch.count, 1, 1), (launch.size, 1, 1))
+    config = _LaunchConfig((launch.tasks, 1, 1), (launch.size, 1, 1))
     launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
     lock = threading.Lock()
 

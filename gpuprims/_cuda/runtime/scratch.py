@@ -60,7 +60,11 @@ class Boards:
 
 
 def executor(
-    launchers: list, workspace: int, allocate_workspace: Callable, board_size: int, boards: Boards
+    launchers: list[Callable[[list, list, int], None]],
+    workspace: int,
+    allocate_workspace: Callable,
+    board_size: int,
+    boards: Boards,
 ) -> Callable[[list, list, int], None]:
     """A function of (slots, arrays, stream) that finds the scratch memory and queues the launches."""
     epochs = len(launchers)
@@ -69,7 +73,7 @@ def executor(
         for launcher in launchers:
             launcher(slots, arrays, stream)
 
-    launch = launchers[0] if len(launchers) == 1 else launch_each
+    launch: Callable[[list, list, int], None] = launchers[0] if len(launchers) == 1 else launch_each
 
     def launch_in_graph(slots: list, arrays: list, stream: int) -> None:
         memory = driver.allocate_in_stream(workspace + board_size, stream)

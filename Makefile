@@ -1,0 +1,76 @@
+# Each target sets up what it needs in .venv. With PYTHON=python3 it uses that environment and installs nothing.
+
+DRIVER_CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA \(UMD \)\{0,1\}Version: *\([0-9]*\).*/\2/p')
+CUDA_EXTRA := $(if $(DRIVER_CUDA),$(if $(filter 12,$(DRIVER_CUDA)),cu12,cu13))
+comma := ,
+
+ifeq ($(origin PYTHON),command line)
+needs =
+else
+PYTHON := .venv/bin/python
+needs = .venv/has-$(1)-$(or $(CUDA_EXTRA),cpu)
+endif
+
+RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON)
+INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
+WORKERS ?= auto
+NVCC ?= nvcc
+CCCL ?= build/cccl/cuda/cccl/headers/include
+
+.PHONY: demo test test-gpu lint notebooks bench clean
+
+demo: $(call needs,base)
+	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
+
+test: $(call needs,test)
+	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark
+
+test-gpu: $(call needs,test)
+	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark -m gpu --require-gpu
+
+lint: $(call needs,lint)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check --quiet .
+	$(RUN) -m mypy gpuprims
+
+notebooks: $(call needs,notebooks)
+	$(RUN) notebooks/execute.py
+
+bench: $(call needs,test) $(if $(DRIVER_CUDA),build/libcub.so)
+	mkdir -p build
+	$(RUN) -m pytest -q benchmarks --benchmark-quiet --benchmark-json=build/bench.json $(if $(ONLY),-k "$(ONLY)")
+	$(RUN) benchmarks/report.py build/bench.json
+
+# The toolkit's own CUB is older than the one we compare with.
+build/libcub.so: | $(call needs,base)
+	$(if $(call needs,base),test -d $(CCCL) || $(INSTALL) --no-deps --target build/cccl cuda-cccl==1.2.1)
+	@test -d $(CCCL) || { echo "No CUB 3.6 in $(CCCL): set CCCL to the include folder of cuda-cccl 1.2.1."; exit 1; }
+	mkdir -p build
+	$(NVCC) -O3 -std=c++17 -arch=$(if $(DRIVER_CUDA),native,sm_90) -shared -Xcompiler -fPIC -I$(CCCL) -o $@ benchmarks/cub.cu
+
+ifneq ($(call needs,base),)
+build/libcub.so: benchmarks/cub.cu
+endif
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+.venv/has-base-%: setup.cfg | .venv/bin/python
+	$(INSTALL) -e ".$(if $(CUDA_EXTRA),[$(CUDA_EXTRA)])"
+	touch $@
+
+# Without a driver, the tests still compile kernels.
+.venv/has-test-%: setup.cfg | .venv/bin/python
+	$(INSTALL) -e ".[test$(if $(CUDA_EXTRA),$(comma)$(CUDA_EXTRA))]" $(if $(CUDA_EXTRA),,"numba-cuda[cu13]")
+	touch $@
+
+.venv/has-lint-%: setup.cfg | .venv/bin/python
+	$(INSTALL) -e ".[lint]"
+	touch $@
+
+.venv/has-notebooks-%: setup.cfg | .venv/bin/python
+	$(INSTALL) -e ".[notebooks$(if $(CUDA_EXTRA),$(comma)$(CUDA_EXTRA))]"
+	touch $@
+
+clean:
+	rm -rf .venv build dist *.egg-info

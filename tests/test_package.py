@@ -1,0 +1,78 @@
+"""The package as a user installs it, and the examples as a user runs them."""
+
+import doctest
+import importlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import gpuprims as gp
+
+ROOT = Path(__file__).parents[1]
+WITHOUT_GPU_LIBRARIES = """
+import sys
+sys.modules.update(cupy=None, torch=None)
+import gpuprims as gp
+assert sys.argv[1] in gp.__file__
+print(gp.cumsum([1, 2, 3]))
+"""
+
+
+def run(*arguments, **keywords):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True, **keywords).stdout
+
+
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "gpuprims", source / "gpuprims")
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    run("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    assert (site / "gpuprims" / "py.typed").exists()
+    assert list(site.glob("*.dist-info/**/LICENSE"))
+    environment = os.environ | {"PYTHONPATH": str(site), "CUDA_VISIBLE_DEVICES": ""}
+    assert run("-c", WITHOUT_GPU_LIBRARIES, site, cwd=tmp_path, env=environment) == "[1 3 6]\n"
+
+
+def test_the_report_names_cause_and_cure():
+    report = run("-m", "gpuprims", env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert gp.__version__ in report
+    assert os.environ["GPUPRIMS_CACHE_DIR"] in report
+    assert re.search(r"GPU +none: .*driver.*; (install|check)", report)
+
+
+@pytest.mark.parametrize(
+    ("text", "summary"), [(b"a b\n\n cd\r\ne", "4 lines, 5 non-blank"), (b"", "0 lines, 0 non-blank")]
+)
+def test_the_demo(tmp_path, text, summary):
+    (tmp_path / "text").write_bytes(text)
+    assert summary in run(ROOT / "examples" / "line_statistics.py", tmp_path / "text")
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_examples_and_links_in_the_docs(page):
+    text = page.read_text()
+    test = doctest.DocTestParser().get_doctest(text.replace("```", "\n"), {}, page.name, str(page), 0)
+    assert not doctest.DocTestRunner().run(test).failed
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "gpuprims").glob("[a-z]*.py")))
+def test_examples_in_docstrings(name):
+    failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"))
+    assert attempted
+    assert not failed
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in gp.__all__ if not re.search(rf"gp\.{name}\b", reference)] == []
