@@ -40,4 +40,32 @@ extern "C" int scan_by_key(SCRATCH, const int *keys, const float *in, float *out
   return cub::DeviceScan::InclusiveSumByKey(scratch, *bytes, keys, in, out, n);
 }
 
-extern "C" int cub_version() { return CUB_VERSION; }
+extern "C" int segment_sum(SCRATCH, const float *in, const int *offsets, float *out, int, int segments) {
+  return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, in, out, segments, offsets, offsets + 1);
+}
+
+// The hint is not in the public C++ interface; this is the call that cuda.compute's max_segment_size makes.
+extern "C" int hinted_segment_sum(SCRATCH, const float *in, const int *offsets, float *out, int, int segments, int hint) {
+  return cub::detail::segmented_reduce::dispatch<float, int>(
+      scratch, *bytes, in, out, segments, offsets, offsets + 1, cuda::std::plus<>{}, 0.0f, hint, 0);
+}
+
+extern "C" int select_flagged(SCRATCH, const float *in, const bool *keep, float *out, int *count, int n) {
+  return cub::DeviceSelect::Flagged(scratch, *bytes, in, keep, out, count, n);
+}
+
+extern "C" int bincount(SCRATCH, const int *ids, int *counts, int n, int bins) {
+  return cub::DeviceHistogram::HistogramEven(scratch, *bytes, ids, counts, bins + 1, 0, bins, n);
+}
+
+extern "C" int sort_keys(SCRATCH, const unsigned *in, unsigned *out, int n) {
+  return cub::DeviceRadixSort::SortKeys(scratch, *bytes, in, out, n);
+}
+
+extern "C" int sort_pairs(SCRATCH, const unsigned *in, unsigned *out, const float *values, float *sorted, int n) {
+  return cub::DeviceRadixSort::SortPairs(scratch, *bytes, in, out, values, sorted, n);
+}
+
+extern "C" int copy_ranges(SCRATCH, void **sources, void **targets, const int *lengths, int n) {
+  return cub::DeviceMemcpy::Batched(scratch, *bytes, sources, targets, lengths, n);
+}

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import cases
+import irregular_cases  # noqa: F401 (it adds to CASES)
 import pytest
 from trials import CASES, N
 

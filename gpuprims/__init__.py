@@ -1,18 +1,25 @@
-"""Parallel primitives for NumPy, CuPy, PyTorch and Numba arrays: reduce, scan and keyed sums."""
+"""Parallel primitives for NumPy, CuPy, PyTorch and Numba arrays: reduce, scan, and what is built from them."""
 
 from ._core.cache import clear_cache
 from ._core.errors import NoDeviceError
 from ._core.operators import Operator
 from ._cuda.runtime.setup import cuda_available
+from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .reductions import all, any, max, min, prod, reduce, sum
 from .scans import cummax, cummin, cumprod, cumsum, linear_recurrence, logcumsumexp, scan
+from .segments import segment_reduce, segment_scan
+from .selection import flatnonzero, repeat, select
+from .sorting import argsort, sort, sort_by_key, unique
+from .strings import copy_ranges, take_strings
 from .summaries import argmax, argmin, logsumexp, mean, minmax, var
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "clear_cache", "cuda_available", "cummax",
-    "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "min", "minmax",
-    "prod", "reduce", "reduce_by_key", "run_length_encode", "scan", "scan_by_key", "sum", "sum_by_key", "var",
+    "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount", "clear_cache",
+    "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_reduce",
+    "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "min", "minmax", "prod", "reduce",
+    "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "segment_reduce", "segment_scan", "select",
+    "sort", "sort_by_key", "sum", "sum_by_key", "take_strings", "unique", "var",
 ]  # fmt: skip

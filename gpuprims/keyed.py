@@ -6,12 +6,15 @@ from typing import Any
 
 from ._calls.call import Call
 from ._calls.dispatch import dispatch
-from ._calls.rows import fill, plan_scan
+from ._calls.recipes import SUMMARIES, grouped_recipe
+from ._calls.rows import plan_scan
 from ._calls.rules import Recipe, constants, opening_for, recipe_for
-from ._core import dtypes
+from ._core import operators
+from ._core.folds import Fold
 from ._core.operators import Custom, resolve
-from ._core.problems import Axes, Problem, RunTargets
+from ._core.problems import Axes, Problem, RunTargets, Segments
 from ._core.views import View, Views
+from ._tasks.copies import copy
 
 __all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
 
@@ -35,13 +38,14 @@ def reduce_by_key(
 ) -> Runs:  # fmt: skip
     """Combine the values of each run of adjacent equal keys. No run crosses the end of a row of 2-D keys.
 
+    `op` may also be "mean", "argmin" or "argmax". With 1-D keys, `values` may have further axes.
     `trim=False` leaves the arrays at full length, valid up to `.count`, and does not wait for the GPU.
 
     >>> keys, largest = reduce_by_key([7, 7, 2, 7], [1, 5, 3, 4], "max")
     >>> keys, largest
     (array([7, 2, 7]), array([5, 3, 4]))
     """
-    return Runs(*dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op), dtype, trim), device, stream))
+    return Runs(*dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op, SUMMARIES), dtype, trim), device, stream))
 
 
 def sum_by_key(
@@ -79,13 +83,10 @@ def scan_by_key(
 
 
 def _keys(call: Call) -> View:
-    views = call.views("keys")
-    call.check_count("keys", 1, tupled=False)
-    if dtypes.kind(views[0].type) == "c":
-        raise TypeError(f"keys has type {views[0].type}; it must be bool, an integer or a real float")
-    if not views[0].shape:
+    keys = call.array("keys", "biuf")
+    if not keys.shape:
         raise ValueError("keys is a scalar; it must have at least one axis")
-    return views[0]
+    return keys
 
 
 def _along_last(keys: View) -> Axes:
@@ -95,11 +96,9 @@ def _along_last(keys: View) -> Axes:
 
 def _plan_runs(call: Call, op: str | Custom, dtype: Any, trim: bool) -> None:
     keys, source = _keys(call), call.values("values")
-    if source[0].shape != keys.shape:
+    if keys.shape != source[0].shape[: 1 if len(keys.shape) == 1 else None]:
         raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    _plan_reduction(
-        call, keys, source, recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype), trim
-    )
+    _plan_reduction(call, keys, source, grouped_recipe(call, op, dtype), trim)
 
 
 def _plan_lengths(call: Call, trim: bool) -> None:
@@ -110,19 +109,36 @@ def _plan_lengths(call: Call, trim: bool) -> None:
 
 
 def _plan_reduction(call: Call, keys: View, source: Views, recipe: Recipe, trim: bool) -> None:
-    problem = Problem(recipe.fold, _along_last(keys), source, (), (), keys=(keys,))
-    target = tuple(call.plan.result(name, (keys.size,)) for name in recipe.results)
-    run_keys, count = call.plan.result(keys.type, (keys.size,)), call.plan.result("int64", ())
-    offsets = call.plan.result("int64", (problem.rows + 1,)) if len(keys.shape) > 1 else None
-    call.returns((run_keys, target if recipe.tupled else target[0], count, offsets))
+    plan, features = call.plan, source[0].shape[len(keys.shape) :]
+    target = tuple(plan.result(name, (keys.size, *features)) for name in recipe.results)
+    problem = Problem(recipe.fold, _along_last(keys), source, target, (), keys=(keys,))
+    offsets = plan.result("int64", (problem.rows + 1,)) if len(keys.shape) > 1 else None
+    found = RunTargets(plan.result(keys.type, (keys.size,)), plan.result("int64", ()), offsets)
+    call.returns((found.keys, target if recipe.tupled else target[0], found.total, offsets))
     if trim:
-        call.trim((run_keys, *target), count)
+        call.trim((found.keys, *target), found.total)
 
-    if keys.size:
-        call.backend.reduce_runs(call.plan, replace(problem, target=target), RunTargets(run_keys, count, offsets))
-        return
-    for view in filter(None, (count, offsets)):
-        fill(call, (View.scalar("int64"),), (view,))
+    if not keys.size:
+        for view in filter(None, (found.total, offsets)):
+            copy(plan, (View.scalar("int64"),), (view,))
+    elif features:
+        _plan_features(call, problem, found)
+    else:
+        call.backend.reduce_runs(plan, problem, found)
+
+
+def _plan_features(call: Call, problem: Problem, found: RunTargets) -> None:
+    """The runs' starts are offsets, and as many empty segments follow them as there could have been runs."""
+    plan, (keys,), features = call.plan, problem.keys, tuple(range(1, len(problem.source[0].shape)))
+    (offsets,) = plan.temporary(("int64",), (keys.size + 1,))
+    copy(plan, constants(("int64",), (keys.size,)), (offsets,))
+    first = Fold(("int64",), (operators.function_of("min", "int64"),))
+    starts = Problem(first, problem.axes, (View.positions("int64", keys.shape),), (offsets,), (), keys=(keys,))
+    call.backend.reduce_runs(plan, starts, found)
+    if problem.target[0].size:
+        opening = tuple(map(View.scalar, problem.fold.types))
+        problem = replace(problem, axes=Axes((), (0,), features), opening=opening, keys=())
+        call.backend.segments(plan, Segments(problem, offsets, problem.by_row(problem.target)))
 
 
 def _plan_scan_by_key(call: Call, op: str | Custom, exclusive: bool, reverse: bool, dtype: Any) -> None:

@@ -6,13 +6,14 @@ from typing import Any
 from ._arrays.host import PYTHON_SCALARS
 from ._calls.call import Call, broadcast_together
 from ._calls.dispatch import dispatch, dispatch_plain
-from ._calls.rows import fill, plan_scan, scan_axes, scan_targets
+from ._calls.rows import plan_scan, scan_axes, scan_targets
 from ._calls.rules import Recipe, check_choice, constants, initial_views, one_axis, opening_for, recipe_for
 from ._core import dtypes
 from ._core.folds import Fold
 from ._core.functions import Function
 from ._core.operators import Custom, resolve
 from ._core.problems import Problem, arrange
+from ._tasks.copies import copy
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "scan"]
 
@@ -61,7 +62,7 @@ def _plan_scan(
     target, spare = scan_targets(call, source, recipe, axis, (-1 if reverse else 0) if include_initial else None)
 
     if include_initial:
-        fill(call, opening, spare)
+        copy(call.plan, opening, spare)
     else:
         call.allow_in_place("x", source, target)
     plan_scan(call, Problem(fold, arrange(source, along), source, target, opening, bool(exclusive)), reverse, method)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ._calls.call import Call, check_cast
+from ._calls.call import Call
 from ._calls.dispatch import dispatch
+from ._calls.recipes import inexact_type, mean_recipe, position_recipe
 from ._calls.rows import plan_reduction
-from ._calls.rules import Recipe, chosen_types, several_axes
+from ._calls.rules import Recipe, several_axes
 from ._core import dtypes, operators
 from ._core.folds import Fold
 from ._core.functions import Function
-from ._core.views import View
 from .reductions import _Axis, reduce
 
 __all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "var"]
@@ -89,59 +89,24 @@ def logsumexp(
     )  # fmt: skip
 
 
-def _single(call: Call) -> tuple[View, str]:
-    """The one array `x`, and its type."""
-    views = call.views("x")
-    call.check_count("x", 1, tupled=False)
-    return views[0], call.types("x")[0]
-
-
 def _plan_position(call: Call, largest: bool, axis: _Axis, keepdims: bool) -> None:
-    x, name = _single(call)
+    x, (name,) = call.array("x"), call.types("x")
     if any(x.shape[one] == 0 for one in several_axes(axis, len(x.shape))):
         raise ValueError(f"x has shape {x.shape} and axis is {axis}; there must be at least one value to choose from")
-    if call.has("out") and dtypes.kind(call.types("out")[0]) != "i":
-        raise TypeError(f"out has type {call.types('out')[0]}; indices need a signed integer type")
-    beats = operators.make_beats(largest, name)
-    winner = Function.of(lambda a, b: b if beats(a[0], b[0]) else a)
-    # A kernel may count positions straight through several rows.
-    index = Function.of(lambda state, count: (state[1] % count,))
-    fold = Fold((dtypes.working(name), "int64"), winner, tupled=True, indexed=True, finish=index)
-    plan_reduction(call, (x,), Recipe(fold, ("int64",)), axis, keepdims)
+    plan_reduction(call, (x,), position_recipe(call, name, largest), axis, keepdims)
 
 
 def _plan_minmax(call: Call, axis: _Axis, keepdims: bool) -> None:
-    x, name = _single(call)
+    x, (name,) = call.array("x"), call.types("x")
     working = dtypes.working(name)
     both = operators.function_of("min", working), operators.function_of("max", working)
     fold = Fold((working, working), both, transform=Function.of(lambda value: (value, value)), read=(working,))
     plan_reduction(call, (x,), Recipe(fold, (name, name), tupled=True, commutative=True), axis, keepdims)
 
 
-def _inexact_type(call: Call, natural: str, dtype: Any) -> str:
-    if dtype is not None:
-        return chosen_types(dtype, (natural,))[0]
-    if call.has("out"):
-        check_cast(natural, call.types("out")[0])
-        return call.types("out")[0]
-    return natural
-
-
-def _divide_real(state: tuple, count: int) -> tuple:
-    return (state[0] / np.float64(count),)
-
-
-def _divide_complex(state: tuple, count: int) -> tuple:
-    return (complex(state[0].real / np.float64(count), state[0].imag / np.float64(count)),)
-
-
 def _plan_mean(call: Call, axis: _Axis, dtype: Any, keepdims: bool) -> None:
-    x, name = _single(call)
-    result = _inexact_type(call, dtypes.inexact(name), dtype)
-    working = dtypes.working(result)
-    divide = Function.of(_divide_complex if dtypes.kind(working) == "c" else _divide_real)
-    fold = Fold((working,), (operators.function_of("add", working),), finish=divide)
-    plan_reduction(call, (x,), Recipe(fold, (result,), identity=(0,), commutative=True), axis, keepdims)
+    x, (name,) = call.array("x"), call.types("x")
+    plan_reduction(call, (x,), mean_recipe(call, name, dtype, counting=False), axis, keepdims)
 
 
 def _make_merge_moments(is_complex: bool) -> Callable:
@@ -160,10 +125,10 @@ def _make_merge_moments(is_complex: bool) -> Callable:
 
 
 def _plan_var(call: Call, axis: _Axis, dtype: Any, ddof: float, keepdims: bool) -> None:
-    x, name = _single(call)
+    x, (name,) = call.array("x"), call.types("x")
     if not isinstance(ddof, int | float | np.integer | np.floating):
         raise TypeError(f"ddof is {ddof!r}; it must be a real number")
-    result, lost = _inexact_type(call, dtypes.real_part(dtypes.inexact(name)), dtype), float(ddof)
+    result, lost = inexact_type(call, dtypes.real_part(dtypes.inexact(name)), dtype), float(ddof)
     real = dtypes.real_part(dtypes.working(dtypes.inexact(result)))
     value = dtypes.promoted(dtypes.working(dtypes.inexact(name)), real)  # so that no digit is lost before subtracting
     fold = Fold(

@@ -12,7 +12,7 @@ from gpuprims._cuda.runtime.compiler import compile_kernel
 
 pytestmark = pytest.mark.compile
 N = 1 << 28
-X, KEYS = Described(N), Described(N, "int32")
+X, KEYS, BYTES = Described(N), Described(N, "int32"), Described(N, "uint8")
 
 STAGED = {
     "sum": lambda: gp.sum(X),
@@ -21,6 +21,17 @@ STAGED = {
     "scan_by_key": lambda: gp.scan_by_key(KEYS, X),
     "short rows": lambda: gp.sum(Described((N // 4, 4)), 1),
     "narrow columns": lambda: gp.cumsum(Described((N // 4, 4)), 0),
+    "segment_reduce": lambda: gp.segment_reduce(X, KEYS, check=False),
+    "segment_scan": lambda: gp.segment_scan(X, KEYS, check=False),
+    "select": lambda: gp.select(X, Described(N, "bool")),
+}
+SORTS_AND_COPIES = {
+    "radix sort": lambda: gp.sort_by_key(KEYS, X),
+    "bitonic sort": lambda: gp.argsort(Described((N // 32, 32), "float64")),
+    "bincount": lambda: gp.bincount(KEYS, size=256, check=False),
+    "atomic sums": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 22, deterministic=False, check=False),
+    "segments of features": lambda: gp.segment_reduce(Described((N // 64, 64)), Described(99, "int64"), check=False),
+    "copy_ranges": lambda: gp.copy_ranges(BYTES, KEYS, BYTES, KEYS, KEYS, check=False),
 }
 UNSTAGED = {
     "blelloch": lambda: gp.cumsum(X, method="blelloch"),
@@ -73,6 +84,19 @@ def test_blelloch_and_its_kin_use_global_memory_alone(name, capability):
         assert not re.search(r"[1-9]\d* bytes smem", kernel.report)
 
 
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
+@pytest.mark.parametrize("name", SORTS_AND_COPIES)
+def test_sorts_and_copies_stay_in_registers(name, capability):
+    for kernel in compiled(SORTS_AND_COPIES[name], capability):
+        assert_no_local_memory(kernel)
+
+
+def test_ranges_move_16_bytes_at_a_time():
+    ptx = compiled(SORTS_AND_COPIES["copy_ranges"], (9, 0))[-1].ptx
+    assert re.search(r"ld\.global\S*\.v2\.[ub]64", ptx)
+    assert re.search(r"st\.global\S*\.v2\.[ub]64", ptx)
+
+
 def test_blelloch_moves_16_bytes_at_a_time():
     for kernel in compiled(UNSTAGED["blelloch"], (9, 0)):
         assert re.search(r"ld\.global\S*\.v4", kernel.ptx)
@@ -102,6 +126,9 @@ def test_scratch_is_small(dtype):
     for work in works:
         plan = plan_of(work)
         assert plan.workspace + plan.board < size / 100
+    for shape, segments in ((N, N // 4), (N, 3), ((N // 64, 64), N // 1024)):
+        plan = plan_of(lambda s=shape, m=segments: gp.segment_reduce(Described(s, dtype), Described(m, "int32"), check=False))
+        assert plan.workspace + plan.board < (size + 4 * segments) / 50
     for keyed in (gp.sum_by_key, gp.scan_by_key):
         assert plan_of(lambda f=keyed: f(keys, x)).board < (size + N) / 100
     assert plan_of(lambda: gp.cumsum(x, method="blelloch")).workspace < size

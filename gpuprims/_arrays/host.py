@@ -28,10 +28,7 @@ class NumPy(Library):
         dtype, stored = dtypes.numpy_dtype(name), tuple(shape[axis] for axis in order) if order else shape
 
         def allocate(_: Any, __: int) -> tuple[Any, int]:
-            try:
-                array = np.empty(stored, dtype)
-            except ValueError as error:  # more bytes than an address can count
-                raise MemoryError(f"a result of shape {shape} and type {name} is too large") from error
+            array = np.empty(stored, dtype)
             return array.transpose(inverse(order)) if order else array, array.ctypes.data
 
         return allocate

@@ -11,6 +11,10 @@ from .._core import dtypes
 from .._core.dtypes import Types
 from .._core.plan import Plan
 from .._core.views import Shape, View, Views, Word, collapsed
+from .._tasks import copies
+
+OUTPUTS = ("out", "target")  # arguments that are written
+_UPLOADED = ("offsets", "ids", "indices", "counts", "source_starts", "target_starts", "lengths")  # if on the host
 
 
 class Hazard(NamedTuple):
@@ -36,6 +40,8 @@ def view_of(layout: Layout, address: Word | int) -> View:
 def lead_of(layouts: Sequence[Layout]) -> int:
     """The argument whose library and device the call follows: the first array."""
     arrays = [slot for slot, layout in enumerate(layouts) if layout.device is not None]
+    if any(layouts[slot].device != HOST for slot in arrays):
+        arrays = [slot for slot in arrays if layouts[slot].device != HOST or layouts[slot].argument not in _UPLOADED]
     for slot in arrays[1:]:
         first, other = layouts[arrays[0]], layouts[slot]
         if first.device == other.device:
@@ -70,11 +76,17 @@ class Call:
         self.scalars: list[tuple[int, int, str, str]] = []  # slots for the two words, the type, the argument
         self.returned: Any = None  # a slot, or nested tuples of slots and None
         self.trimmed: tuple[int, tuple[int, ...]] | None = None  # the slot of a count, and those of arrays to cut to it
-        self._copied = copied  # inputs that overlap `out`
+        self.reported: tuple[int, int] | None = None  # the slot and length of int64 that the caller gets as a list
+        self.uploads: list[tuple[int, int, int, int]] = []  # the target's slot, the source's, its first byte, the size
+        self.copied = copied  # inputs that overlap `out`
         self._in_place: set[tuple[int, int]] = set()
 
     def slots(self, argument: str) -> list[int]:
         return [slot for slot, layout in enumerate(self.layouts) if layout.argument.partition("[")[0] == argument]
+
+    @property
+    def outputs(self) -> list[int]:
+        return [slot for argument in OUTPUTS for slot in self.slots(argument)]
 
     def has(self, argument: str) -> bool:
         return bool(self.slots(argument))
@@ -99,11 +111,29 @@ class Call:
             self.scalars.append((slot, high, name, layout.argument))
             return View.scalar(name, (Word(slot), Word(high)))
         view = view_of(layout, Word(slot))
-        if slot not in self._copied:
+        if layout.device != self.device:
+            low, high = view.extent
+            room = _slots_of(self.plan.result("uint8", (high - low,)))
+            self.uploads.append((room, slot, low, high - low))
+            return view._replace(address=Word(room, -low))
+        if slot not in self.copied:
             return view
         (copy,) = self.plan.temporary((view.type,), view.shape)
-        self.backend.copy(self.plan, (view,), (copy,))
+        copies.copy(self.plan, (view,), (copy,))
         return copy
+
+    def array(self, argument: str, kinds: str = "biufc", ndim: int | None = None) -> View:
+        """An argument that must be one array, of these kinds of type."""
+        view = self.views(argument)[0]
+        self.check_count(argument, 1, tupled=False)
+        if not view.size and self.layouts[self.slots(argument)[0]].device == HOST and "f" not in kinds and view.type == "float64":
+            view = view._replace(type="int64" if "i" in kinds else "bool")  # NumPy's type for [] is no choice of the user's
+        if dtypes.kind(view.type) not in kinds:
+            accepted = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}[kinds]
+            raise TypeError(f"{argument} has type {view.type}; it must hold {accepted}")
+        if ndim is not None and len(view.shape) != ndim:
+            raise ValueError(f"{argument} has shape {view.shape}; it must be {ndim}-D")
+        return view
 
     def values(self, argument: str) -> Views:
         """An input's arrays, broadcast together."""
@@ -133,8 +163,12 @@ class Call:
         """Says what the caller gets: a view's array, or nested tuples of those and None."""
         self.returned = _slots_of(views)
 
+    def reports(self, numbers: View) -> None:
+        """The caller waits for these int64, and gets them as a list."""
+        self.reported = _slots_of(numbers), numbers.size
+
     def trim(self, views: Views, count: View) -> None:
-        """Cuts 1-D results to the length that the kernels leave in `count`."""
+        """Cuts results along their first axis to the length that the kernels leave in `count`."""
         self.trimmed = _slots_of(count), _slots_of(views)
 
     def check_count(self, argument: str, count: int, tupled: bool) -> None:
@@ -157,9 +191,9 @@ class Call:
             }
 
     def hazards(self) -> list[Hazard]:
-        outs, found = self.slots("out"), []
+        outs, found = self.outputs, []
         for source, layout in enumerate(self.layouts if outs else ()):
-            if source in outs or source in self._copied or layout.device is None:
+            if source in outs or source in self.copied or layout.device != self.device:
                 continue
             low, high = view_of(layout, 0).extent
             for target in outs:

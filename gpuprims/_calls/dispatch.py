@@ -10,6 +10,7 @@ from .._arrays import BY_TYPE, library_of
 from .._arrays.library import HOST, Layout
 from .call import Call, writable
 from .job import Job, mapped
+from .surveys import Finding
 from .transfers import through_gpu, upload_to
 
 _NONE: frozenset[int] = frozenset()
@@ -38,7 +39,7 @@ def dispatch(planner: Callable, arguments: dict[str, Any], options: tuple, devic
     except TypeError:
         _check_hashable(planner, options)
         raise
-    if not job.outs:
+    if not job.outs or job.reported:
         return job.run(arrays, slots, stream)
 
     outs = [(slot, layout.library, writable(arguments[layout.argument], layout)) for slot, layout in job.outs]
@@ -53,6 +54,29 @@ def dispatch(planner: Callable, arguments: dict[str, Any], options: tuple, devic
         library.written(value, arrays[slot])
         arrays[slot] = value
     return mapped(arrays.__getitem__, job.returned)
+
+
+class Steps:
+    """A call that must look at its data before it can be planned, to check it or to learn a size."""
+
+    def __init__(self, arguments: dict[str, Any], stream: Any) -> None:
+        self.arguments, self.stream = arguments, stream
+
+    def survey(self, planner: Callable, *options: Any) -> Finding:
+        return Finding(*self.run(planner, *options))
+
+    def run(self, planner: Callable, *options: Any) -> Any:
+        return dispatch(planner, self.arguments, options, None, self.stream)
+
+
+def dispatch_steps(work: Callable[[Steps], Any], arguments: dict[str, Any], device: Any, stream: Any) -> Any:
+    """Runs `work`, taking the arrays to the GPU only once if `device` asks for that."""
+    arguments = {name: value for name, value in _spread(arguments).items() if value is not None}
+    if device is not None:
+        layouts = [Layout(*library_of(value, name).view(value, name)[2]) for name, value in arguments.items()]
+        if (ordinal := upload_to(device, layouts)) != HOST:
+            return through_gpu(lambda moved: work(Steps(moved, stream)), arguments, ordinal, stream)
+    return work(Steps(arguments, stream))
 
 
 def dispatch_plain(planner: Callable, x: Any, *options: Any) -> Any:

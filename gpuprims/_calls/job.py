@@ -1,5 +1,6 @@
 """A planned call, ready to run on any arrays of the same layouts. Every microsecond here is paid at each call."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,9 +23,10 @@ class Job:
         plan, library, device = call.plan, call.library, call.device
         self.backend, self.library, self.device, self.lead = call.backend, library, device, call.lead
         self.hazards = call.hazards()
-        self.outs = [(slot, call.layouts[slot]) for slot in call.slots("out")]
+        self.outs = [(slot, call.layouts[slot]) for slot in call.outputs]
         self.spare = [0] * (plan.slots - len(call.layouts) + _BACKEND_SLOTS)
         self.scalars, self.returned, self.trimmed = call.scalars, call.returned, call.trimmed
+        self.uploads, self.reported = call.uploads, call.reported
         self.results = {result.slot: result for result in plan.results}
         self.allocators = [(r.slot, library.allocator(r.shape, r.type, r.order, device)) for r in plan.results]
         self.zero_dimensional = [result.slot for result in plan.results if not result.shape and device == HOST]
@@ -74,7 +76,11 @@ class Job:
             slots[low], slots[high] = dtypes.encode(slots[low], name, argument)
         for slot, allocate in self.allocators:
             arrays[slot], slots[slot] = allocate(arrays[self.lead], stream)
+        for room, source, first, size in self.uploads:
+            self.backend.upload(slots[room], slots[source] + first, size, stream)
         self.execute(slots, arrays, stream)
+        if self.reported:
+            return self.backend.read_numbers(slots[self.reported[0]], self.reported[1], stream)
         if self.trimmed:
             self._trim(arrays, slots, stream, *self.trimmed)
         for slot in self.zero_dimensional:
@@ -83,12 +89,12 @@ class Job:
         return arrays[returned] if type(returned) is int else mapped(arrays.__getitem__, returned)
 
     def _trim(self, arrays: list, slots: list, stream: int, count_slot: int, trimmed: tuple[int, ...]) -> None:
-        count = self.backend.read_count(slots[count_slot], stream)
+        (count,) = self.backend.read_numbers(slots[count_slot], 1, stream)
         for slot in trimmed:
-            (size,), name = self.results[slot].shape, self.results[slot].type
+            (size, *rest), name = self.results[slot].shape, self.results[slot].type
             if 8 * count >= 7 * size and hasattr(arrays[slot], "__getitem__"):  # too little to win for a copy
                 arrays[slot] = arrays[slot][:count] if count < size else arrays[slot]
                 continue
-            short, address = self.library.allocator((count,), name, None, self.device)(arrays[self.lead], stream)
-            self.backend.copy_bytes(address, slots[slot], count * dtypes.SIZES[name], stream)
+            short, address = self.library.allocator((count, *rest), name, None, self.device)(arrays[self.lead], stream)
+            self.backend.copy_bytes(address, slots[slot], count * math.prod(rest) * dtypes.SIZES[name], stream)
             arrays[slot] = short

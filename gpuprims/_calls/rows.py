@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from .._core.folds import Fold
 from .._core.problems import Problem, arrange, memory_order
 from .._core.views import View, Views
+from .._tasks.copies import copy
 from .call import Call
 from .rules import Recipe, one_axis, opening_for, several_axes
 
@@ -32,7 +32,7 @@ def plan_reduction(call: Call, source: Views, recipe: Recipe, axis: Any, keepdim
     if call.has("where"):
         source, fold = (*source, _mask(call, shape)), replace(fold, masked=True)
     if is_empty:
-        fill(call, opening, target, fold)
+        copy(call.plan, opening, target, fold)
     elif target[0].size:
         call.backend.reduce(call.plan, Problem(fold, axes, source, target, opening), method)
 
@@ -43,13 +43,6 @@ def _mask(call: Call, shape: tuple[int, ...]) -> View:
     if mask.type != "bool":
         raise TypeError(f"where has type {mask.type}; it must be bool")
     return mask.broadcast(shape, "where")
-
-
-def fill(call: Call, opening: Views, target: Views, fold: Fold | None = None) -> None:
-    """Gives each place of `target` the result of an empty row."""
-    if target[0].size:
-        source = tuple(view.broadcast(target[0].shape, "initial") for view in opening)
-        call.backend.copy(call.plan, source, target, fold if fold and fold.finish else None)
 
 
 def scan_axes(source: Views, axis: Any) -> tuple[Views, tuple[int, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import library_of
 from .._arrays.library import HOST, Layout
 from .._core.views import View
-from .call import lead_of, view_of, writable
+from .call import OUTPUTS, lead_of, view_of, writable
 from .job import mapped
 
 
@@ -42,9 +42,13 @@ def through_gpu(run: Callable[[dict], Any], arguments: dict[str, Any], ordinal: 
         _alive, address, fields = library_of(value, argument).view(value, argument)
         layout = Layout(*fields)
         view = view_of(layout, 0)
-        if argument.startswith("out"):
-            given[argument] = DeviceArray(View.dense(view.type, view.shape, 0), ordinal, layout.library)
-            outs[given[argument]] = writable(value, layout)
+        if argument.partition("[")[0] in OUTPUTS:
+            writable(value, layout)
+            dense = View.dense(view.type, view.shape, 0)
+            contents, address = layout.library.allocator(view.shape, view.type, None, HOST)(None, 0)
+            layout.library.assign(contents, value)  # a call may leave part of it as it was
+            given[argument] = DeviceArray.upload(dense, address, ordinal, layout.library, handle)
+            outs[given[argument]] = value
         elif layout.device == HOST:
             given[argument] = DeviceArray.upload(view, address, ordinal, layout.library, handle)
 

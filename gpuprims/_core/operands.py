@@ -12,6 +12,7 @@ from typing import NamedTuple
 from .dtypes import SIZES, Types
 from .views import View, Views, Word, collapsed
 
+COUNTING = -2  # an item rank: there is no array, and an item's value is its number
 SCALAR = -1  # an item rank: there is no array, and the two words are the value
 DENSE = 0  # an item rank: items lie side by side
 
@@ -66,6 +67,10 @@ def operand(views: Views, item_axes: Sequence[int] | None = None, row_axes: Sequ
         if view.bits is not None:
             accesses.append(Access(view.type, SCALAR))
             words += view.bits
+            continue
+        if view.counting:
+            accesses.append(Access(view.type, COUNTING, aligned=False))
+            words.append(0)
             continue
         row_rank, row_words = (0, []) if row_axes is None else _walk(collapsed(view, row_axes))
         steps = collapsed(view, range(len(view.shape)) if item_axes is None else item_axes)

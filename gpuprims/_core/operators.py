@@ -106,12 +106,12 @@ _UFUNCS = {
 }  # fmt: skip
 
 
-def resolve(op: Any) -> str | Custom:
+def resolve(op: Any, extra: tuple[str, ...] = ()) -> str | Custom:
     """A named operator's own name, or a snapshot of a user's."""
     if isinstance(op, str):
-        if op not in _ALIASES:
-            raise ValueError(f"op is {op!r}; it must be one of {', '.join(NAMES)}, or a function of two values")
-        return _ALIASES[op]
+        if op not in _ALIASES and op not in extra:
+            raise ValueError(f"op is {op!r}; it must be one of {', '.join(NAMES + extra)}, or a function of two values")
+        return _ALIASES.get(op, op)
     if isinstance(op, Operator):
         identity = op.identity
         parts = identity if isinstance(identity, tuple) else (identity,)

@@ -4,6 +4,7 @@ Checking, typing and choosing kernels happen once for each combination of shapes
 only fills slots (addresses and scalars) and launches.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,16 @@ class Kernel(NamedTuple):
 
     def __repr__(self) -> str:
         return f"{self.make.__module__}.{self.make.__name__}({self.config!r}){self.signature!r}"
+
+
+class Task(NamedTuple):
+    """Names work that needs no cooperation: `make(config, compiler)` gives a function of (number, *arguments)."""
+
+    make: Callable[[Any, Any], Callable]
+    config: Hashable = None
+
+    def __repr__(self) -> str:
+        return f"{self.make.__module__}.{self.make.__name__}({self.config!r})"
 
 
 class Launch(NamedTuple):
@@ -61,6 +72,7 @@ class Plan:
 
     def result(self, name: str, shape: Shape, order: Sequence[int] | None = None) -> View:
         """A new array of the caller's kind."""
+        _check_size(name, shape)
         slot = self.new_slot()
         self.results.append(Result(slot, shape, name, tuple(order) if order and order != sorted(order) else None))
         return View.dense(name, shape, Word(slot), order)
@@ -69,6 +81,7 @@ class Plan:
         """Arrays that last for the call."""
         views = []
         for name in types:
+            _check_size(name, shape)
             views.append(View.dense(name, shape, Word(WORKSPACE, self.workspace), order))
             self.workspace += -(-views[-1].size * dtypes.SIZES[name] // _ALIGNMENT) * _ALIGNMENT
         return tuple(views)
@@ -92,6 +105,17 @@ class Plan:
                 signature.append(len(argument))
                 words += argument
         self.launches.append(Launch(Kernel(make, config, tuple(signature)), tasks, size, tuple(words)))
+
+    def each(self, task: Task, count: int, items: int, *arguments: Argument) -> None:
+        """Does `count` tasks of about `items` items: one to a GPU thread, or many to a CPU thread."""
+        if count:
+            self.backend.launch_tasks(self, task, count, items, *arguments)
+
+
+def _check_size(name: str, shape: Shape) -> None:
+    """No memory is this large, and refusing here keeps sizes within what allocators and kernels can count."""
+    if math.prod(shape) * dtypes.SIZES[name] >= 2**48:
+        raise MemoryError(f"an array of shape {shape} and type {name} is too large to allocate")
 
 
 def split_words(words: Sequence[Word | int]) -> tuple[list[int], list[tuple[int, int, int]]]:

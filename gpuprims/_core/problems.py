@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .dtypes import size_of
 from .folds import Fold
-from .operands import Operand, operand
+from .functions import Function
+from .operands import Operand, divisor, operand
 from .views import View, Views
 
 
@@ -122,6 +123,51 @@ class RunTargets(NamedTuple):
 
     def operands(self) -> tuple[Operand, Operand, Operand]:
         return operand((self.keys,)), operand((self.total,)), operand((self.offsets or self.total,))
+
+
+class Segments(NamedTuple):
+    """Items lie along the problem's first axis, and its rows are their features."""
+
+    problem: Problem
+    offsets: View
+    target: Operand  # by row: an item for each segment, or when scanning, for each item
+    scanning: bool = False
+    reverse: bool = False  # the offsets have been flipped along with the values
+
+    @property
+    def segment_count(self) -> int:
+        return self.offsets.size - 1
+
+
+class Selection(NamedTuple):
+    """Where `keep` holds of an item of `tested`, the same item of `source` goes to `target`."""
+
+    tested: View
+    source: View
+    target: View
+    total: View
+    keep: Function
+
+
+class Scatter(NamedTuple):
+    """Values of shape (batches..., length, features...) to add into (batches..., groups, features...)."""
+
+    ids: View  # broadcast to the values' shape
+    values: View
+    target: View
+    axis: int  # of length and groups
+    counting: bool = False  # whether every value is one
+
+    @property
+    def is_plain(self) -> bool:
+        return self.target.size == self.target.shape[self.axis]
+
+    def arguments(self) -> tuple:
+        """ids, values, target, (size, groups), the items in a batch, and the features."""
+        shape = self.values.shape
+        batch, width = (divisor(math.prod(shape[axis:])) for axis in (self.axis, self.axis + 1))
+        arrays = (operand((view,)) for view in (self.ids, self.values, self.target))
+        return *arrays, (self.ids.size, self.target.shape[self.axis]), batch, width
 
 
 def stored_types(views: Views) -> tuple[str, ...]:

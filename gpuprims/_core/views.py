@@ -23,6 +23,11 @@ class View(NamedTuple):
     address: Word | int
     aligned: bool = True  # whether every element lies at a multiple of its size
     bits: tuple[Word | int, Word | int] | None = None  # a scalar's value, which travels as arguments
+    counting: bool = False  # there is no array: each item is its own number
+
+    @classmethod
+    def positions(cls, name: str, shape: Shape) -> "View":
+        return cls(name, shape, (0,) * len(shape), 0, counting=True)
 
     @classmethod
     def dense(cls, name: str, shape: Shape, address: Word | int, order: Sequence[int] | None = None) -> "View":
@@ -48,6 +53,10 @@ class View(NamedTuple):
             return 0, 0
         reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
         return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + SIZES[self.type]
+
+    def as_bits(self) -> "View":
+        """The same memory as signed integers, which every load and store leaves unaltered."""
+        return self if SIZES[self.type] == 16 else self._replace(type=f"int{8 * SIZES[self.type]}")
 
     def broadcast(self, shape: Shape, argument: str) -> "View":
         if shape == self.shape:

@@ -7,31 +7,39 @@ from typing import Any
 
 import numpy as np
 
-from .._core.folds import Fold
 from .._core.levels import reduce_in_levels, scan_in_levels
-from .._core.operands import operand
-from .._core.plan import WORKSPACE, Plan
-from .._core.problems import Problem, RunTargets
-from .._core.views import Views
-from . import runs, sweeps
+from .._core.plan import WORKSPACE, Argument, Plan, Task
+from .._core.problems import Problem
+from .._tasks import segments, sweeps
+from . import runs, scatter, selection, sorting
 from .runtime import Loop
 
 
+def _make_task(task: Task) -> Callable:
+    from .compiler import TARGET
+
+    return task.make(task.config, TARGET)
+
+
 class Cpu:
+    reduce_runs = staticmethod(runs.reduce_runs)
+    segments = staticmethod(segments.plan_segments)
+    scatter_add = staticmethod(scatter.scatter_add)
+    select = staticmethod(selection.select)
+    sort = staticmethod(sorting.sort)
+    piece_bits = 12  # ranges of bytes are copied a page at a time
+
     def reduce(self, plan: Plan, problem: Problem, method: str) -> None:
-        reduce_in_levels(plan, problem, sweeps.choose)
+        reduce_in_levels(plan, problem, sweeps.in_chunks)
 
     def scan(self, plan: Plan, problem: Problem, method: str) -> None:
         if problem.keys:
             runs.scan_runs(plan, problem)
         else:
-            scan_in_levels(plan, problem, sweeps.choose)
+            scan_in_levels(plan, problem, sweeps.in_chunks)
 
-    def reduce_runs(self, plan: Plan, problem: Problem, targets: RunTargets) -> None:
-        runs.reduce_runs(plan, problem, targets)
-
-    def copy(self, plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
-        plan.launch(sweeps.make_copy, fold, target[0].size, 1, operand(source), operand(target))
+    def launch_tasks(self, plan: Plan, task: Task, count: int, items: int, *arguments: Argument) -> None:
+        plan.launch(_make_task, task, count, items, *arguments)
 
     def compiler(self) -> Any:
         from .compiler import TARGET
@@ -56,8 +64,8 @@ class Cpu:
 
         return execute
 
-    def read_count(self, address: int, _: int) -> int:
-        return ctypes.c_int64.from_address(address).value
+    def read_numbers(self, address: int, count: int, _: int) -> list[int]:
+        return list((ctypes.c_int64 * count).from_address(address))
 
     def copy_bytes(self, target: int, source: int, size: int, _: int) -> None:
         ctypes.memmove(target, source, size)

@@ -6,11 +6,13 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core import cgutils
 
+from .._core.operands import Access
 from .._core.plan import Kernel
 from .._jit.bits import I64
 from .._jit.checks import Target
-from .._jit.columns import argument_types, pack, pointer
+from .._jit.columns import ColumnsType, argument_types, pack, pointer
 from .._jit.memory import generated
 
 # Not `parallel=True`, which breaks forked children and concurrent callers; not `cache=True`, which misses closures.
@@ -23,6 +25,16 @@ def _return_type(function: Any, arguments: tuple) -> types.Type:
 
 
 TARGET = Target(_jit(forceinline=True), _return_type)
+
+
+def make_local(count: int) -> Any:
+    """`local()` gives room on the stack for `count` int64."""
+
+    @generated(lambda: ColumnsType((Access("int64"),)))
+    def local(_: Any, builder: Any, __: Any) -> Any:
+        return pack(builder, [builder.ptrtoint(cgutils.alloca_once(builder, I64, size=count), I64)])
+
+    return local
 
 
 def _make_read_arguments(kinds: tuple[types.Type, ...]) -> Any:

@@ -12,7 +12,7 @@ from .._core.levels import CHUNK, SweepConfig, scan_in_levels
 from .._core.operands import divisor, operand
 from .._core.plan import Plan
 from .._core.problems import Axes, Problem, RunTargets
-from . import sweeps
+from .._tasks import sweeps
 
 Columns = Any
 _CHUNK = 2 * CHUNK
@@ -44,13 +44,13 @@ def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, tuple]:
     config = replace(SweepConfig.of(problem), fold=problem.fold.unfinished(), exclusive=False)
     plan.launch(make_report, config, chunks, _CHUNK, *arguments)
     if chunks > 1:
-        scan_in_levels(plan, replace(problem, fold=segmented, axes=Axes((), (0,))).scan_of(reports), sweeps.choose)
+        scan_in_levels(plan, replace(problem, fold=segmented, axes=Axes((), (0,))).scan_of(reports), sweeps.in_chunks)
     return chunks, arguments
 
 
 def _make_run_finders() -> tuple[Callable, Callable]:
     from .._jit.memory import divide, load
-    from .._jit.sweeps import make_differ
+    from .._jit.steps import make_differ
     from .compiler import TARGET
 
     differ = make_differ(TARGET.jit)
@@ -72,9 +72,8 @@ def _make_run_finders() -> tuple[Callable, Callable]:
 
 def make_report(config: SweepConfig) -> Callable:
     from .._jit.memory import divide, load, store
-    from .._jit.steps import make_steps
+    from .._jit.steps import make_differ, make_steps
     from .._jit.stretches import make_fold_stretch
-    from .._jit.sweeps import make_differ
     from .compiler import TARGET
 
     differ = make_differ(TARGET.jit)
@@ -128,7 +127,7 @@ def make_reduce_chunk(config: tuple[SweepConfig, bool]) -> Callable:
             else:
                 state = combine(before[1:], state)
             if end < stop or end == size or is_head(keys, end, row_length):
-                store(run_values, runs - 1, finish(state, 0))
+                store(run_values, runs - 1, finish(state, row_length[0]))
             at, starts_run = end, True
         if stop == size:
             store(run_count, 0, (runs,))

@@ -7,16 +7,22 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._core.errors import NoDeviceError
-from .._core.folds import Fold
-from .._core.plan import Plan
-from .._core.problems import Problem, RunTargets
-from .._core.views import Views
+from .._core.plan import Argument, Plan, Task
 from . import regimes, tuning
-from .kernels import runs, sweeps
+from .kernels import alone, runs, scatter, select
 from .runtime import driver, kernels, scratch, setup
 
 
 class Gpu:
+    reduce = staticmethod(regimes.plan_reduce)
+    scan = staticmethod(regimes.plan_scan)
+    reduce_runs = staticmethod(runs.reduce_runs)
+    segments = staticmethod(regimes.plan_segments)
+    scatter_add = staticmethod(scatter.scatter_add)
+    select = staticmethod(select.select)
+    sort = staticmethod(regimes.plan_sort)
+    piece_bits = 4  # ranges of bytes are copied 16 at a time
+
     def __init__(self, ordinal: int) -> None:
         setup.require_gpu()
         if not ordinal < driver.device_count():
@@ -29,17 +35,8 @@ class Gpu:
         self.loading = tuning.loading_for(self.capability)
         self.boards = scratch.Boards()
 
-    def reduce(self, plan: Plan, problem: Problem, method: str) -> None:
-        regimes.plan_reduce(plan, problem, method)
-
-    def scan(self, plan: Plan, problem: Problem, method: str) -> None:
-        regimes.plan_scan(plan, problem, method)
-
-    def reduce_runs(self, plan: Plan, problem: Problem, targets: RunTargets) -> None:
-        runs.reduce_runs(plan, problem, targets)
-
-    def copy(self, plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
-        sweeps.copy(plan, source, target, fold)
+    def launch_tasks(self, plan: Plan, task: Task, count: int, _: int, *arguments: Argument) -> None:
+        alone.launch_tasks(plan, task, count, *arguments)
 
     def compiler(self) -> Any:
         return kernels.compiler(self.capability)
@@ -60,13 +57,21 @@ class Gpu:
         launchers = list(map(driver.make_launcher, functions, plan.launches))
         return scratch.executor(launchers, plan.workspace, allocate_workspace, plan.board, self.boards)
 
-    def read_count(self, address: int, stream: int) -> int:
+    def read_numbers(self, address: int, count: int, stream: int) -> list[int]:
         if driver.is_capturing(stream):
-            raise ValueError("trim is True while a CUDA graph is being captured; pass trim=False, which does not wait")
-        count = ctypes.c_int64()
-        driver.copy(ctypes.addressof(count), address, 8, stream)
+            raise ValueError(
+                "this call must wait for the GPU, and a CUDA graph is being captured; "
+                "pass whichever it takes of trim=False, check=False, size=, num_groups= and initial="
+            )
+        numbers = (ctypes.c_int64 * count)()
+        driver.copy(ctypes.addressof(numbers), address, 8 * count, stream)
         driver.synchronize(stream)
-        return count.value
+        return list(numbers)
+
+    def upload(self, target: int, source: int, size: int, stream: int) -> None:
+        if driver.is_capturing(stream):
+            raise ValueError("a host array cannot be uploaded while a CUDA graph is being captured; copy it to the GPU first")
+        driver.copy(target, source, size, stream)
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:
         driver.copy(target, source, size, stream)

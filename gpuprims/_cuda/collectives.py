@@ -40,7 +40,7 @@ def make_block_scan(combine: Callable, warp_scan: Callable, types: Types, thread
         before = shuffle_up(state, 1)
         cuda.syncthreads()
 
-        total = earlier_warps = load(warp_totals, 0)
+        total = earlier_warps = load(warp_totals, 0) if active else state
         for other in range(1, warps):
             if 32 * other < active:
                 if other == warp:

@@ -50,6 +50,7 @@ load_relaxed = _instruction("ld.relaxed.gpu.global.u64 $0, [$1];", "=l,l")
 store_relaxed = _instruction("st.relaxed.gpu.global.u64 [$0], $1;", "l,l")
 take_ticket = _instruction("atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", "=r,l,r")
 opaque = _instruction("mov.u32 $0, $1;", "=r,r")  # hides what the compiler knows of a number
+sync_warp = _instruction("bar.warp.sync 0xffffffff;")
 pause = _instruction("nanosleep.u32 $0;", "r")
 
 # Compute capability 8.0: copies into shared memory that hold no register while they are in flight.
@@ -80,10 +81,39 @@ def small(_: Any, builder: ir.IRBuilder, __: Any, number: Value) -> Value:
     return builder.trunc(number, I32)
 
 
-@generated(lambda columns: ColumnsType(tuple(a._replace(type=f"uint{8 * SIZES[a.type]}") for a in columns.accesses)))
-def as_bits(_: Any, builder: ir.IRBuilder, __: Any, columns: list[Column]) -> Value:
-    """The same arrays as unsigned integers, which no load or store alters."""
-    return pack(builder, [word for column in columns for word in column.words])
+@functools.cache
+def make_retyped(name: str) -> Any:
+    """`retyped(array)` is the same dense memory as another type."""
+
+    @generated(lambda array: ColumnsType((array.accesses[0]._replace(type=name),)))
+    def retyped(_: Any, builder: ir.IRBuilder, __: Any, array: list[Column]) -> Value:
+        return pack(builder, array[0].words)
+
+    return retyped
+
+
+@functools.cache
+def make_same_lanes(width: int) -> Any:
+    """`same_lanes(value)` has a bit for each lane whose value, of `width` bits, equals this lane's."""
+    votes = "".join(
+        f"and.b32 t, $1, {1 << bit}; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 t, p, -1; @!p not.b32 t, t; and.b32 m, m, t;"
+        for bit in range(width)
+    )
+    from . import tuning
+    if tuning.MATCH:
+        return _instruction("match.any.sync.b32 $0, $1, -1;", "=r,r")
+    return _instruction(f"{{ .reg .pred p; .reg .b32 t, m; mov.b32 m, -1; {votes} mov.b32 $0, m; }}", "=r,r")
+
+
+@generated(nothing)
+def add_atomically(context: Any, builder: ir.IRBuilder, kinds: Any, target: list, index: Value, item: Value) -> None:
+    """For one array of integers or real floats, of 4 or 8 bytes."""
+    (column,), name = target, target[0].access.type
+    raw = bits.to_raw(builder, bits.cast(context, builder, builder.extract_value(item, 0), kinds[2][0], name), name)
+    space, width = "shared" if column.access.shared else "global", 8 * column.size
+    kind, letters = "f" if name.startswith("float") else "u", ["l", "r"]
+    text = f"{{ .reg .b{width} v; mov.b{width} v, $1; red.{space}.add.{kind}{width} [$0], v; }}"
+    _asm(builder, text, f"{letters[column.access.shared]},{letters[width == 32]}", column.address(index), raw)
 
 
 @generated(lambda _: types.int64)
@@ -218,11 +248,6 @@ def make_mirror(count: int) -> Any:
 def advanced(_: Any, builder: ir.IRBuilder, __: Any, shared: list[Column], count: Value) -> Value:
     """The same shared arrays from item `count` on."""
     return pack(builder, [builder.add(column.words[0], builder.mul(count, I64(column.size))) for column in shared])
-
-
-@generated(lambda _: types.int64)
-def address_of(_: Any, __: Any, ___: Any, shared: list[Column]) -> Value:
-    return shared[0].words[0]
 
 
 @generated(lambda tile, *_: types.UniTuple(types.UniTuple(types.int64, 3), len(tile.accesses)))

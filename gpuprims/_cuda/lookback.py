@@ -23,7 +23,7 @@ Board = tuple[int, int]  # address, epoch
 class LookBack(NamedTuple):
     publish: Callable  # (board, tile, total)
     look_back: Callable  # (board, tile) -> the state before the tile, if it is not the first; has a barrier
-    previous_total: Callable  # (board, tile) -> the total of the tile before
+    look_back_to_head: Callable  # the same, for states tagged with whether they hold a head
 
 
 def make_look_back(config: TileConfig, combine: Callable, warp_scan: Callable, types: Types) -> LookBack:
@@ -93,7 +93,9 @@ def make_look_back(config: TileConfig, combine: Callable, warp_scan: Callable, t
         return before
 
     @device
-    def previous_total(board: Board, tile: int) -> State:
-        return await_node(slot_of(board, 0, tile - 1), board[1])
+    def look_back_to_head(board: Board, tile: int) -> State:
+        """Nothing before a head matters, so one in the previous tile spares the wait for all the others."""
+        nearest = await_node(slot_of(board, 0, tile - 1), board[1])
+        return nearest if nearest[0] else look_back(board, tile)
 
-    return LookBack(publish, look_back, previous_total)
+    return LookBack(publish, look_back, look_back_to_head)

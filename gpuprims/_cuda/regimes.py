@@ -2,9 +2,11 @@
 
 from .._core.levels import Method, reduce_in_levels, scan_in_levels
 from .._core.plan import Plan
-from .._core.problems import Problem
+from .._core.problems import Problem, Segments
+from .._core.sorting import Sorting
+from .._tasks import segments as segment_tasks
 from . import tuning
-from .kernels import narrow, reduce, rows, scan, sweeps
+from .kernels import alone, bitonic, narrow, radix, reduce, rows, scan, segments
 
 
 def plan_reduce(plan: Plan, problem: Problem, method: str) -> None:
@@ -23,13 +25,21 @@ def plan_reduce(plan: Plan, problem: Problem, method: str) -> None:
 
 def plan_scan(plan: Plan, problem: Problem, method: str) -> None:
     if method == "blelloch":
-        scan_in_levels(plan, problem, sweeps.blelloch_level)
+        scan_in_levels(plan, problem, alone.blelloch_level)
     elif problem.inner > 1:
         scan_in_levels(plan, problem, lambda level: _columns(plan, level, scanning=True))
     else:
         scan.scan(plan, problem)
 
 
+def plan_segments(plan: Plan, work: Segments) -> None:
+    (segments if work.problem.rows == 1 else segment_tasks).plan_segments(plan, work)
+
+
+def plan_sort(plan: Plan, sorting: Sorting) -> None:
+    (bitonic if sorting.length <= bitonic.longest_row() else radix).sort(plan, sorting)
+
+
 def _columns(plan: Plan, problem: Problem, scanning: bool) -> Method:
     staged = narrow.narrow_columns(plan, problem, scanning) if problem.inner < tuning.NARROW_COLUMNS else None
-    return staged or sweeps.wide_columns(problem, scanning)
+    return staged or alone.wide_columns(problem, scanning)

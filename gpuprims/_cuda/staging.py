@@ -6,7 +6,7 @@ words whatever its address, and the few bytes at each end move singly. Other arr
 
 from collections.abc import Callable
 
-from .._jit.memory import load, move, store
+from .._jit.memory import address_of, load, move, store
 from .._jit.steps import Columns
 from . import hardware
 from .hardware import cuda, device, make_copy, small, spans
@@ -32,7 +32,7 @@ def make_claim(config: TileConfig) -> Callable:
         The counter wraps to zero with the last ticket.
         """
         cells = shared()
-        arrival = hardware.address_of(cells)
+        arrival = address_of(cells)
         if bulk:
             if cuda.threadIdx.x == 0:
                 hardware.open_arrival(arrival)

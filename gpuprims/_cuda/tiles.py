@@ -7,16 +7,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core.dtypes import Types
-from .._jit.memory import divide, load, make_convert, store
-from .._jit.steps import Columns, State, Steps, make_segmented
-from .._jit.sweeps import make_differ
+from .._jit.memory import divide, load, make_blank, make_convert, make_repeat, shifted, store
+from .._jit.steps import Columns, State, Steps, make_differ, make_segmented
 from .collectives import make_block_scan, make_warp_scan
-from .hardware import COMPILER, count_bits, cuda, device, lowest_bit, make_shared_over, opaque, small
+from .hardware import COMPILER, advanced, count_bits, cuda, device, lowest_bit, make_shared_over, opaque, small
 from .staging import make_await_fetches, make_claim, make_fetch
 from .tiling import TileConfig
 
 
-def _unrolled(function: Callable, items: int) -> Callable:
+def unrolled(function: Callable, items: int) -> Callable:
     """Gives the compiler a constant count for the usual, whole share, so that it unrolls that loop alone."""
 
     @device
@@ -56,7 +55,7 @@ def make_open_tile(config: TileConfig) -> Callable:
             heads, previous = heads | (1 << k if differ(previous, key) else 0), key
         return heads
 
-    find_key_heads = _unrolled(key_heads, config.items)
+    find_key_heads = unrolled(key_heads, config.items)
 
     @device
     def open_tile(source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple) -> tuple:
@@ -102,13 +101,13 @@ def make_fold_items(config: TileConfig, steps: Steps, keep: bool = False) -> Cal
                 store(kept, first + k * step, state)
         return state
 
-    return _unrolled(fold_items, config.items)
+    return unrolled(fold_items, config.items)
 
 
 def make_scan_items(config: TileConfig, steps: Steps) -> Callable:
     """`scan_items(count, (values, results, first, step, heads, before, opening, row))` writes a thread's results."""
     lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
-    seeded, exclusive, rows_per_head = config.fold.seeded, config.exclusive, 0 if config.keyed else 1
+    seeded, exclusive, rows_per_head = config.fold.seeded, config.exclusive, 0 if config.heads in ("keys", "marks") else 1
 
     @device
     def scan_items(
@@ -133,7 +132,7 @@ def make_scan_items(config: TileConfig, steps: Steps) -> Callable:
             store(results, first + k * step, finish(previous if exclusive else current, 0))
             previous = current
 
-    return _unrolled(scan_items, config.items)
+    return unrolled(scan_items, config.items)
 
 
 class Algebra(NamedTuple):
@@ -183,3 +182,23 @@ def make_close_runs(config: TileConfig, steps: Steps) -> Callable:
         return states, before[0] if thread else 0, total
 
     return close_runs
+
+
+def make_pack(items: int, types: Types) -> Callable:
+    repeat, blank = make_repeat(items), make_blank(types)
+
+    @device
+    def pack(tile: Columns, first: int, chosen: int, rank: int) -> None:
+        """Moves this thread's chosen items, counted from `first`, to the tile's places from `rank` on."""
+        source, target, held = advanced(tile, first), advanced(tile, rank), repeat(blank())
+        if chosen:
+            for k in range(items):
+                held = shifted(held, load(source, k) if chosen >> k & 1 else blank())
+        cuda.syncthreads()
+        if chosen:
+            for k in range(items):
+                if chosen >> k & 1:
+                    store(target, 0, held[k])
+                    target = advanced(target, 1)
+
+    return pack

@@ -28,8 +28,12 @@ class TileConfig:
     radix_bits: int
     blocks: int
     key: str = ""  # the keys' type, if there are keys
-    segmented: bool = False  # whether runs or rows start inside the array
+    heads: str = ""  # what starts a new run inside the array: "rows", "keys" (and rows), "marks" or nothing
     exclusive: bool = False
+
+    @property
+    def segmented(self) -> bool:
+        return bool(self.heads)
 
     @property
     def keyed(self) -> bool:
@@ -54,7 +58,7 @@ def overlay(stored: Types, results: Types) -> list[int | None]:
     return places
 
 
-def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), segmented: bool = False) -> TileConfig:
+def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "") -> TileConfig:
     shape, stored = tuning.SHAPES[kind], stored_types(problem.source)
     apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
     item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
@@ -68,7 +72,7 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), se
     loading, key = plan.backend.loading, problem.keys[0].type if problem.keys else ""
     blocks = shape.blocks if loading.bulk and word_count(problem.fold.state) <= 2 and not problem.fold.finish else 1
     return TileConfig(
-        problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, key, segmented, problem.exclusive
+        problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, key, heads, problem.exclusive
     )
 
 

@@ -22,6 +22,8 @@ SHAPES = {
     "scan by key": Shape(128, 31, 31 << 10, 7),
     "reduce rows": Shape(256, 31, 31 << 10),
     "reduce by key": Shape(128, 31, 31 << 10, 7),
+    "segments": Shape(256, 31, 31 << 10, 5),
+    "select": Shape(256, 31, 39 << 10, 4),
     "narrow columns": Shape(256, 31, 31 << 10),
 }
 
@@ -29,7 +31,7 @@ RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each la
 PAUSE_NANOSECONDS = 100  # between looks at a status word
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 
-SWEEP_THREADS = 256
+TASK_THREADS = 256
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
 COLUMN_CHUNK = 128  # items of a column for each thread
 COLUMN_GROUP = 16  # of those, how many it loads at once, if they are small
@@ -37,6 +39,18 @@ NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go th
 LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
 LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
+
+MATCH = 0
+BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
+DIGIT_BITS = 8
+RADIX_ITEMS = 24  # the most for each thread
+RADIX_TILE_BYTES = 40 << 10
+RADIX_BLOCKS = 3
+COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
+
+SCATTER_THREADS = 512
+SCATTER_BYTES = 32 << 10  # of bins in shared memory
+SCATTER_BATCHES = 32
 
 
 class Loading(NamedTuple):

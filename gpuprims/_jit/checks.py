@@ -49,6 +49,13 @@ def checked_operator(target: Target, function: Function, given: Types, tupled: b
     return compiled
 
 
+def checked_predicate(target: Target, function: Function, given: str) -> Any:
+    compiled, returned = checked(target, function, "keep", (dtypes.working(given),), False, 1)
+    if isinstance(returned, tuple):
+        raise TypeError(f"keep {function.name} returns a tuple; it must return whether to keep the value")
+    return compiled
+
+
 def _spell(names: Types, tupled: bool) -> str:
     return f"({', '.join(names)})" if tupled else names[0]
 

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import models, register_model
 
 from .._core.dtypes import SIZES, Types
-from .._core.operands import DENSE, Access, Accesses, walk_words
+from .._core.operands import COUNTING, DENSE, Access, Accesses, walk_words
 from .bits import I8, I64, Value, on_gpu, raw_type, vector
 
 GLOBAL, SHARED = 1, 3  # NVVM's address spaces
@@ -117,6 +117,8 @@ class Column(NamedTuple):
         return self.builder.ptrtoint(self.pointer(index), I64)
 
     def load(self, index: Value) -> Value:
+        if self.access.item_rank == COUNTING:
+            return self.builder.trunc(index, raw_type(self.access.type))
         if not self.is_scalar:
             return self.builder.load(self.pointer(index), align=self.size if self.access.aligned else 1)
         if self.size == 16:

@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .._core.dtypes import Types
+from .._core.operands import Access
 from . import bits
 from .bits import I32, I64, Value
 from .columns import Column, ColumnsType, pack, pointer, quotient_and_remainder, unpack
@@ -92,6 +93,22 @@ def move(_: Any, __: Any, ___: Any, target: list[Column], place: Value, source: 
 @generated(lambda columns, _: columns)
 def at_row(_: Any, builder: ir.IRBuilder, __: Any, columns: list[Column], row: Value) -> Value:
     return pack(builder, [word for column in columns for word in column.at_row(row).words])
+
+
+@generated(lambda _: types.int64)
+def address_of(_: Any, __: Any, ___: Any, array: list[Column]) -> Value:
+    return array[0].words[0]
+
+
+@functools.cache
+def make_at(name: str) -> Any:
+    """`at(address)` is a dense array of this type."""
+
+    @generated(lambda _: ColumnsType((Access(name),)))
+    def at(_: Any, builder: ir.IRBuilder, __: Any, address: Value) -> Value:
+        return pack(builder, [address])
+
+    return at
 
 
 @generated(lambda *_: types.UniTuple(types.int64, 2))

@@ -111,3 +111,12 @@ def _make_conclude(fold: Fold, combine: Callable, finish: Callable, jit: Jit) ->
         return conclude(state[1:], opening, state[0]) if state[0] else finish(convert(opening), state[0])
 
     return conclude_masked if fold.masked else conclude
+
+
+def make_differ(jit: Jit) -> Callable:
+    @jit
+    def differ(a: tuple, b: tuple) -> bool:
+        """Whether two keys belong to different runs. NaN equals NaN."""
+        return (a[0] != b[0]) & ((a[0] == a[0]) | (b[0] == b[0]))
+
+    return differ

@@ -42,7 +42,9 @@ def _shrink(tuning):
     tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
     tuning.RADIX_BITS = 1
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
-    tuning.SWEEP_THREADS = 32
+    tuning.TASK_THREADS = 32
+    tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.RADIX_ITEMS, tuning.COUNTING_CHUNK = 6, 6, 3, 700
+    tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
     tuning.NARROW_COLUMNS = 8
     tuning.LOWEST_NARROW_TILE = 2
     tuning.ENOUGH_COLUMNS = 16

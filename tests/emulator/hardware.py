@@ -14,7 +14,7 @@ from gpuprims._cuda.tiling import overlay
 from gpuprims._jit.checks import Target
 
 from . import heap, scheduler
-from .memory import Column, decode, encode
+from .memory import Column, cast, decode, encode, load, store
 
 
 def device(function):
@@ -73,8 +73,24 @@ def small(number):
 opaque = small
 
 
-def as_bits(columns):
-    return [column._replace(access=column.access._replace(type=f"uint{8 * column.size}")) for column in columns]
+def make_retyped(name):
+    return lambda columns: [column._replace(access=column.access._replace(type=name)) for column in columns]
+
+
+def sync_warp():
+    scheduler.meet((_call_site(), scheduler.thread_index.x >> 5), 32)
+
+
+def make_same_lanes(_bits):
+    def same_lanes(value):
+        values = scheduler.meet((_call_site(), scheduler.thread_index.x >> 5), 32, value)
+        return sum(1 << (thread & 31) for thread, other in values.items() if other == value)
+
+    return same_lanes
+
+
+def add_atomically(target, index, item):
+    store(target, index, (load(target, index)[0] + cast(item[0], target[0].access.type),))
 
 
 def count_bits(mask):
@@ -153,10 +169,6 @@ def make_mirror(count):
 
 def advanced(shared, count):
     return [column._replace(words=(column.address(count),)) for column in shared]
-
-
-def address_of(shared):
-    return shared[0].words[0]
 
 
 def spans(tile, array, begin):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuprims._core import dtypes
-from gpuprims._core.operands import DENSE, walk_words
+from gpuprims._core.operands import COUNTING, DENSE, Access, walk_words
 
 from . import heap
 
@@ -66,6 +66,8 @@ class Column(NamedTuple):
         return self.words[0] + _walk(self.words[1 + walk_words(self.access.row_rank) :], index)
 
     def read(self, index):
+        if self.access.item_rank == COUNTING:
+            return encode(index, self.access.type)
         if self.access.is_scalar:
             return np.array(self.words, np.int64).tobytes()[: self.size]
         return heap.read(self.address(index), self.size, self.size if self.access.aligned else 1, self.access.shared)
@@ -122,3 +124,11 @@ def store_group(target, start, count, group):
 
 def make_repeat(width):
     return lambda item: (item,) * width
+
+
+def address_of(columns):
+    return columns[0].words[0]
+
+
+def make_at(name):
+    return lambda address: [Column(Access(name), (address,))]

@@ -13,7 +13,7 @@ Columns = Any
 
 def short_rows(plan: Plan, problem: Problem) -> Method:
     """It applies if `problem.length` is no more than the method's chunk."""
-    config = tile_config(plan, "reduce rows", problem, problem.fold.state, segmented=True)
+    config = tile_config(plan, "reduce rows", problem, problem.fold.state, heads="rows")
 
     def up(plan: Plan, _: Level) -> None:
         rows = config.capacity // problem.length

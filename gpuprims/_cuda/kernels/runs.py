@@ -7,7 +7,7 @@ began, and what the run that was still open holds.
 from collections.abc import Callable
 from typing import Any
 
-from ..._core.dtypes import SIZES, Types
+from ..._core.dtypes import SIZES
 from ..._core.operands import operand
 from ..._core.plan import Plan
 from ..._core.problems import Problem, RunTargets
@@ -18,7 +18,7 @@ Columns = Any
 
 
 def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
-    config = tile_config(plan, "reduce by key", problem, problem.fold.state, segmented=True)
+    config = tile_config(plan, "reduce by key", problem, problem.fold.state, heads="keys")
     size = problem.rows * problem.length
     tiles = -(-size // config.capacity)
     counter = "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
@@ -28,34 +28,11 @@ def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
     plan.launch(make_reduce_runs, (config, counter), tiles, config.threads, *arguments, board, *outputs)
 
 
-def _make_pack(items: int, types: Types) -> Callable:
-    from ..._jit.memory import load, make_blank, make_repeat, shifted, store
-    from ..hardware import advanced, cuda, device
-
-    repeat, blank = make_repeat(items), make_blank(types)
-
-    @device
-    def pack(tile: Columns, first: int, chosen: int, rank: int) -> None:
-        """Moves this thread's chosen items, counted from `first`, to the tile's places from `rank` on."""
-        source, target, held = advanced(tile, first), advanced(tile, rank), repeat(blank())
-        if chosen:
-            for k in range(items):
-                held = shifted(held, load(source, k) if chosen >> k & 1 else blank())
-        cuda.syncthreads()
-        if chosen:
-            for k in range(items):
-                if chosen >> k & 1:
-                    store(target, 0, held[k])
-                    target = advanced(target, 1)
-
-    return pack
-
-
 def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
     from ..._jit.memory import divide, load, move, store
     from ..._jit.steps import make_steps
     from .. import tiles
-    from ..hardware import COMPILER, as_bits, count_bits, cuda, small
+    from ..hardware import COMPILER, count_bits, cuda, make_retyped, small
     from ..lookback import make_look_back
 
     config, counter = specialisation
@@ -63,8 +40,9 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
     types, combine_tagged, warp_scan, tag, _ = tiles.make_algebra(config, steps, counter)
     open_tile, close_runs = tiles.make_open_tile(config), tiles.make_close_runs(config, steps)
     publish, look_back, _ = make_look_back(config, combine_tagged, warp_scan, types)
-    pack_keys = _make_pack(config.items, (f"uint{8 * SIZES[config.key]}",))
-    pack_states = _make_pack(config.items, config.results)
+    key_bits = f"uint{8 * SIZES[config.key]}"
+    pack_keys, as_bits = tiles.make_pack(config.items, (key_bits,)), make_retyped(key_bits)
+    pack_states = tiles.make_pack(config.items, config.results)
     threads, items, combine, finish = config.threads, config.items, steps.combine, steps.finish
 
     @cuda.jit(launch_bounds=config.bounds)
@@ -90,10 +68,10 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
         while head < in_tile[0]:
             move(run_keys, earlier[0] + head, tile_keys, head)
             if head:
-                store(run_values, earlier[0] + head - 1, finish(load(states, head), 0))
+                store(run_values, earlier[0] + head - 1, finish(load(states, head), row_length[0]))
             elif number:
                 ended = earlier[1:] if at_edge else combine(earlier[1:], load(states, 0))
-                store(run_values, earlier[0] - 1, finish(ended, 0))
+                store(run_values, earlier[0] - 1, finish(ended, row_length[0]))
             head = small(head + threads)
 
         if rows:  # each row that starts among this thread's items gets the number of its first run
@@ -105,7 +83,7 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
 
         if is_last and thread == 0:  # no head ends the last run
             total = combine_tagged(earlier, total) if number else total
-            store(run_values, total[0] - 1, finish(total[1:], 0))
+            store(run_values, total[0] - 1, finish(total[1:], row_length[0]))
             store(run_count, 0, total[:1])
             if rows:
                 store(offsets, rows, total[:1])

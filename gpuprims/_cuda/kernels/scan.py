@@ -13,7 +13,7 @@ Columns = Any
 def scan(plan: Plan, problem: Problem) -> None:
     kind = "scan by key" if problem.keys else "scan rows" if problem.rows > 1 else "scan"
     results = tuple(view.type for view in problem.target)
-    config = tile_config(plan, kind, problem, results, segmented=kind != "scan")
+    config = tile_config(plan, kind, problem, results, heads="keys" if problem.keys else "rows" if problem.rows > 1 else "")
 
     # Tiles that hold whole rows need nothing from each other, which is worth leaving a little of each empty.
     whole_rows = config.capacity // problem.length * problem.length
@@ -29,8 +29,7 @@ def scan(plan: Plan, problem: Problem) -> None:
     plan.launch(make_scan, config, tiles, config.threads, *arguments, board, *targets)
 
 
-def make_scan(config: TileConfig) -> Callable:
-    from ..._jit.memory import divide
+def make_scan_tile(config: TileConfig) -> Callable:
     from ..._jit.steps import make_steps
     from .. import tiles
     from ..hardware import COMPILER, cuda, device, make_shared_over
@@ -39,36 +38,23 @@ def make_scan(config: TileConfig) -> Callable:
 
     steps = make_steps(config.fold, COMPILER)
     types, combine, warp_scan, tag, untag = algebra = tiles.make_algebra(config, steps)
-    open_tile, share, flush = tiles.make_open_tile(config), tiles.make_share(config.items), make_flush(config)
+    share, flush = tiles.make_share(config.items), make_flush(config)
     fold_items, scan_items = tiles.make_fold_items(config, steps), tiles.make_scan_items(config, steps)
     block_scan, shared_over = tiles.make_tile_scan(config, algebra), make_shared_over(config.results, config.capacity)
-    publish, look_back, previous_total = make_look_back(config, combine, warp_scan, types)
-    has_rows = config.segmented and not config.keyed
-
-    @device
-    def look_back_to_head(board: tuple, number: int) -> tuple:
-        """Nothing before a head matters, so one in the previous tile spares the wait for all the others."""
-        nearest = previous_total(board, number)
-        return nearest if nearest[0] else look_back(board, number)
-
+    publish, look_back, look_back_to_head = make_look_back(config, combine, warp_scan, types)
     before_tile = look_back_to_head if config.segmented else look_back
 
-    @cuda.jit(launch_bounds=config.bounds)
-    def single_pass_scan(
-        source: Columns,
-        keys: Columns,
-        extent: tuple,
-        row_length: tuple,
-        board: tuple,
-        target: Columns,
-        opening: Columns,
-    ) -> None:
+    @device
+    def scan_tile(
+        board: tuple, number: int, begin: int, count: int, values: Columns, heads: int,
+        target: Columns, opening: Columns, row: int,
+    ) -> None:  # fmt: skip
         thread = cuda.threadIdx.x
-        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, board)
         first, mine, active = share(thread, count)
 
-        # What comes before each thread: in this tile, then in earlier ones.
-        before, total = block_scan(tag(heads, fold_items(mine, (values, values, first, 1, heads, 0))), active)
+        # What comes before each thread: in this tile, then in earlier ones. Nothing carries over an empty tile.
+        own = fold_items(mine, (values, values, first, 1, heads, 0))
+        before, total = block_scan(tag(heads if count else 1, own), active)
         if board[0]:
             publish(board, number, total)
             if number:
@@ -77,8 +63,26 @@ def make_scan(config: TileConfig) -> Callable:
 
         results = shared_over(values)
         if mine:
-            row = divide(begin + first, row_length)[0] if has_rows else 0
             scan_items(mine, (values, results, first, 1, heads, untag(before), opening, row))
         flush(target, begin, count, results)
+
+    return scan_tile
+
+
+def make_scan(config: TileConfig) -> Callable:
+    from ..._jit.memory import divide
+    from ..hardware import cuda
+    from ..tiles import make_open_tile
+
+    open_tile, scan_tile, items, has_rows = make_open_tile(config), make_scan_tile(config), config.items, config.heads == "rows"
+
+    @cuda.jit(launch_bounds=config.bounds)
+    def single_pass_scan(
+        source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple,
+        target: Columns, opening: Columns,
+    ) -> None:  # fmt: skip
+        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, board)
+        row = divide(begin + cuda.threadIdx.x * items, row_length)[0] if has_rows else 0
+        scan_tile(board, number, begin, count, values, heads, target, opening, row)
 
     return single_pass_scan

@@ -5,9 +5,10 @@ import re
 import threading
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cuda.bindings import nvjitlink
+from numba import types
 
 from ..._core.errors import NoDeviceError
 from ..._core.plan import Kernel
@@ -46,7 +47,7 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
         jitted = kernel.make(kernel.config)
         library, _ = cuda.compiler._compile_pyfunc_with_fixup(
             jitted.py_func,
-            argument_types(kernel.signature),
+            _signature(jitted.py_func, argument_types(kernel.signature)),
             debug=False,
             opt=True,
             device=False,
@@ -59,6 +60,11 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     # Without fma=0, multiplies and adds would fuse differently from one code path or GPU to the next.
     ptx = cuda.cudadrv.nvvm.compile_ir(modules, arch=f"compute_{architecture}", opt=3, fma=0).decode().strip("\0")
     return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(without_further_unrolling(ptx), architecture))
+
+
+def _signature(function: Any, kinds: tuple) -> tuple:
+    named = function.__code__.co_argcount
+    return kinds if len(kinds) == named else (*kinds[:named], types.StarArgTuple.from_types(kinds[named:]))
 
 
 def _assemble(ptx: str, architecture: str) -> tuple[bytes, str, str]:

@@ -1,20 +1,37 @@
-"""Tasks that need no cooperation: a GPU thread does one, and a CPU thread loops over many.
+"""The up-sweep and the down-sweep, with a whole chunk to each task.
 
-The sweeps take `Level.arguments`. Task numbers run through (outer, chunks, inner), as partial results do.
+They take `Level.arguments`. Task numbers run through (outer, chunks, inner), as partial results do.
 """
 
 from collections.abc import Callable
+from typing import Any
 
-from .._core.folds import Fold
-from .._core.functions import Jit
-from .._core.levels import SweepConfig
-from .checks import Target
-from .memory import at_row, divide, load, store
-from .steps import Columns, make_steps
-from .stretches import make_fold_stretch, make_scan_stretch
+from .._core.levels import CHUNK, Level, Method, SweepConfig
+from .._core.plan import Plan, Task
+from .._core.problems import Problem
+
+Columns = Any
 
 
-def _make_locate(config: SweepConfig, jit: Jit) -> Callable:
+def in_chunks(problem: Problem) -> Method:
+    return method(CHUNK * problem.growth, SweepConfig.of)
+
+
+def method(chunk: int, configure: Callable[[Problem], SweepConfig]) -> Method:
+    def up(plan: Plan, level: Level) -> None:
+        task = Task(make_up, configure(level.problem))
+        plan.each(task, level.tasks, min(chunk, level.problem.length), *level.up_arguments())
+
+    def down(plan: Plan, level: Level) -> None:
+        task = Task(make_down, configure(level.problem))
+        plan.each(task, level.tasks, min(chunk, level.problem.length), *level.down_arguments())
+
+    return Method(chunk, up, down)
+
+
+def _make_locate(config: SweepConfig, jit: Callable) -> Callable:
+    from .._jit.memory import divide
+
     if config.short:
         return jit(lambda task, sizes, inner, chunks: (task, 0, sizes[0]))
 
@@ -30,8 +47,12 @@ def _make_locate(config: SweepConfig, jit: Jit) -> Callable:
     return locate
 
 
-def make_sweep_up(config: SweepConfig, target: Target) -> Callable:
-    jit, steps = target.jit, make_steps(config.fold, target)
+def make_up(config: SweepConfig, compiler: Any) -> Callable:
+    from .._jit.memory import at_row, load, store
+    from .._jit.steps import make_steps
+    from .._jit.stretches import make_fold_stretch
+
+    jit, steps = compiler.jit, make_steps(config.fold, compiler)
     locate, fold_stretch, conclude = _make_locate(config, jit), make_fold_stretch(config, steps, jit), steps.conclude
 
     @jit
@@ -49,8 +70,12 @@ def make_sweep_up(config: SweepConfig, target: Target) -> Callable:
     return sweep_up
 
 
-def make_sweep_down(config: SweepConfig, target: Target) -> Callable:
-    jit, steps = target.jit, make_steps(config.fold, target)
+def make_down(config: SweepConfig, compiler: Any) -> Callable:
+    from .._jit.memory import at_row, load
+    from .._jit.steps import make_steps
+    from .._jit.stretches import make_scan_stretch
+
+    jit, steps = compiler.jit, make_steps(config.fold, compiler)
     locate, scan_stretch, blank = _make_locate(config, jit), make_scan_stretch(config, steps, jit), steps.blank
 
     @jit
@@ -63,23 +88,3 @@ def make_sweep_down(config: SweepConfig, target: Target) -> Callable:
         scan_stretch(at_row(source, row), at_row(target, row), first, stop, carry, first > 0, load(opening, row))
 
     return sweep_down
-
-
-def make_copy_item(fold: Fold | None, target: Target) -> Callable:
-    """Copies an item, casting it. With a fold, the item is an opening, and what is stored is an empty row's result."""
-    finish = make_steps(fold, target).finish if fold else target.jit(lambda item, count: item)
-
-    @target.jit
-    def copy_item(index: int, source: Columns, target: Columns) -> None:
-        store(target, index, finish(load(source, index), 0))
-
-    return copy_item
-
-
-def make_differ(jit: Jit) -> Callable:
-    @jit
-    def differ(a: tuple, b: tuple) -> bool:
-        """Whether two keys belong to different runs. NaN equals NaN."""
-        return (a[0] != b[0]) & ((a[0] == a[0]) | (b[0] == b[0]))
-
-    return differ

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from oracles import check, merge_intervals, precise, same_bits, sample
+
+
+def added(ids, values, groups):
+    """By batch, group and feature, in double precision."""
+    totals = np.zeros((*ids.shape[:-1], groups, *values.shape[ids.ndim :]), precise(values).dtype)
+    kept = np.nonzero(ids >= 0)
+    np.add.at(totals, (*kept[:-1], ids[kept]), precise(values)[kept])
+    return totals
+
+
+@pytest.mark.parametrize("groups", [1, 16, 300, 20_000])
+def test_sums(gp, rng, groups):
+    groups = min(groups, 2 * gp.long)
+    ids, x = rng.integers(0, groups, gp.long, np.int32), sample(rng, gp.long, "float32")
+    first = gp.group_reduce(ids, x, num_groups=groups)
+    check(first, added(ids, x, groups), np.float32)
+    same_bits(gp.group_reduce(ids, x, num_groups=groups, check=False), first)
+    whole = np.round(8 * x)  # exact in any order
+    check(gp.group_reduce(ids, whole, num_groups=groups, deterministic=False), added(ids, whole, groups), np.float32)
+    integers = sample(rng, gp.long, "int64")
+    check(gp.group_reduce(ids, integers, num_groups=groups, initial=3), added(ids, integers, groups) + 3)
+    check(gp.bincount(ids), np.bincount(ids))
+
+
+def test_values_combine_in_their_original_order(gp, rng):
+    ids = rng.integers(-1, 70, gp.long, np.int32)
+    order, end = np.argsort(ids, kind="stable"), np.empty(gp.long, np.int32)
+    end[order] = np.arange(1, gp.long + 1)
+    end[ids < 0] = -9
+    first, last = gp.group_reduce(ids, (end - 1, end), merge_intervals, drop_negative=True)
+    counts = np.bincount(ids + 1).cumsum()
+    check(first, counts[:-1], np.int32)
+    check(last, counts[1:], np.int32)
+
+
+def test_tiny_values_keep_their_accuracy_beside_huge_ones(gp, rng):
+    ids = rng.integers(0, 2, gp.long, np.int32)
+    x = sample(rng, gp.long, "float32") * np.float32([1e-30, 1e30])[ids]
+    check(gp.group_reduce(ids, x), added(ids, x, 2), np.float32)
+
+
+@pytest.mark.parametrize(("shape", "features"), [((40, 6), ()), ((90,), (5,)), ((2, 3, 20), (2, 2))], ids=str)
+def test_batches_and_features(gp, rng, shape, features):
+    ids = rng.integers(-1, 7, shape)
+    for name in ("float32", "int64"):
+        x = sample(rng, shape + features, name)
+        check(gp.group_reduce(ids, x, num_groups=8, drop_negative=True), added(ids, x, 8), x.dtype)
+
+
+def test_mean_positions_and_extremes(gp):
+    ids, x = np.int32([[2, 0, 2, 2], [1, 1, 0, 1]]), np.float32([[5, 1, 9, 9], [3, 8, 4, 1]])
+    check(gp.group_reduce(ids, x, "argmax"), np.int64([[1, -1, 2], [2, 1, -1]]))
+    check(gp.group_reduce(ids[1], x[1], "mean", num_groups=3), np.float32([4, 4, np.nan]))
+    check(gp.group_reduce(ids[0], x[0], "min"), np.float32([1, np.inf, 5]))
+    ones = np.ones(5000 if gp.name != "emulator" else 2100, np.float16)
+    check(gp.group_reduce(np.zeros(ones.size, np.uint8), ones), np.float16([ones.size]))
+
+
+def test_bincount(gp):
+    check(gp.bincount(np.uint8([255, 1]), np.float32([0.5, 2]))[[1, 255]], np.float64([2, 0.5]))
+    check(gp.bincount(np.int32([1, 1]), minlength=4), np.int64([0, 2, 0, 0]))
+    check(gp.bincount(np.int32([[1, 1], [0, 2]]), size=3), np.int64([[0, 2, 0], [1, 0, 1]]))
+    check(gp.bincount(np.int32([])), np.int64([]))
+
+
+def test_nothing_to_group(gp):
+    check(gp.group_reduce(np.int32([]), np.float32([]), "argmin", num_groups=2), np.int64([-1, -1]))
+    check(gp.group_reduce(np.int32([-1]), np.float32([4]), drop_negative=True), np.float32([]))
+
+
+def test_bad_ids(gp):
+    memory, x = np.full(3, 7, np.float32), np.ones(2, np.float32)
+    for bad in (2, -1):
+        with pytest.raises(IndexError, match=f"ids has {bad} at flat position 1"):
+            gp.group_reduce(np.int32([0, bad]), x, num_groups=2, out=memory[:2])
+    assert (memory == 7).all()
+    for deterministic in (True, False):
+        gp.group_reduce(np.int32([2, -2**31]), x, num_groups=2, out=memory[:2], check=False, deterministic=deterministic)
+        assert memory[2] == 7
+    with pytest.raises(ValueError, match="empty group 1"):
+        gp.group_reduce(np.int32([0, 2]), x, lambda a, b: a + b)
+    with pytest.raises(MemoryError):
+        gp.bincount(np.int64([2**60]))
+
+
+def test_host_ids_beside_gpu_values(kernels):
+    x = kernels.upload(np.uint8([1, 2, 4]))
+    assert kernels.download(kernels.package.group_reduce([1, 0, 1], x)).tolist() == [2, 5]
+    assert kernels.download(kernels.package.segment_reduce(x, np.int64([3, 1, 0])[::-1])).tolist() == [1, 6]
+    assert kernels.package.bincount([1, 1], device="cuda").tolist() == [0, 2]

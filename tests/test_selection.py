@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from oracles import check, same_bits, sample
+
+
+def test_masks_at_every_length(gp, rng):
+    for length, share in zip(gp.lengths * 2, [0.5, 0, 0.01, 1, 0.99] * 10, strict=False):
+        x, keep = sample(rng, length, "float32"), rng.random(length) < share
+        same_bits(gp.select(x, keep), x[keep])
+
+
+@pytest.mark.parametrize("name", ["uint8", "float16", "float32", "complex128"])
+def test_predicate(gp, rng, name):
+    x = sample(rng, gp.long, name)[::-1] if name == "uint8" else sample(rng, gp.long, name)
+    same_bits(gp.select(x, lambda value: value.real > 1), x[x.real > 1])
+
+
+def test_rows_and_untrimmed(gp, rng):
+    x, keep = sample(rng, (gp.long // 6, 3, 2), "int16"), rng.random(gp.long // 6) < 0.4
+    check(gp.select(x, keep), x[keep])
+    full, count = gp.select(x, keep, trim=False)
+    assert full.shape == x.shape
+    check(full[:count], x[keep])
+    check(gp.select(x[:0], keep[:0]), x[:0])
+
+
+def test_flatnonzero(gp, rng):
+    x = rng.choice(np.float32([0, -0.0, np.nan, 2]), (gp.long // 7, 7)).T
+    check(gp.flatnonzero(x), np.flatnonzero(x))
+    assert gp.flatnonzero(np.zeros(5, bool), trim=False)[1] == 0
+
+
+def test_repeat_for_any_counts(gp, rng):
+    x = sample(rng, gp.long // 4, "float32")
+    lopsided = np.zeros(x.size, np.int32)
+    lopsided[[3, -2]] = gp.long
+    for counts in (rng.integers(0, 4, x.size, np.int32), lopsided, np.zeros(x.size, np.int32), 3):
+        same_bits(gp.repeat(x, counts), x.repeat(counts))
+    rows = sample(rng, (5, 3), "int8")
+    check(gp.repeat(rows, np.uint8([2, 0, 0, 9, 1]), size=12, check=False), rows.repeat([2, 0, 0, 9, 1], 0))
+
+
+def test_refusals(gp):
+    x = np.ones(3, np.float32)
+    with pytest.raises(ValueError, match=r"counts\[1\] is -1"):
+        gp.repeat(x, np.int32([1, -1, 1]))
+    with pytest.raises(ValueError, match="size is 2; it must be the total of counts, 3"):
+        gp.repeat(x, np.int32([1, 1, 1]), size=2)
+    with pytest.raises(MemoryError):
+        gp.repeat(x, np.int64([2**62] * 3))
+    assert gp.repeat(x, np.int32([-5, 2**31 - 1, -9]), size=20, check=False).shape == (20,)
+    with pytest.raises(TypeError, match="keep has type float32"):
+        gp.select(x, x)
+    with pytest.raises(ValueError, match=r"keep has shape \(2,\)"):
+        gp.select(x, np.ones(2, bool))
+    with pytest.raises(TypeError, match=r"keep .*cannot be compiled"):
+        gp.select(x, lambda value: value.nonsense)

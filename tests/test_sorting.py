@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from oracles import TYPES, check, precise, same_bits, sample
+
+from gpuprims._core import dtypes
+
+
+def stable_order(x, axis=-1, descending=False):
+    if not descending:
+        return np.argsort(precise(x), axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(precise(x), axis), axis, kind="stable"), axis)
+
+
+def awkward(rng, shape, name):
+    """Few distinct values, so that stability shows; for floats, both zeros, both NaNs and both infinities."""
+    pool = sample(rng, 40, name)
+    if dtypes.kind(name) == "f":
+        pool[:20] *= -1
+        pool[:7] = 0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1e-40
+    return pool[rng.integers(0, 40, shape)]
+
+
+def long_row(gp):
+    return {"emulator": 450, "cpu": 3001, "gpu": 40_003}[gp.name]
+
+
+def test_every_length(gp, rng):
+    for length in (*gp.lengths[:-1], 47, 48, 49, 64, 65, *([4096, 4097] if gp.name == "gpu" else [])):
+        x = sample(rng, length, "uint32")
+        check(gp.sort(x), np.sort(x))
+
+
+@pytest.mark.parametrize("name", [name for name in TYPES if dtypes.kind(name) != "c"])
+def test_each_type_is_stable_in_both_directions(gp, rng, name):
+    for length, descending in [(30, False), (30, True), (long_row(gp), False), (long_row(gp), True)]:
+        keys = awkward(rng, length, name)
+        found, places = gp.sort_by_key(keys, np.arange(length, dtype=np.int32), descending=descending)
+        check(places, stable_order(keys, descending=descending), np.int32)
+        same_bits(found, keys[places])
+
+
+def test_rows_of_any_length(gp, rng):
+    for length in (1, 2, 3, 4, 9, 32, 50, 130, *([1024, 3000, 4500, 20_000] if gp.name != "emulator" else [])):
+        x = rng.standard_normal((gp.long // (2 * length), length)).astype(np.float32)
+        check(gp.sort(x), np.sort(x))
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_argsort_along_any_axis(gp, rng, axis):
+    x = awkward(rng, (long_row(gp) // 4, 3, 2), "int16")
+    check(gp.argsort(x, axis), np.argsort(x, axis, kind="stable"))
+
+
+def test_nan_order(gp):
+    same_bits(gp.sort(np.float32([1, -np.nan, -np.inf, 0])), np.float32([-np.inf, 0, 1, -np.nan]))
+
+
+def test_out(gp, rng):
+    x = sample(rng, long_row(gp), "uint32")
+    expected, wide = np.sort(x), np.zeros(x.size, np.float64)
+    check(gp.sort(x, out=wide), expected, np.float64)
+    assert gp.sort(x, out=x) is x
+    check(x, expected)
+
+
+def test_tuples_of_values_and_empty_rows(gp, rng):
+    keys, values = awkward(rng, 20, "int8"), (sample(rng, 20, "complex128"), sample(rng, 20, "bool"))
+    for found, given in zip(gp.sort_by_key(keys, values)[1], values, strict=True):
+        same_bits(found, given[stable_order(keys)])
+    check(gp.sort(np.zeros((3, 0), np.float32)), np.zeros((3, 0), np.float32))
+    with pytest.raises(TypeError, match="x has type complex128"):
+        gp.sort(values[0])
+
+
+def test_unique(gp, rng):
+    x = awkward(rng, (long_row(gp), 2), "float32")
+    found = gp.unique(x, return_inverse=True, return_counts=True)
+    for actual, expected in zip(found, np.unique(x, return_inverse=True, return_counts=True), strict=True):
+        check(actual, expected)
+    check(gp.unique(np.float32([])), np.float32([]))
