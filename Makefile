@@ -11,13 +11,14 @@ PYTHON := .venv/bin/python
 needs = .venv/has-$(1)-$(or $(CUDA_EXTRA),cpu)
 endif
 
-RUN := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON)
+ENVIRONMENT := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}"
+RUN := $(ENVIRONMENT) $(PYTHON)
 INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 WORKERS ?= auto
 NVCC ?= nvcc
 CCCL ?= build/cccl/cuda/cccl/headers/include
 
-.PHONY: demo test test-gpu lint notebooks bench clean
+.PHONY: demo test test-gpu stress sanitize lint notebooks bench clean
 
 demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
@@ -26,7 +27,20 @@ test: $(call needs,test)
 	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark
 
 test-gpu: $(call needs,test)
-	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark -m gpu --require-gpu
+	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark -m "gpu and not stress" --require-gpu
+
+stress: $(call needs,test)
+	$(RUN) -m pytest -q -p no:benchmark -m stress --require-gpu
+
+# The first run compiles, which would be slow under the tools. API errors are left out because cuda.bindings probes
+# for functions as it loads. initcheck does not see bulk stores, so it checks the other path.
+SANITIZE := $(ENVIRONMENT) compute-sanitizer --error-exitcode 1 --report-api-errors no --tool
+sanitize: $(call needs,test)
+	$(RUN) tests/sanitize.py
+	$(SANITIZE) memcheck $(PYTHON) tests/sanitize.py
+	$(SANITIZE) racecheck $(PYTHON) tests/sanitize.py
+	$(SANITIZE) synccheck $(PYTHON) tests/sanitize.py
+	$(SANITIZE) initcheck $(PYTHON) tests/sanitize.py --without-bulk
 
 lint: $(call needs,lint)
 	$(RUN) -m ruff check .

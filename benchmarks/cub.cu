@@ -69,3 +69,18 @@ extern "C" int sort_pairs(SCRATCH, const unsigned *in, unsigned *out, const floa
 extern "C" int copy_ranges(SCRATCH, void **sources, void **targets, const int *lengths, int n) {
   return cub::DeviceMemcpy::Batched(scratch, *bytes, sources, targets, lengths, n);
 }
+
+// The same kernel as block_cases.py's, with cub::BlockReduce.
+template <int width> __global__ void row_sums_kernel(const float *x, float *out) {
+  __shared__ cub::BlockReduce<float, 256>::TempStorage storage;
+  float total = 0;
+  for (int step = 0; step < width; step += 256) total += x[size_t(blockIdx.x) * width + threadIdx.x + step];
+  total = cub::BlockReduce<float, 256>(storage).Sum(total);
+  if (threadIdx.x == 0) out[blockIdx.x] = total;
+}
+
+extern "C" int row_sums(SCRATCH, const float *x, float *out, int n, int width) {
+  if (scratch) (width == 1024 ? row_sums_kernel<1024> : row_sums_kernel<8192>)<<<n / width, 256>>>(x, out);
+  *bytes = 1;
+  return cudaGetLastError();
+}

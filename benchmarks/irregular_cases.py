@@ -97,8 +97,8 @@ def index_add(deterministic: bool) -> Any:
 def group_sum(groups: int, deterministic: bool) -> Trial:
     ids, x, out = random_ids(groups), uniform(N), cupy.empty(groups, "float32")
     peers = with_torch(index_add(False), ids, x, out)
-    if deterministic and groups > 16:
-        peers |= {"PyTorch, deterministic": call for call in with_torch(index_add(True), ids, x, out).values()}
+    if peers and deterministic and groups > 16:
+        peers["PyTorch, deterministic"] = with_torch(index_add(True), ids, x, out)["PyTorch"]
     check = matches(lambda: cupy.bincount(ids, x.astype("float64")), 2e-6 if deterministic else 1e-4)
 
     def ours() -> Any:
@@ -152,7 +152,9 @@ def ranges(mean: int) -> Trial:
     size = 1 << 30
     source = cupy.random.default_rng(0).integers(0, 2**32, size // 4, "uint32").view("uint8")
     target = cupy.zeros_like(source)
-    cuts = cupy.r_[0, cupy.sort(cupy.random.default_rng(1).integers(0, size, size // mean - 1, "int32")), size].astype("int32")
+    cuts = cupy.r_[0, cupy.sort(cupy.random.default_rng(1).integers(0, size, size // mean - 1, "int32")), size].astype(
+        "int32"
+    )
     starts, places, lengths = cuts[:-1], size - cuts[1:], cupy.diff(cuts)
     addresses = starts.astype("int64") + source.data.ptr, places.astype("int64") + target.data.ptr
     peer = cub.prepared("copy_ranges", *addresses, lengths)
@@ -164,7 +166,9 @@ def ranges(mean: int) -> Trial:
         assert (ours == target).all()
 
     moved = 2 * size + 3 * lengths.nbytes
-    return Trial(lambda: gp.copy_ranges(source, starts, target, places, lengths, check=False), check, moved, {"CUB": peer})
+    return Trial(
+        lambda: gp.copy_ranges(source, starts, target, places, lengths, check=False), check, moved, {"CUB": peer}
+    )
 
 
 for _share in (0.01, 0.5, 0.99):

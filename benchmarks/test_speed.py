@@ -7,8 +7,10 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
+import block_cases  # noqa: F401 (it adds to CASES)
 import cases
 import irregular_cases  # noqa: F401 (it adds to CASES)
 import pytest
@@ -19,25 +21,33 @@ import gpuprims as gp
 ROUNDS = 7
 BATCH_SECONDS = 0.004  # calls are queued back to back for this long, so that starting and stopping hardly count
 SLOW_SECONDS = 0.5  # a peer that needs longer for all its rounds is timed once
+IDLE = 'extern "C" __global__ void idle() { long long t = clock64(); while (clock64() - t < 2000000); }'
 needs_gpu = pytest.mark.skipif(not gp.cuda_available(), reason="no GPU")
 
 
-class EventClock:
-    """Seconds on the GPU's own clock. Reading it waits for what is queued."""
+def make_gpu_clock(head_start):
+    """Seconds on the GPU's own clock. Reading it waits for what is queued.
 
+    With `head_start`, the GPU then idles for a millisecond off the clock, so that the host's first launch is not timed.
+    """
     last, seconds = None, 0.0
 
-    def __call__(self):
-        event = cases.cupy.cuda.Event()
-        event.record()
-        event.synchronize()
-        self.seconds += cases.cupy.cuda.get_elapsed_time(self.last, event) / 1000 if self.last else 0
-        self.last = event
-        return self.seconds
+    def clock():
+        nonlocal last, seconds
+        now = cases.cupy.cuda.Event()
+        now.record()
+        now.synchronize()
+        seconds += cases.cupy.cuda.get_elapsed_time(last, now) / 1000 if last else 0
+        if head_start:
+            cases.cupy.RawKernel(IDLE, "idle")((1,), (1,), ())
+        last = cases.cupy.cuda.Event()
+        last.record()
+        return seconds
+
+    return clock
 
 
-def gpu_clock(clock=EventClock()):  # noqa: B008
-    return clock()
+CLOCKS = defaultdict(lambda: make_gpu_clock(True), {cases.HOST: time.perf_counter, cases.SMALL: make_gpu_clock(False)})
 
 
 def seconds_each(work, calls, clock):
@@ -61,13 +71,13 @@ def processor():
 
 def parameter(key):
     on_host = key[0] == cases.HOST
-    timer = pytest.mark.benchmark(timer=time.perf_counter if on_host else gpu_clock, group=key[0])
+    timer = pytest.mark.benchmark(timer=CLOCKS[key[0]], group=key[0])
     return pytest.param(*key, marks=[timer] if on_host else [timer, needs_gpu], id=key[1])
 
 
 @pytest.mark.parametrize(("section", "work"), [parameter(key) for key in CASES])
 def test_speed(benchmark, section, work):
-    clock = time.perf_counter if section == cases.HOST else gpu_clock
+    clock = CLOCKS[section]
     trial = CASES[section, work]()
     trial.check(trial.ours())
     peers = dict(trial.peers)
@@ -75,7 +85,7 @@ def test_speed(benchmark, section, work):
         source, target = cases.cupy.ones((2, N), "float32")
         peers["copy"] = lambda: target.data.copy_from_device_async(source.data, source.nbytes)
     for peer in peers.values():
-        peer()
+        peer()  # which may compile
     if benchmark.disabled:
         return benchmark(trial.ours)
 

@@ -1,5 +1,8 @@
 """Parallel primitives for NumPy, CuPy, PyTorch and Numba arrays: reduce, scan, and what is built from them."""
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from ._core.cache import clear_cache
 from ._core.errors import NoDeviceError
 from ._core.operators import Operator
@@ -23,3 +26,10 @@ __all__ = [
     "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "segment_reduce", "segment_scan", "select",
     "sort", "sort_by_key", "sum", "sum_by_key", "take_strings", "unique", "var",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """The building blocks for users' kernels load Numba, so they are imported when first used."""
+    if name in ("atomic", "block", "thread", "warp"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

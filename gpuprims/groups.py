@@ -144,6 +144,8 @@ def _plan_reduction(call: Call, ids: View, source: Views, recipe: Recipe, groups
         copy(call.plan, opening, target, fold)
     elif in_any_order and has_atomics:
         copy(call.plan, opening, target)
-        call.backend.scatter_add(call.plan, Scatter(ids.with_axes(features).broadcast(shape, "ids"), source[0], first, axis))
+        call.backend.scatter_add(
+            call.plan, Scatter(ids.with_axes(features).broadcast(shape, "ids"), source[0], first, axis)
+        )
     else:
         reduce_groups(call.plan, ids, groups, fold, source, operand(target, range(axis + 1), features), opening)

@@ -45,7 +45,9 @@ def reduce_by_key(
     >>> keys, largest
     (array([7, 2, 7]), array([5, 3, 4]))
     """
-    return Runs(*dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op, SUMMARIES), dtype, trim), device, stream))
+    return Runs(
+        *dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op, SUMMARIES), dtype, trim), device, stream)
+    )
 
 
 def sum_by_key(

@@ -115,7 +115,9 @@ def _plan_scan(call: Call, op: str | Custom, exclusive: bool, reverse: bool, dty
     target = call.targets(recipe.results, source[0].shape, recipe.tupled)
     call.allow_in_place("values", source, target)
     if reverse:
-        source, target, (offsets,) = (tuple(view.flipped([0]) for view in views) for views in (source, target, (offsets,)))
+        source, target, (offsets,) = (
+            tuple(view.flipped([0]) for view in views) for views in (source, target, (offsets,))
+        )
     if target[0].size:
         problem = Problem(fold, axes, source, target, opening, bool(exclusive))
         call.backend.segments(call.plan, Segments(problem, offsets, problem.by_row(target), True, bool(reverse)))

@@ -91,7 +91,11 @@ def _plan_select(call: Call, keep: Function | None, trim: bool) -> None:
     x = _rows(call)
     tested = x if keep else call.array("keep", "b")
     if tested.shape != x.shape[:1]:
-        wanted = "x must be 1-D when keep is a function" if keep else f"keep has shape {tested.shape} and must match its first axis"
+        wanted = (
+            "x must be 1-D when keep is a function"
+            if keep
+            else f"keep has shape {tested.shape} and must match its first axis"
+        )
         raise ValueError(f"x has shape {x.shape}; {wanted}")
     target, total = _results(call, x.type, x.shape, trim)
     if len(x.shape) == 1:

@@ -103,12 +103,17 @@ def _plan_sort_by_key(call: Call, axis: int | None, descending: bool) -> None:
     call.returns((sorted_keys, tuple(target) if call.is_tuple("values") else target[0]))
     step = len(values) if size_of(view.type for view in values) <= _MOST_BYTES else 2  # a stable sort repeats exactly
     for first in range(0, len(values), step):
-        _sort(call, (keys, *values[first : first + step]), (sorted_keys, *target[first : first + step]), axis, descending)
+        _sort(
+            call, (keys, *values[first : first + step]), (sorted_keys, *target[first : first + step]), axis, descending
+        )
 
 
 def _plan_unique(call: Call, return_inverse: bool, return_counts: bool) -> None:
     plan, (x, flat) = call.plan, _keys(call, "x", None)
-    (ordered,), found = plan.temporary((x.type,), flat), RunTargets(plan.result(x.type, flat), plan.result("int64", ()), None)
+    (ordered,), found = (
+        plan.temporary((x.type,), flat),
+        RunTargets(plan.result(x.type, flat), plan.result("int64", ()), None),
+    )
     counts = plan.result("int64", flat) if return_counts else plan.temporary(("int64",), flat)[0]
     inverse = plan.result("int64", x.shape) if return_inverse else None
     extras = [*filter(None, [inverse]), *[counts] * bool(return_counts)]

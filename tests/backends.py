@@ -9,6 +9,7 @@ import ctypes
 import dataclasses
 import functools
 import importlib
+from types import ModuleType
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Cpu:
 class _Device(Cpu):
     def __getattr__(self, name):
         found = getattr(self.package, name)
-        return found if isinstance(found, type) else functools.partial(self._call, found)
+        return found if isinstance(found, type | ModuleType) else functools.partial(self._call, found)
 
     def _call(self, function, *arguments, **keywords):
         buffers, originals = {}, {}
@@ -72,6 +73,10 @@ class _Device(Cpu):
         finally:
             for host, moved, _ in buffers.values():
                 host[:] = self.download(moved)
+
+    @property
+    def cuda(self):
+        return self.module("_cuda.hardware").cuda
 
     @contextlib.contextmanager
     def loading(self, asynchronous, bulk):
@@ -111,6 +116,19 @@ class Emulator(_Device):
     def download(self, array):
         return array.download(0)
 
+    def launch(self, kernel, blocks, threads, *arguments):
+        """Runs a user's kernel on C-ordered NumPy arrays, which it may change."""
+        from emulator import hardware, heap, scheduler
+
+        moved = list(arguments)
+        arrays = [(place, value) for place, value in enumerate(arguments) if isinstance(value, np.ndarray)]
+        for place, array in arrays:
+            moved[place] = hardware.Array(heap.allocate(-(-array.nbytes // 4) * 4), array.shape, array.dtype)
+            heap.write(moved[place].address, array.tobytes())
+        scheduler.run(kernel, moved, blocks, threads)
+        for place, array in arrays:
+            array.flat = np.frombuffer(heap.read(moved[place].address, array.nbytes), array.dtype)
+
     @property
     def _home(self):
         return self.module("_arrays.host").NUMPY
@@ -133,3 +151,6 @@ class Gpu(_Device):
 
     def download(self, array):
         return array.get(order="A")
+
+    def launch(self, kernel, blocks, threads, *arguments):
+        kernel[blocks, threads](*arguments)  # Numba copies host arrays there and back

@@ -68,3 +68,13 @@ def rng(request):
         pytest.importorskip("greenlet", reason="the emulator needs greenlet")
         importlib.import_module("emulator.scheduler").chance.seed(seed)
     return np.random.default_rng(seed)
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")

@@ -41,6 +41,31 @@ def test_a_folder_that_cannot_be_made_is_a_miss(folder, monkeypatch):
     gp.clear_cache()
 
 
+def test_eight_processes_fill_one_cache_and_survive_its_damage(folder):
+    def results(count):
+        processes = [
+            subprocess.Popen([sys.executable, "-c", PROGRAM, "cpu"], stdout=subprocess.PIPE) for _ in range(count)
+        ]
+        return {process.communicate()[0] for process in processes}
+
+    assert {output.split()[0] for output in results(8)} == {b"14.0"}
+    assert results(1) == {b"14.0 False\n"}
+    truncated, corrupt = folder.iterdir()
+    truncated.write_bytes(truncated.read_bytes()[:-3])
+    corrupt.write_bytes(corrupt.read_bytes().swapcase())
+    assert results(1) == {b"14.0 True\n"}
+
+
+def test_a_read_only_cache_still_serves(folder, monkeypatch):
+    def refuse(*_):
+        raise PermissionError  # as file modes would, for anyone but root
+
+    cache.fetch("old", lambda: b"kept")
+    monkeypatch.setattr(type(folder), "write_bytes", refuse)
+    assert (cache.fetch("old", lambda: b"unused"), cache.fetch("new", lambda: b"built")) == (b"kept", b"built")
+    assert len(os.listdir(folder)) == 1
+
+
 def test_clearing_spares_other_files(folder):
     cache.fetch("kernel", lambda: b"built")
     (folder / "notes.txt").touch()

@@ -8,6 +8,7 @@ from offline import Described, plan_of
 
 import gpuprims as gp
 from gpuprims._core.dtypes import SIZES
+from gpuprims._cuda.backend import Gpu
 from gpuprims._cuda.runtime.compiler import compile_kernel
 
 pytestmark = pytest.mark.compile
@@ -26,7 +27,6 @@ STAGED = {
     "select": lambda: gp.select(X, Described(N, "bool")),
 }
 SORTS_AND_COPIES = {
-    "radix sort": lambda: gp.sort_by_key(KEYS, X),
     "bitonic sort": lambda: gp.argsort(Described((N // 32, 32), "float64")),
     "bincount": lambda: gp.bincount(KEYS, size=256, check=False),
     "atomic sums": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 22, deterministic=False, check=False),
@@ -91,6 +91,14 @@ def test_sorts_and_copies_stay_in_registers(name, capability):
         assert_no_local_memory(kernel)
 
 
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
+def test_the_radix_sort_keeps_its_arrays_in_registers(capability):
+    """On 9.0 its registers are capped: a few spilled words cost less than losing a resident block."""
+    kernel = compiled(lambda: gp.sort_by_key(KEYS, X), capability)[-1]
+    assert ".local" not in kernel.ptx
+    assert int(re.search(r"(\d+) bytes spill stores", kernel.report)[1]) <= (64 if capability == (9, 0) else 0)
+
+
 def test_ranges_move_16_bytes_at_a_time():
     ptx = compiled(SORTS_AND_COPIES["copy_ranges"], (9, 0))[-1].ptx
     assert re.search(r"ld\.global\S*\.v2\.[ub]64", ptx)
@@ -127,11 +135,18 @@ def test_scratch_is_small(dtype):
         plan = plan_of(work)
         assert plan.workspace + plan.board < size / 100
     for shape, segments in ((N, N // 4), (N, 3), ((N // 64, 64), N // 1024)):
-        plan = plan_of(lambda s=shape, m=segments: gp.segment_reduce(Described(s, dtype), Described(m, "int32"), check=False))
+        plan = plan_of(
+            lambda s=shape, m=segments: gp.segment_reduce(Described(s, dtype), Described(m, "int32"), check=False)
+        )
         assert plan.workspace + plan.board < (size + 4 * segments) / 50
     for keyed in (gp.sum_by_key, gp.scan_by_key):
         assert plan_of(lambda f=keyed: f(keys, x)).board < (size + N) / 100
     assert plan_of(lambda: gp.cumsum(x, method="blelloch")).workspace < size
+
+
+def test_too_many_blocks_are_refused():
+    with pytest.raises(ValueError, match="more blocks than"):
+        Gpu.prepare(None, plan_of(lambda: gp.sum(Described(1 << 45))), None)
 
 
 def test_the_recursion_ends_in_one_block():

@@ -1,30 +1,13 @@
-"""Each library's own arrays, streams and graphs, on a real GPU."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""Each library's own arrays and streams, on a real GPU."""
 
 import numpy as np
 import pytest
+from workload import keep_busy
 
 import gpuprims as gp
 
 pytestmark = pytest.mark.gpu
 N = 1_000_003
-
-
-@pytest.fixture
-def cupy():
-    return pytest.importorskip("cupy")
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-def keep_busy(cupy):
-    """Queues about 50 ms of work on the current stream."""
-    source = 'extern "C" __global__ void spin() { long long t = clock64(); while (clock64() - t < 100000000); }'
-    cupy.RawKernel(source, "spin")((1,), (1,), ())
 
 
 def test_cupy(cupy):
@@ -108,73 +91,11 @@ def test_torch_side_stream_and_a_mix_of_libraries(torch, cupy):
             assert gp.sum_by_key(keys, x).values.tolist() == [N // 2, N - N // 2]
 
 
-def calls(keys, x):
-    return gp.sum(x), gp.cumsum(x), gp.cumsum(x, method="blelloch"), gp.sum_by_key(keys, x, trim=False).values
-
-
-def check_calls(results, value):
-    total, single_pass, blelloch, sums = results
-    assert total.item() == single_pass[-1].item() == blelloch[-1].item() == sums[0].item() == value * N
-
-
-def test_cupy_graph(cupy):
-    keys, x, stream = cupy.zeros(N, cupy.int32), cupy.zeros(N, cupy.float32), cupy.cuda.Stream()
-    with stream:
-        stream.begin_capture()
-        results = calls(keys, x)
-        graph = stream.end_capture()
-        for value in range(1, 6):
-            x.fill(value)
-            graph.launch()
-            check_calls(calls(keys, x), value)
-            check_calls(results, value)
-
-
-def test_torch_graph(torch):
-    keys, x = torch.zeros(N, dtype=torch.int32, device="cuda"), torch.zeros(N, device="cuda")
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        results = calls(keys, x)
-    for value in range(1, 6):
-        x.fill_(value)
-        graph.replay()
-        check_calls(results, value)
-
-
-def test_fresh_threads_on_their_own_streams(cupy):
-    shared = cupy.ones(N, cupy.float32)
-    cupy.cuda.Device().synchronize()
-
-    def work(value):
-        first = gp.sum(shared)  # before this thread has a context
-        with cupy.cuda.Stream(non_blocking=True):
-            keys, x = cupy.zeros(N, cupy.int32), cupy.full(N, value, cupy.float32)
-            for _ in range(20):
-                check_calls(calls(keys, x), value)
-        return first.item()
-
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(work, range(1, 9))) == [N] * 8
-
-
 def test_out_of_memory_is_survived(cupy, torch):
     for one in (cupy.broadcast_to(cupy.ones(1, cupy.float32), 2**40), torch.ones(1, device="cuda").expand(2**40)):
         with pytest.raises(MemoryError):
             gp.cumsum(one)
         assert gp.sum(one[:100]).item() == 100
-
-
-def test_more_items_than_32_bits_count(cupy):
-    n = 2**32 + 1
-    if cupy.cuda.Device().mem_info[0] < 3 * n:
-        pytest.skip("not enough GPU memory")
-    x = cupy.zeros(n, cupy.uint8)
-    x[0] = x[-1] = 1
-    assert gp.sum(x) == 2
-    gp.cumsum(x, out=x)
-    assert x[[0, 2**31, n - 2, n - 1]].tolist() == [1, 1, 1, 2]
-    del x
-    cupy.get_default_memory_pool().free_all_blocks()
 
 
 def test_an_operator_that_raises_cannot_hang_the_gpu(cupy):

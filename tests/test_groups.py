@@ -78,7 +78,9 @@ def test_bad_ids(gp):
             gp.group_reduce(np.int32([0, bad]), x, num_groups=2, out=memory[:2])
     assert (memory == 7).all()
     for deterministic in (True, False):
-        gp.group_reduce(np.int32([2, -2**31]), x, num_groups=2, out=memory[:2], check=False, deterministic=deterministic)
+        gp.group_reduce(
+            np.int32([2, -(2**31)]), x, num_groups=2, out=memory[:2], check=False, deterministic=deterministic
+        )
         assert memory[2] == 7
     with pytest.raises(ValueError, match="empty group 1"):
         gp.group_reduce(np.int32([0, 2]), x, lambda a, b: a + b)

@@ -57,6 +57,20 @@ def test_the_demo(tmp_path, text, summary):
     assert summary in run(ROOT / "examples" / "line_statistics.py", tmp_path / "text")
 
 
+@pytest.mark.parametrize(
+    "name", ["csr_matvec", "neighbour_softmax", "per_point_sums", pytest.param("detections", marks=pytest.mark.gpu)]
+)
+def test_examples(name):
+    assert "agrees with NumPy" in run(ROOT / "examples" / f"{name}.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
+
+
+@pytest.mark.gpu
+def test_building_blocks_survive_numbas_cache(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "NUMBA_CACHE_DIR": str(tmp_path)}
+    for hits in (0, 1):
+        assert f"agrees with NumPy; {hits} kernel" in run(ROOT / "examples" / "fused_softmax.py", env=environment)
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_examples_and_links_in_the_docs(page):
     text = page.read_text()
@@ -69,7 +83,7 @@ def test_examples_and_links_in_the_docs(page):
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "gpuprims").glob("[a-z]*.py")))
 def test_examples_in_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"))
-    assert attempted
+    assert attempted or name in ("atomic", "block", "thread", "warp")  # whose examples are whole kernels
     assert not failed
 
 

@@ -40,10 +40,10 @@ def test_order_coverage_and_padding(gp, rng, width):
     for offsets in distributions(rng, length):
         first, last = gp.segment_reduce((start, end), offsets, op, check=False)
         empty = np.diff(offsets) == 0
-        assert (first.T == np.where(empty, -1, offsets[:-1] + 1)).all()
-        assert (last.T == np.where(empty, -1, offsets[1:] + 1)).all()
+        assert (np.where(empty, -1, offsets[:-1] + 1) == first.T).all()
+        assert (np.where(empty, -1, offsets[1:] + 1) == last.T).all()
         first, last = gp.segment_scan((start, end), offsets, op, check=False)
-        assert (first.T == starts_of_items(offsets) + 1).all()
+        assert (starts_of_items(offsets) + 1 == first.T).all()
         check(last, end)
 
 
@@ -97,7 +97,11 @@ def test_runs_take_summaries_and_features(gp, rng):
 
 @pytest.mark.parametrize(
     ("offsets", "message"),
-    [([0, 3, 2, 1], r"offsets\[2\] is 2; .*less"), ([-1, 2, 3, 4], r"offsets\[0\] is -1"), ([0, 1, 5, 4], r"offsets\[2\] is 5")],
+    [
+        ([0, 3, 2, 1], r"offsets\[2\] is 2; .*less"),
+        ([-1, 2, 3, 4], r"offsets\[0\] is -1"),
+        ([0, 1, 5, 4], r"offsets\[2\] is 5"),
+    ],
 )
 def test_bad_offsets_leave_out_alone(gp, offsets, message):
     out = np.full(3, 7, np.float32)

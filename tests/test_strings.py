@@ -65,7 +65,9 @@ def test_unchecked_garbage_stays_inside_the_arrays(gp, rng):
 def test_take_agrees_with_arrow(gp, rng, width):
     pa = pytest.importorskip("pyarrow")
     library = Path(sysconfig.get_path("stdlib"))
-    lines = [line for name in ("shlex.py", "html/entities.py") for line in (library / name).read_text("utf-8").splitlines()]
+    lines = [
+        line for name in ("shlex.py", "html/entities.py") for line in (library / name).read_text("utf-8").splitlines()
+    ]
     assert not all(line.isascii() for line in lines)
     column = pa.array(lines, pa.string() if width is np.int32 else pa.large_string())[11:-7]
     _, offsets, data = column.buffers()

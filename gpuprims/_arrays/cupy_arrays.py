@@ -1,5 +1,6 @@
 """CuPy arrays, and other GPU arrays (JAX's, say) seen through CuPy."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,9 +44,7 @@ class CuPy(Library):
         return _current_stream(array.data.device_id).ptr
 
     def using(self, stream: int, device: int) -> Any:
-        if hasattr(cupy.cuda.Stream, "from_external"):
-            return cupy.cuda.Stream.from_external(_Handle(stream))
-        return cupy.cuda.ExternalStream(stream, device)
+        return cupy.cuda.Stream.from_external(_Handle(stream))
 
 
 class Foreign(CuPy):
@@ -54,6 +53,10 @@ class Foreign(CuPy):
     name = "a GPU array"
     arrays_carry_streams = True
 
+    def __init__(self) -> None:
+        self._held: list[tuple[Any, Any]] = []
+        self._lock = threading.Lock()
+
     def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
         if hasattr(value, "__dlpack__"):
             with cupy.cuda.Device(value.__dlpack_device__()[1]):
@@ -61,6 +64,14 @@ class Foreign(CuPy):
         if value.__cuda_array_interface__.get("mask") is not None:
             raise TypeError(f"{argument} is a masked array; fill the masked places, or pass its data with where=")
         return super().view(cupy.asarray(value), argument)
+
+    def in_use(self, array: Any, stream: int) -> None:
+        """Its own library knows nothing of our work, and would reuse the memory as soon as it is let go."""
+        with self.using(stream, array.data.device_id):
+            done = cupy.cuda.Event(disable_timing=True)
+            done.record()
+        with self._lock:
+            self._held = [held for held in self._held if not held[0].done] + [(done, array)]
 
     def is_writable(self, value: Any) -> bool:
         interface = getattr(value, "__cuda_array_interface__", None)

@@ -43,9 +43,6 @@ class NumPy(Library):
     def present(self, array: Any) -> Any:
         return array[()]
 
-    def assign(self, target: Any, source: Any) -> None:
-        target[...] = source
-
 
 def _converted(value: Any, argument: str) -> np.ndarray:
     if type(value).__module__.startswith("numpy.ma") or any(

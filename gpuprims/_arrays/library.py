@@ -42,9 +42,16 @@ class Library:
     def written(self, value: Any, array: Any) -> None:
         """Called once the result is in `array`, which `view` gave for the `out` argument `value`."""
 
+    def assign(self, target: Any, source: Any) -> None:
+        """Copies between two host arrays."""
+        target[...] = source
+
     def present(self, array: Any) -> Any:
         """What the caller gets for a new 0-d array."""
         return array
+
+    def in_use(self, array: Any, stream: int) -> None:
+        """Called for an array that carries its own stream, once our work on it is queued on `stream`."""
 
     def current_stream(self, array: Any) -> int:
         return 0

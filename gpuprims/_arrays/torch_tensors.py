@@ -68,8 +68,5 @@ class Torch(Library):
             torch.cuda.default_stream(device) if is_default else torch.cuda.ExternalStream(stream, device)
         )
 
-    def assign(self, target: Any, source: Any) -> None:
-        target.copy_(source)
-
 
 TORCH = Torch()

@@ -126,10 +126,19 @@ class Call:
         """An argument that must be one array, of these kinds of type."""
         view = self.views(argument)[0]
         self.check_count(argument, 1, tupled=False)
-        if not view.size and self.layouts[self.slots(argument)[0]].device == HOST and "f" not in kinds and view.type == "float64":
-            view = view._replace(type="int64" if "i" in kinds else "bool")  # NumPy's type for [] is no choice of the user's
+        if (
+            not view.size
+            and self.layouts[self.slots(argument)[0]].device == HOST
+            and "f" not in kinds
+            and view.type == "float64"
+        ):
+            view = view._replace(
+                type="int64" if "i" in kinds else "bool"
+            )  # NumPy's type for [] is no choice of the user's
         if dtypes.kind(view.type) not in kinds:
-            accepted = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}[kinds]
+            accepted = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}[
+                kinds
+            ]
             raise TypeError(f"{argument} has type {view.type}; it must hold {accepted}")
         if ndim is not None and len(view.shape) != ndim:
             raise ValueError(f"{argument} has shape {view.shape}; it must be {ndim}-D")

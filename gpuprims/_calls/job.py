@@ -67,6 +67,8 @@ class Job:
                 result = self._run(arrays, slots, handle)
         for other in others:
             order(handle, other)
+        for slot, library in guests:
+            library.in_use(arrays[slot], handle)
         return result
 
     def _run(self, arrays: list, slots: list, stream: int) -> Any:

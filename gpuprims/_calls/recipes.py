@@ -23,7 +23,11 @@ def grouped_recipe(call: Call, op: str | Custom, dtype: Any) -> Recipe:
     if call.has("initial"):
         raise ValueError(f"initial is given and op is {op!r}, which takes none")
     (name,) = call.types("values")
-    return mean_recipe(call, name, dtype, counting=True) if op == "mean" else position_recipe(call, name, op == "argmax", dtype)
+    return (
+        mean_recipe(call, name, dtype, counting=True)
+        if op == "mean"
+        else position_recipe(call, name, op == "argmax", dtype)
+    )
 
 
 def shared_opening(call: Call, recipe: Recipe) -> tuple[Fold, Views]:
@@ -68,7 +72,10 @@ def mean_recipe(call: Call, name: str, dtype: Any, counting: bool) -> Recipe:
     add = tuple(operators.function_of("add", one) for one in types)
     divide = _divide_complex if dtypes.kind(result) == "c" else _divide_real
     if counting:
-        finish, pair = Function.of(lambda state, _: (divide(state[0], state[1]),)), Function.of(lambda value: (value, 1))
+        finish, pair = (
+            Function.of(lambda state, _: (divide(state[0], state[1]),)),
+            Function.of(lambda value: (value, 1)),
+        )
         fold = Fold(types, add, transform=pair, read=(dtypes.working(name),), finish=finish)
     else:
         fold = Fold(types, add, finish=Function.of(lambda state, count: (divide(state[0], count),)))

@@ -35,11 +35,7 @@ def recipe_for(
         given, tupled = _transformed(call, transform, read, tupled)
     results = _result_types(call, given, tupled, op, dtype)
     types = tuple(map(dtypes.working, results))
-    if isinstance(op, Custom):
-        fold, identity = Fold(types, op.function, tupled), _identity(op, len(types), tupled)
-    else:
-        fold = Fold(types, tuple(operators.function_of(op, name) for name in types))
-        identity = tuple(operators.identity_of(op, name) for name in types)
+    fold, identity = operators.fold_of(op, types, tupled)
     if transform:
         fold = replace(fold, transform=transform, read=read, transform_tupled=read_tupled)
     return Recipe(fold, results, tupled, identity, not isinstance(op, Custom) or op.commutative)
@@ -81,16 +77,6 @@ def chosen_types(dtype: Any, given: Types, tupled: bool = False) -> Types:
         if dtypes.kind(source) == "c" and dtypes.kind(name) not in "cb":
             raise TypeError(f"dtype is {name} and the values are {source}; it must be complex to keep imaginary parts")
     return names
-
-
-def _identity(op: Custom, count: int, tupled: bool) -> tuple | None:
-    if op.identity is None:
-        return None
-    identity = op.identity if isinstance(op.identity, tuple) else (op.identity,)
-    if len(identity) != count or isinstance(op.identity, tuple) != tupled:
-        wanted = f"a tuple of {count}" if tupled else "a single value"
-        raise TypeError(f"the operator's identity is {op.identity!r}; like the values, it must be {wanted}")
-    return identity
 
 
 def constants(types: Types, values: tuple, argument: str = "the operator's identity") -> Views:

@@ -33,8 +33,8 @@ def word_count(types: Iterable[str]) -> int:
 
 
 def name_of(dtype: Any, argument: str) -> str:
-    """The name of a NumPy, CuPy or PyTorch type, or of anything `np.dtype` accepts."""
-    if type(dtype).__module__ == "torch":
+    """The name of a NumPy, CuPy, PyTorch or Numba type, or of anything `np.dtype` accepts."""
+    if type(dtype).__module__.partition(".")[0] in ("torch", "numba"):
         name = str(dtype).removeprefix("torch.")
     elif isinstance(dtype, str) and dtype in SIZES:
         name = dtype
@@ -103,7 +103,12 @@ def limits(name: str) -> tuple[Any, Any]:
 
 
 def encode(value: Any, name: str, argument: str) -> tuple[int, int]:
-    """A scalar's bits in a working type, as two 64-bit kernel arguments. It may be rounded but not altered."""
+    """A scalar's bits in a working type, as two 64-bit kernel arguments."""
+    return struct.unpack("qq", as_scalar(value, name, argument).tobytes().ljust(16, b"\0"))
+
+
+def as_scalar(value: Any, name: str, argument: str) -> Any:
+    """A number in a working type. It may be rounded but not altered."""
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, int | float | complex):
@@ -116,7 +121,6 @@ def encode(value: Any, name: str, argument: str) -> tuple[int, int]:
             raise ValueError(f"{argument} is {value!r}; as {name} it must be a whole number from {low:d} to {high:d}")
     try:
         with np.errstate(over="ignore"):
-            bits = np.array(value, name).tobytes()
+            return np.array(value, name)[()]
     except OverflowError:
         raise ValueError(f"{argument} is {value!r}, which is too large for {name}") from None
-    return struct.unpack("qq", bits.ljust(16, b"\0"))

@@ -23,6 +23,7 @@ class Access(NamedTuple):
     row_rank: int = 0
     aligned: bool = True
     shared: bool = False  # in a block's shared memory
+    generic: bool = False  # in any of a GPU's memories, as a user's array may be
 
     @property
     def is_scalar(self) -> bool:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import dtypes
+from .dtypes import Types
+from .folds import Fold
 from .functions import Function
 
 
@@ -36,6 +38,15 @@ class Custom:
     identity: Any = None
     commutative: bool = False
     spelling: str = ""  # tells apart identities that compare equal, such as 0.0 and -0.0
+
+    def identity_for(self, count: int, tupled: bool) -> tuple | None:
+        if self.identity is None:
+            return None
+        identity = self.identity if isinstance(self.identity, tuple) else (self.identity,)
+        if len(identity) != count or isinstance(self.identity, tuple) != tupled:
+            wanted = f"a tuple of {count}" if tupled else "a single value"
+            raise TypeError(f"the operator's identity is {self.identity!r}; like the values, it must be {wanted}")
+        return identity
 
 
 def _add(a: Any, b: Any) -> Any:
@@ -147,7 +158,14 @@ def function_of(op: str, name: str) -> Function:
     return Function(f"{op} of {name}", python)  # the cache key covers this file's source
 
 
-def identity_of(op: str, name: str) -> Any:
+def fold_of(op: str | Custom, types: Types, tupled: bool) -> tuple[Fold, tuple | None]:
+    """The operator on values of these working types, and its identity."""
+    if isinstance(op, Custom):
+        return Fold(types, op.function, tupled), op.identity_for(len(types), tupled)
+    return Fold(types, tuple(function_of(op, name) for name in types)), tuple(_identity_of(op, name) for name in types)
+
+
+def _identity_of(op: str, name: str) -> Any:
     low, high = dtypes.limits(name)
     if op in ("fmin", "fmax") and dtypes.kind(name) in "fc":
         return math.nan

@@ -55,6 +55,12 @@ class Sorting:
             source = target
 
 
+def make_carried(key: str, jit: Callable) -> Callable:
+    """`carried(item, order)` is what a sort stores for an item. An id travels as its rank, which may be narrower."""
+    rank = jit(make_rank(key))
+    return jit((lambda item, order: (rank(item[0], order),) + item[1:]) if key == IDS else (lambda item, order: item))
+
+
 def make_rank(key: str) -> Callable[[int, tuple], int]:
     """`rank(bits, order)`: an integer that, read as unsigned, is in the keys' order. Equal keys have equal ranks."""
     if key == IDS:

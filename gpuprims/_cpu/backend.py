@@ -27,6 +27,7 @@ class Cpu:
     scatter_add = staticmethod(scatter.scatter_add)
     select = staticmethod(selection.select)
     sort = staticmethod(sorting.sort)
+    group = 8  # small items that a task loads at once
     piece_bits = 12  # ranges of bytes are copied a page at a time
 
     def reduce(self, plan: Plan, problem: Problem, method: str) -> None:

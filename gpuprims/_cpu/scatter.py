@@ -11,7 +11,9 @@ Columns = Any
 
 
 def scatter_add(plan: Plan, scatter: Scatter) -> None:
-    plan.each(Task(make_scatter_add, (scatter.is_plain, scatter.target.type)), 1, scatter.ids.size, *scatter.arguments())
+    plan.each(
+        Task(make_scatter_add, (scatter.is_plain, scatter.target.type)), 1, scatter.ids.size, *scatter.arguments()
+    )
 
 
 def make_scatter_add(config: tuple[bool, str], compiler: Any) -> Callable:
@@ -20,7 +22,9 @@ def make_scatter_add(config: tuple[bool, str], compiler: Any) -> Callable:
     bin_of, convert = make_bin_of(config[0], compiler.jit), make_convert(config[1:])
 
     @compiler.jit
-    def add_all(_: int, ids: Columns, values: Columns, target: Columns, sizes: tuple, batch: tuple, width: tuple) -> None:
+    def add_all(
+        _: int, ids: Columns, values: Columns, target: Columns, sizes: tuple, batch: tuple, width: tuple
+    ) -> None:
         for at in range(sizes[0]):
             place = bin_of(load(ids, at), at, (sizes, batch, width))
             if place >= 0:

@@ -18,7 +18,7 @@ def select(plan: Plan, selection: Selection) -> None:
     tested, source, target, total, keep = selection
     chunks = -(-tested.size // _CHUNK)
     (ends,) = plan.temporary(("int64",), (chunks,))
-    arguments = *(operand((view,)) for view in (tested, source, target, ends)), tested.size
+    arguments: tuple = *(operand((view,)) for view in (tested, source, target, ends)), tested.size
     plan.each(Task(make_select_chunk, (keep, tested.type, False)), chunks, _CHUNK, *arguments)
     if chunks > 1:
         running_total(plan, (ends,), ends)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.plan import Plan, Task
-from .._core.sorting import Sorting, make_rank
+from .._core.sorting import Sorting, make_carried, make_rank
 
 Columns = Any
 _LONGEST_COUNTED = 48
@@ -20,9 +20,10 @@ def sort(plan: Plan, sorting: Sorting) -> None:
 
 
 def make_sort_short(key: str, compiler: Any) -> Callable:
-    from .._jit.memory import at_row, load, move, store
+    from .._jit.memory import at_row, load, store
     from .compiler import make_local
 
+    carried = make_carried(key, compiler.jit)
     rank, local, sign = compiler.jit(make_rank(key)), make_local(_LONGEST_COUNTED), -(1 << 63)
 
     @compiler.jit
@@ -34,16 +35,17 @@ def make_sort_short(key: str, compiler: Any) -> Callable:
             own, place = load(ranks, at)[0], 0
             for other in range(length):
                 place += (load(ranks, other)[0] < own) | ((load(ranks, other)[0] == own) & (other < at))
-            move(target, place, source, at)
+            store(target, place, carried(load(source, at), order))
 
     return sort_short
 
 
 def make_radix_pass(key: str, compiler: Any) -> Callable:
-    from .._jit.memory import at_row, load, move, store
+    from .._jit.memory import at_row, load, store
     from .compiler import make_local
 
     digits = 1 << _DIGIT_BITS
+    carried = make_carried(key, compiler.jit)
     rank, local = compiler.jit(make_rank(key)), make_local(digits)
 
     @compiler.jit
@@ -63,7 +65,7 @@ def make_radix_pass(key: str, compiler: Any) -> Callable:
             digit = rank(load(source, at)[0], order) >> shift & digits - 1
             (place,) = load(places, digit)
             if place < length:  # always, unless another thread is changing the input
-                move(target, place, source, at)
+                store(target, place, carried(load(source, at), order))
             store(places, digit, (place + 1,))
 
     return radix_pass

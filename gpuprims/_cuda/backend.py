@@ -21,6 +21,7 @@ class Gpu:
     scatter_add = staticmethod(scatter.scatter_add)
     select = staticmethod(select.select)
     sort = staticmethod(regimes.plan_sort)
+    group = tuning.COLUMN_GROUP  # small items that a task loads at once
     piece_bits = 4  # ranges of bytes are copied 16 at a time
 
     def __init__(self, ordinal: int) -> None:
@@ -52,6 +53,8 @@ class Gpu:
                 driver.set_context(previous)
 
     def prepare(self, plan: Plan, allocate_workspace: Callable) -> Callable[[list, list, int], None]:
+        if any(launch.tasks >= 2**31 for launch in plan.launches):
+            raise ValueError("the arrays need more blocks than a GPU's grid holds; up to 2^36 items always fit")
         with self.activated():
             functions = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
         launchers = list(map(driver.make_launcher, functions, plan.launches))
@@ -70,7 +73,9 @@ class Gpu:
 
     def upload(self, target: int, source: int, size: int, stream: int) -> None:
         if driver.is_capturing(stream):
-            raise ValueError("a host array cannot be uploaded while a CUDA graph is being captured; copy it to the GPU first")
+            raise ValueError(
+                "a host array cannot be uploaded while a CUDA graph is being captured; copy it to the GPU first"
+            )
         driver.copy(target, source, size, stream)
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:

@@ -8,11 +8,28 @@ from .._jit.steps import State
 from .hardware import cuda, device, make_shared, shuffle_up, small
 
 
-def make_warp_scan(combine: Callable) -> Callable:
+@device
+def thread_in_line() -> int:
+    """A thread's number, in a block with one axis."""
+    return cuda.threadIdx.x
+
+
+@device
+def thread_in_block() -> int:
+    """A thread's number, in a block of any shape."""
+    return small((cuda.threadIdx.z * cuda.blockDim.y + cuda.threadIdx.y) * cuda.blockDim.x + cuda.threadIdx.x)
+
+
+@device
+def block_size() -> int:
+    return small(cuda.blockDim.x * cuda.blockDim.y * cuda.blockDim.z)
+
+
+def make_warp_scan(combine: Callable, rank: Callable = thread_in_line) -> Callable:
     @device
     def warp_scan(state: State, lanes: int) -> State:
         """The inclusive scan of the first `lanes` lanes. The whole warp calls it."""
-        lane = small(cuda.threadIdx.x & 31)
+        lane = small(rank() & 31)
         for step in range(5):
             earlier = shuffle_up(state, 1 << step)
             if (lane >= 1 << step) & (lane < lanes):
@@ -22,19 +39,21 @@ def make_warp_scan(combine: Callable) -> Callable:
     return warp_scan
 
 
-def make_block_scan(combine: Callable, warp_scan: Callable, types: Types, threads: int) -> Callable:
-    warps = threads // 32
+def make_block_scan(
+    combine: Callable, warp_scan: Callable, types: Types, threads: int, rank: Callable = thread_in_line
+) -> Callable:
+    warps = -(-threads // 32)
     shared = make_shared(types, warps)
 
     @device
     def block_scan(state: State, active: int) -> tuple[State, State]:
         """The state before this thread (none for thread 0), and the total of the first `active` threads.
 
-        It has one barrier, so it may be called only once in a kernel.
+        Another barrier must come before it is called again.
         """
-        thread, warp_totals = cuda.threadIdx.x, shared()
+        thread, warp_totals = rank(), shared()
         lane, warp = small(thread & 31), small(thread >> 5)
-        state = warp_scan(state, small(active - 32 * warp))
+        state = warp_scan(state, small(32 if active == 32 * warps else active - 32 * warp))
         if (thread < active) & ((lane == 31) | (thread == small(active - 1))):
             store(warp_totals, warp, state)
         before = shuffle_up(state, 1)

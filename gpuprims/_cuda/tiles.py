@@ -107,7 +107,11 @@ def make_fold_items(config: TileConfig, steps: Steps, keep: bool = False) -> Cal
 def make_scan_items(config: TileConfig, steps: Steps) -> Callable:
     """`scan_items(count, (values, results, first, step, heads, before, opening, row))` writes a thread's results."""
     lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
-    seeded, exclusive, rows_per_head = config.fold.seeded, config.exclusive, 0 if config.heads in ("keys", "marks") else 1
+    seeded, exclusive, rows_per_head = (
+        config.fold.seeded,
+        config.exclusive,
+        0 if config.heads in ("keys", "marks") else 1,
+    )
 
     @device
     def scan_items(

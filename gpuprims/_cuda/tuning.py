@@ -40,12 +40,13 @@ LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% 
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
 LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 
-MATCH = 0
 BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
 DIGIT_BITS = 8
+NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
 RADIX_ITEMS = 24  # the most for each thread
 RADIX_TILE_BYTES = 40 << 10
-RADIX_BLOCKS = 3
+RADIX_ID_TILE_BYTES = 32 << 10  # narrow digits need less to fill their stretches, so a fourth block pays
+RADIX_SHARED_BYTES = 128 << 10  # of tiles on a multiprocessor, for which registers must leave room
 COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
 
 SCATTER_THREADS = 512
@@ -58,7 +59,12 @@ class Loading(NamedTuple):
     bulk: bool = False  # cp.async.bulk
 
 
-PREFETCH_BYTES = {"scan": 5 << 20, "scan rows": 5 << 20, "scan by key": 5 << 20}  # how far ahead, into L2
+PREFETCH_BYTES = {
+    "scan": 5 << 20,
+    "scan rows": 5 << 20,
+    "scan by key": 5 << 20,
+    "select": 5 << 20,
+}  # how far ahead, into L2
 
 
 def loading_for(capability: tuple[int, int]) -> Loading:

@@ -16,8 +16,8 @@ def make_copy_bytes(jit: Jit) -> Callable:
     return copy_bytes
 
 
-def _make_store_part(jit: Jit) -> Callable:
-    at8, at16, at32, at64 = map(make_at, ("int8", "int16", "int32", "int64"))
+def _make_store_part(jit: Jit, generic: bool) -> Callable:
+    at8, at16, at32, at64 = (make_at(name, generic) for name in ("int8", "int16", "int32", "int64"))
 
     @jit
     def store_part(address: int, word: int, low: int, high: int) -> None:
@@ -43,8 +43,13 @@ def _make_store_part(jit: Jit) -> Callable:
     return store_part
 
 
-def make_copy_word(jit: Jit) -> Callable:
-    at64, load_pair, store_part, copy_bytes = make_at("int64"), make_load_group(2), _make_store_part(jit), make_copy_bytes(jit)
+def make_copy_word(jit: Jit, generic: bool = False) -> Callable:
+    at64, load_pair, store_part, copy_bytes = (
+        make_at("int64", generic),
+        make_load_group(2),
+        _make_store_part(jit, generic),
+        make_copy_bytes(jit),
+    )
 
     @jit
     def funnel(low: int, high: int, shift: int) -> int:

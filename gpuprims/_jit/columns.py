@@ -62,8 +62,10 @@ def quotient_and_remainder(builder: ir.IRBuilder, number: Value, size: Value, re
     ]
 
 
-def pointer(builder: ir.IRBuilder, address: Value, pointee: ir.Type, shared: bool = False) -> Value:
-    space = SHARED if shared else GLOBAL if on_gpu(builder) else 0
+def pointer(
+    builder: ir.IRBuilder, address: Value, pointee: ir.Type, shared: bool = False, generic: bool = False
+) -> Value:
+    space = SHARED if shared else GLOBAL if on_gpu(builder) and not generic else 0
     return builder.inttoptr(address, ir.PointerType(pointee, space))
 
 
@@ -108,7 +110,9 @@ class Column(NamedTuple):
     def pointer(self, index: Value) -> Value:
         builder, raw = self.builder, raw_type(self.access.type)
         if self.is_dense:
-            return builder.gep(pointer(builder, self.words[0], raw, self.access.shared), [index], inbounds=True)
+            return builder.gep(
+                pointer(builder, self.words[0], raw, self.access.shared, self.access.generic), [index], inbounds=True
+            )
         offset = self._walk(self.words[1 + walk_words(self.access.row_rank) :], index)
         place = builder.gep(pointer(builder, self.words[0], I8), [offset], inbounds=True)
         return builder.bitcast(place, ir.PointerType(raw, place.type.addrspace))

@@ -101,10 +101,10 @@ def address_of(_: Any, __: Any, ___: Any, array: list[Column]) -> Value:
 
 
 @functools.cache
-def make_at(name: str) -> Any:
+def make_at(name: str, generic: bool = False) -> Any:
     """`at(address)` is a dense array of this type."""
 
-    @generated(lambda _: ColumnsType((Access(name),)))
+    @generated(lambda _: ColumnsType((Access(name, generic=generic),)))
     def at(_: Any, builder: ir.IRBuilder, __: Any, address: Value) -> Value:
         return pack(builder, [address])
 
@@ -164,7 +164,8 @@ def _each_way(column: Column, start: Value, count: Value, width: int, wide: Call
         with whole:
             for first in range(0, width, items):
                 place = builder.add(address, I64(first * column.size))
-                wide(pointer(builder, place, ir.VectorType(bits.raw_type(column.access.type), items)), first, items)
+                packed = ir.VectorType(bits.raw_type(column.access.type), items)
+                wide(pointer(builder, place, packed, column.access.shared, column.access.generic), first, items)
         with ragged:
             one_by_one()
 

@@ -1,1 +1,4 @@
-"""Algorithms made of independent tasks, which both backends run. As with kernels, factories import what they compile."""
+"""Algorithms made of independent tasks, which both backends run.
+
+As with kernels, each factory imports what it compiles.
+"""

@@ -17,7 +17,9 @@ from .lookups import lower_bounds
 Columns = Any
 
 
-def reduce_groups(plan: Plan, ids: View, groups: int, fold: Fold, source: Views, target: Operand, opening: Views) -> None:
+def reduce_groups(
+    plan: Plan, ids: View, groups: int, fold: Fold, source: Views, target: Operand, opening: Views
+) -> None:
     size, leading, features = ids.size, len(ids.shape), source[0].shape[len(ids.shape) :]
     length, bins = ids.shape[-1], groups * ids.sliced(leading - 1, 0, 1).size
     if bins > groups:
@@ -29,7 +31,7 @@ def reduce_groups(plan: Plan, ids: View, groups: int, fold: Fold, source: Views,
     arrays = tuple(view.as_bits() for view in source if view.bits is None)
     travelling = not features and not fold.indexed and size_of(stored_types(source)) <= 16
     moved = arrays if travelling else (View.positions(_index_type(size), ids.shape),)
-    sorted_ids, *grouped = plan.temporary(tuple(view.type for view in (ids, *moved)), (size,))
+    sorted_ids, *grouped = plan.temporary((_index_type(bins, 16), *(view.type for view in moved)), (size,))
     targets = tuple(view.split(ids.shape) for view in (sorted_ids, *grouped))
     if size:
         plan.backend.sort(plan, Sorting((ids, *moved), targets, (), tuple(range(leading)), IDS, limit=bins))
@@ -39,7 +41,9 @@ def reduce_groups(plan: Plan, ids: View, groups: int, fold: Fold, source: Views,
         take_rows(plan, arrays, leading, places[0], tuple(grouped))
 
     stored = iter(grouped)
-    values = tuple(View.scalar(view.type, view.bits) if view.bits else next(stored)._replace(type=view.type) for view in source)
+    values = tuple(
+        View.scalar(view.type, view.bits) if view.bits else next(stored)._replace(type=view.type) for view in source
+    )
     if fold.indexed:
         values, fold = (*values, places[0].with_axes(range(1, 1 + len(features)))), replace(fold, indexed=False)
     values = tuple(view.broadcast((size, *features), "values") for view in values)
@@ -50,8 +54,8 @@ def reduce_groups(plan: Plan, ids: View, groups: int, fold: Fold, source: Views,
     plan.backend.segments(plan, Segments(problem, offsets, target))
 
 
-def _index_type(largest: int) -> str:
-    return "int32" if largest < 2**31 else "int64"
+def _index_type(largest: int, least_bits: int = 32) -> str:
+    return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << bits - 1)
 
 
 def _across_batches(plan: Plan, ids: View, groups: int, bins: int) -> View:

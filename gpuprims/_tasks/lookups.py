@@ -13,7 +13,9 @@ Columns = Any
 _STRETCH = 8  # outputs of `repeat` for each search
 
 
-def lower_bounds(plan: Plan, keys: View, wanted: View, target: View, key: str, order: tuple, count: View | None = None) -> None:
+def lower_bounds(
+    plan: Plan, keys: View, wanted: View, target: View, key: str, order: tuple, count: View | None = None
+) -> None:
     """For each wanted key, how many of the first `count` sorted `keys` come before it."""
     arrays = (operand((view,)) for view in (keys, wanted, target, count or View.scalar("int64", (keys.size, 0))))
     plan.each(Task(make_lower_bound, key), target.size, 32, *arrays, order)
@@ -26,7 +28,9 @@ def repeat_rows(plan: Plan, source: View, counts: View, target: View) -> None:
     running_total(plan, (counts,), ends)
     rows, width = target.shape[0], target.size // target.shape[0]
     arrays = operand((source,), [0], features), operand((ends,)), operand((target,), [0], features)
-    plan.each(Task(make_repeat_rows), -(-rows // _STRETCH) * width, _STRETCH, *arrays, (ends.size, rows), divisor(width))
+    plan.each(
+        Task(make_repeat_rows), -(-rows // _STRETCH) * width, _STRETCH, *arrays, (ends.size, rows), divisor(width)
+    )
 
 
 def make_lower_bound(key: str, compiler: Any) -> Callable:

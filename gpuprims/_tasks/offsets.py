@@ -10,7 +10,9 @@ from .._core.problems import Axes, Problem
 from .._core.views import View, Views
 
 
-def running_total(plan: Plan, source: Views, target: View, exclusive: bool = False, count: Callable | None = None) -> None:
+def running_total(
+    plan: Plan, source: Views, target: View, exclusive: bool = False, count: Callable | None = None
+) -> None:
     """The int64 scan along the last axis of `source`, or of what `count` makes of each of its tuples."""
     if not target.size:
         return

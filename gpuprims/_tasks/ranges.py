@@ -17,6 +17,7 @@ from .offsets import running_total
 
 Columns = Any
 _HINT_BITS = 6  # one hint for every 64 pieces
+BAD_INDEX, BAD_OFFSETS = -1, -2
 
 
 def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
@@ -48,10 +49,7 @@ def string_ranges(plan: Plan, data: View, offsets: View, indices: View) -> Views
     return ranges
 
 
-BAD_INDEX, BAD_OFFSETS = -1, -2
-
-
-def _trimmed(described: tuple) -> tuple[int, int, int]:
+def _trimmed(described: tuple) -> tuple:
     start, place, length = np.int64(described[0]), np.int64(described[1]), np.int64(described[2])
     if (start < 0) | (place < 0) | (length < 0):
         return start, place, 0

@@ -30,9 +30,9 @@ def cut(plan: Plan, segments: Segments, span: int) -> tuple[int, tuple[Operand, 
 
 def plan_segments(plan: Plan, segments: Segments) -> None:
     problem, width = segments.problem, segments.problem.rows
-    span = CHUNK * problem.growth * (2 if width == 1 else 1)  # so that cuts and reports stay under 2% of the input
+    span = 2 * CHUNK * problem.growth  # so that cuts and reports stay under 2% of the input
     chunks, path = cut(plan, segments, span)
-    config, tagged = SweepConfig.of(problem), replace(problem.fold.unfinished(), segmented=True)
+    config, tagged = SweepConfig.of(problem, plan.backend.group), replace(problem.fold.unfinished(), segmented=True)
     reports = plan.temporary(tagged.state, (chunks, width))
     arguments = *path, problem.by_row(problem.source), operand(reports), divisor(width)
 
@@ -137,8 +137,10 @@ def make_reduce_chunk(specialisation: tuple[SweepConfig, bool], compiler: Any) -
         segment, stop, low, end = share_of(cuts, chunk, sizes[2])
         source, target, start = at_row(source, feature), at_row(target, feature), load(opening, 0)
         continues = chunk > 0 and offset(offsets, segment, sizes[1]) < low
+        ending = offset(offsets, min(segment + 1, stop), sizes[1])
         while segment < stop:
-            high = clamp(offset(offsets, segment + 1, sizes[1]), low, end)
+            # Asking for the next end now hides its wait behind this segment's.
+            high, ending = clamp(ending, low, end), offset(offsets, min(segment + 2, stop), sizes[1])
             state = load(reports, task - width[0])[1:] if continues else convert(start)
             if high > low:
                 own = fold_stretch(source, low, high)

@@ -1,5 +1,6 @@
 """Stands in for `_cuda.hardware`. Asynchronous copies land as late as they may."""
 
+import math
 import sys
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from gpuprims._cuda.tiling import overlay
 from gpuprims._jit.checks import Target
 
 from . import heap, scheduler
-from .memory import Column, cast, decode, encode, load, store
+from .memory import Column, cast, decode, encode, load, make_at, store
 
 
 def device(function):
@@ -31,12 +32,12 @@ def _call_site():
 
 
 def _syncthreads():
-    scheduler.meet(_call_site(), scheduler.block_size.x)
+    scheduler.meet(_call_site(), getcurrent().block.size)
 
 
 COMPILER = Target(device, _return_type)
 cuda = SimpleNamespace(
-    jit=lambda launch_bounds: device,
+    jit=lambda function=None, **_: function or device,
     syncthreads=_syncthreads,
     threadIdx=scheduler.thread_index,
     blockIdx=scheduler.block_index,
@@ -78,12 +79,12 @@ def make_retyped(name):
 
 
 def sync_warp():
-    scheduler.meet((_call_site(), scheduler.thread_index.x >> 5), 32)
+    scheduler.meet_warp(_call_site())
 
 
 def make_same_lanes(_bits):
     def same_lanes(value):
-        values = scheduler.meet((_call_site(), scheduler.thread_index.x >> 5), 32, value)
+        values = scheduler.meet_warp(_call_site(), value)
         return sum(1 << (thread & 31) for thread, other in values.items() if other == value)
 
     return same_lanes
@@ -103,15 +104,12 @@ def lowest_bit(mask):
 
 
 def shuffle(state, lane):
-    thread = scheduler.thread_index.x
-    return scheduler.meet((_call_site(), thread >> 5), 32, state)[thread & ~31 | lane & 31]
+    return scheduler.meet_warp(_call_site(), state)[getcurrent().number & ~31 | lane & 31]
 
 
 def shuffle_up(state, distance):
-    thread = scheduler.thread_index.x
-    return scheduler.meet((_call_site(), thread >> 5), 32, state)[
-        thread - distance if thread & 31 >= distance else thread
-    ]
+    thread = getcurrent().number
+    return scheduler.meet_warp(_call_site(), state)[thread - distance if thread & 31 >= distance else thread]
 
 
 def make_word_codec(names):
@@ -243,3 +241,79 @@ def bulk_store(target, source, size):
 
 
 await_bulk_stores = await_copies
+
+
+def _atomic(size, change):
+    def instruction(address, *operands):
+        scheduler.give_way()
+        shared = heap.is_shared(address)
+        block, offset = heap.locate(address, size, size, shared)  # a narrow value's neighbours may be unwritten
+        old = int.from_bytes(block.data[offset : offset + size], "little")
+        new = change(old, *(operand % 2 ** (8 * size) for operand in operands))
+        heap.write(address, (new % 2 ** (8 * size)).to_bytes(size, "little"), size, shared)
+        return cast(old, "int64")
+
+    return instruction
+
+
+load_volatile_32, load_volatile_64 = (_atomic(size, lambda old: old) for size in (4, 8))
+compare_and_swap_32, compare_and_swap_64 = (_atomic(size, lambda old, a, b: b if old == a else old) for size in (4, 8))
+fetch_add_32, fetch_add_64 = (_atomic(size, lambda old, amount: old + amount) for size in (4, 8))
+fetch_increment = _atomic(4, lambda old, limit: 0 if old >= limit else old + 1)
+fetch_decrement = _atomic(4, lambda old, limit: limit if old == 0 or old > limit else old - 1)
+
+
+def lanes_sharing(value):
+    """Whichever lanes happen to arrive before the first of them goes on."""
+    thread = getcurrent()
+    key = "sharing", thread.number >> 5, value
+    lanes = thread.block.meetings.setdefault(key, [])
+    lanes.append(thread.number & 31)
+    scheduler.give_way()
+    if thread.block.meetings.get(key) is lanes:
+        del thread.block.meetings[key]
+    return sum(1 << lane for lane in lanes)
+
+
+def broadcast_among(lanes, value, lane):
+    warp = getcurrent().number & ~31
+    return scheduler.meet((warp, lanes), lanes.bit_count(), value)[warp + lane]
+
+
+def make_locate(names, caller):
+    def locate(array, index):
+        assert array.dtype.name in names, caller
+        return array.address_of(index), array.dtype.itemsize, int(array.dtype.kind == "i")
+
+    return locate
+
+
+class Array:
+    """A C-ordered array in a user's kernel."""
+
+    def __init__(self, address, shape, dtype):
+        self.address, self.shape, self.dtype, self.size = address, shape, np.dtype(dtype), math.prod(shape)
+        self.strides = tuple(self.dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        self._items = make_at(self.dtype.name, generic=True)
+
+    def address_of(self, index):
+        places = zip(index if isinstance(index, tuple) else (index,), self.shape, self.strides, strict=True)
+        return self.address + sum((place + size * (place < 0)) * stride for place, size, stride in places)
+
+    def __getitem__(self, index):
+        return load(self._items(self.address_of(index)), 0)[0]
+
+    def __setitem__(self, index, value):
+        store(self._items(self.address_of(index)), 0, (value,))
+
+
+def _shared_array(size, dtype):
+    return Array(_reserve(_call_site(), -(-size * np.dtype(dtype).itemsize // 4) * 4), (size,), dtype)
+
+
+cuda.shared = SimpleNamespace(array=_shared_array)
+cuda.grid = lambda _: cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+
+
+def as_element(array, number):
+    return cast(number, array.dtype.name)

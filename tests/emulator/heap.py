@@ -53,3 +53,7 @@ def write(address, data, alignment=1, shared=False):
     block, offset = locate(address, len(data), alignment, shared)
     block.data[offset : offset + len(data)] = data
     block.written[offset : offset + len(data)] = b"\1" * len(data)
+
+
+def is_shared(address):
+    return blocks[address >> 32].shared

@@ -130,5 +130,5 @@ def address_of(columns):
     return columns[0].words[0]
 
 
-def make_at(name):
-    return lambda address: [Column(Access(name), (address,))]
+def make_at(name, generic=False):
+    return lambda address: [Column(Access(name, shared=generic and heap.is_shared(address)), (address,))]

@@ -1,5 +1,6 @@
 """Runs a grid in a hostile order: blocks start in any order, and a few at a time take turns of random length."""
 
+import math
 import random
 from types import SimpleNamespace
 
@@ -9,13 +10,13 @@ from greenlet import getcurrent, greenlet
 from . import heap
 
 chance = random.Random(0)
-thread_index, block_index, block_size, grid_size = (SimpleNamespace(x=0) for _ in range(4))
+thread_index, block_index, block_size, grid_size = (SimpleNamespace(x=0, y=0, z=0) for _ in range(4))
 _polling = []
 
 
 class Block:
     def __init__(self, index, threads, body):
-        self.index, self.alive = index, threads
+        self.index, self.size, self.alive = index, threads, threads
         self.ready = [Thread(self, number, body) for number in range(threads)]
         self.meetings = {}  # threads waiting at a barrier or a shuffle
         self.shared = {}
@@ -35,7 +36,9 @@ def run(kernel, arguments, blocks, threads):
         with np.errstate(all="ignore"):
             kernel(*arguments)
 
-    block_size.x, grid_size.x = threads, blocks
+    shape = threads if isinstance(threads, tuple) else (threads,)
+    block_size.x, block_size.y, block_size.z = (*shape, 1, 1)[:3]
+    threads, grid_size.x = math.prod(shape), blocks
     waiting, resident, room = chance.sample(range(blocks), blocks), [], chance.choice([1, 3, 8])
     _polling.clear()
     while waiting or resident:
@@ -58,7 +61,8 @@ def _take_turn(block, steps):
         place = int(chance.random() * len(ready))
         thread, ready[place] = ready[place], ready[-1]
         ready.pop()
-        thread_index.x = thread.number
+        rest, thread_index.x = divmod(thread.number, block_size.x)
+        thread_index.z, thread_index.y = divmod(rest, block_size.y)
         thread.switch()
         block.alive -= thread.dead
         steps -= 1
@@ -81,6 +85,11 @@ def meet(key, size, value=None):
         thread.block.ready += waiting
     thread.parent.switch()
     return values
+
+
+def meet_warp(key, value=None):
+    thread = getcurrent()
+    return meet((key, thread.number >> 5), min(32, thread.block.size - (thread.number & ~31)), value)
 
 
 def await_change():

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core.plan import Plan
-from ..._core.sorting import Sorting, make_rank
+from ..._core.sorting import Sorting, make_carried, make_rank
 from .. import tuning
 
 Columns = Any
@@ -38,16 +38,31 @@ def _make_exchange(is_after: Callable) -> Callable:
 
     @device
     def exchange(entries: Columns, low_bit: int, stages: int, direction: int) -> None:
-        """Compares across bits `low_bit + stages - 1` down to `low_bit`. Places with the `direction` bit go downward."""
+        """Compares across bits `low_bit + stages - 1` down to `low_bit`. Places with the `direction` bit descend."""
         thread = cuda.threadIdx.x
         base, step = small((thread >> low_bit << low_bit + 3) | (thread & ((1 << low_bit) - 1))), small(1 << low_bit)
         at, gap = small(base + (base >> 3)), small(step + (step >> 3))  # one place in nine is padding, for the banks
-        a, b, c, d = load(entries, at), load(entries, at + gap), load(entries, at + 2 * gap), load(entries, at + 3 * gap)
+        a, b, c, d = (
+            load(entries, at),
+            load(entries, at + gap),
+            load(entries, at + 2 * gap),
+            load(entries, at + 3 * gap),
+        )
         at = small(at + 4 * gap)
-        e, f, g, h = load(entries, at), load(entries, at + gap), load(entries, at + 2 * gap), load(entries, at + 3 * gap)
+        e, f, g, h = (
+            load(entries, at),
+            load(entries, at + gap),
+            load(entries, at + 2 * gap),
+            load(entries, at + 3 * gap),
+        )
         way = small(base & direction)
         if stages > 2:
-            (a, e), (b, f), (c, g), (d, h) = ordered(a, e, way), ordered(b, f, way), ordered(c, g, way), ordered(d, h, way)
+            (a, e), (b, f), (c, g), (d, h) = (
+                ordered(a, e, way),
+                ordered(b, f, way),
+                ordered(c, g, way),
+                ordered(d, h, way),
+            )
         upper = small(way | (4 * step & direction))
         if stages > 1:
             (a, c), (b, d) = ordered(a, c, way), ordered(b, d, way)
@@ -63,20 +78,22 @@ def _make_exchange(is_after: Callable) -> Callable:
 
 
 def make_sort_rows(config: tuple[str, bool, int]) -> Callable:
-    from ..._jit.memory import at_row, load, move, store
+    from ..._jit.memory import at_row, load, store
     from ..hardware import cuda, device, make_shared, small
 
     key, is_wide, tile_bits = config
     threads, rank, last_place = 1 << tile_bits - 3, device(make_rank(key)), (1 << _PLACE_BITS) - 1
+    types: tuple[str, ...]
+    padding: tuple[int, ...]
     if is_wide:
         sign = -(1 << 63)
         types, join = ("int64", "int16"), device(lambda rank, place: (rank ^ sign, place))
         is_after = device(lambda x, y: (x[0] > y[0]) | ((x[0] == y[0]) & (x[1] > y[1])))
         padding = ~sign, last_place
     else:
-        types, join = ("int64",), device(lambda rank, place: (rank << _PLACE_BITS | place,))  # type: ignore[assignment]
-        is_after, padding = device(lambda x, y: x[0] > y[0]), ((1 << 63) - 1,)  # type: ignore[assignment]
-    shared, exchange = make_shared(types, 9 * threads), _make_exchange(is_after)
+        types, join = ("int64",), device(lambda rank, place: (rank << _PLACE_BITS | place,))
+        is_after, padding = device(lambda x, y: x[0] > y[0]), ((1 << 63) - 1,)
+    shared, exchange, carried = make_shared(types, 9 * threads), _make_exchange(is_after), make_carried(key, device)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def sort_rows(keys: Columns, source: Columns, target: Columns, sizes: tuple, order: tuple) -> None:
@@ -105,6 +122,7 @@ def make_sort_rows(config: tuple[str, bool, int]) -> Callable:
             at = small(k * threads + thread)
             row, place = first_row + (at >> row_bits), small(at & ((1 << row_bits) - 1))
             if (row < rows) & (place < length):
-                move(at_row(target, row), place, at_row(source, row), load(entries, at + (at >> 3))[-1] & last_place)
+                origin = load(entries, at + (at >> 3))[-1] & last_place
+                store(at_row(target, row), place, carried(load(at_row(source, row), origin), order))
 
     return sort_rows

@@ -13,7 +13,7 @@ from typing import Any
 from ..._core.dtypes import Types, size_of
 from ..._core.operands import divisor, operand
 from ..._core.plan import Plan
-from ..._core.sorting import Sorting, make_rank
+from ..._core.sorting import IDS, Sorting, make_carried, make_rank
 from ..._core.views import View
 from ..._tasks.copies import copy
 from ..._tasks.offsets import running_total
@@ -31,15 +31,19 @@ class PassConfig:
     key: str
     types: Types  # of the keys and what follows them
     digit_bits: int  # a block has a thread for each digit
+    width: int  # of those, the bits in use
     items: int  # for each thread
-    blocks: int
+    blocks: int  # that registers must leave room for on a multiprocessor
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
     bits, types = tuning.DIGIT_BITS, tuple(view.type for view in sorting.target)
-    items = min(tuning.RADIX_TILE_BYTES // size_of(types) >> bits, tuning.RADIX_ITEMS)
-    config = PassConfig(sorting.key, types, bits, items, tuning.RADIX_BLOCKS if plan.backend.loading.bulk else 1)
-    passes, rows = list(sorting.passes(plan, bits)), sorting.row_count
+    tile_bytes = tuning.RADIX_ID_TILE_BYTES if sorting.key == IDS else tuning.RADIX_TILE_BYTES
+    items = min(tile_bytes // size_of(types) >> bits, tuning.RADIX_ITEMS)
+    width = max(-(-sorting.bits // -(-sorting.bits // bits)), min(tuning.NARROWEST_DIGIT, bits))
+    blocks = min(tuning.RADIX_SHARED_BYTES // (size_of(types) * items << bits), 4) if plan.backend.loading.bulk else 1
+    config = PassConfig(sorting.key, types, bits, width, items, blocks)
+    passes, rows = list(sorting.passes(plan, width)), sorting.row_count
     tiles = -(-sorting.length // (items << bits))
     (counts,), (status,) = (plan.temporary(("int64",), (rows, each, 1 << bits)) for each in (len(passes), tiles))
     for view in (counts, status):
@@ -48,22 +52,34 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     chunks = -(-sorting.length // tuning.COUNTING_CHUNK)
     sizes = sorting.length, tuning.COUNTING_CHUNK
     arguments = sorting.by_row(sorting.source[:1]), operand((counts,)), sizes, divisor(chunks), sorting.order
-    plan.launch(make_count_digits, (sorting.key, bits, len(passes)), rows * chunks, 1 << bits, *arguments)
+    plan.launch(make_count_digits, (sorting.key, bits, width, len(passes)), rows * chunks, 1 << bits, *arguments)
     running_total(plan, (counts,), counts, exclusive=True)
 
     for number, (shift, step) in enumerate(passes):
         starts = operand((counts.sliced(1, number, 1),), [2], [0])
-        arrays = step.by_row(step.source[:1]), step.by_row(step.source), step.by_row(step.target), starts, operand((status,))
+        arrays = (
+            step.by_row(step.source[:1]),
+            step.by_row(step.source),
+            step.by_row(step.target),
+            starts,
+            operand((status,)),
+        )
         numbers = (sorting.length, shift, number + 1 << _PASS_SHIFT), divisor(tiles), sorting.order
         plan.launch(make_pass, config, rows * tiles, 1 << bits, *arrays, *numbers, plan.status_board(TICKET_BYTES)[0])
 
 
-def make_count_digits(config: tuple[str, int, int]) -> Callable:
+def make_count_digits(config: tuple[str, int, int, int]) -> Callable:
     from ..._jit.memory import at_row, divide, load, make_repeat, shifted, store
     from ..hardware import add_atomically, cuda, device, make_shared
 
-    key, bits, passes = config
-    digits, rank, shared, repeat = 1 << bits, device(make_rank(key)), make_shared(("int32",), passes << bits), make_repeat(8)
+    key, bits, width, passes = config
+    mask = (1 << width) - 1
+    digits, rank, shared, repeat = (
+        1 << bits,
+        device(make_rank(key)),
+        make_shared(("int32",), passes << bits),
+        make_repeat(8),
+    )
 
     @cuda.jit(launch_bounds=(digits, 1))
     def count_digits(keys: Columns, counts: Columns, sizes: tuple, chunks: tuple, order: tuple) -> None:
@@ -80,7 +96,7 @@ def make_count_digits(config: tuple[str, int, int]) -> Callable:
             for k in range(8):
                 if at + k * digits < stop:
                     for place in range(passes):
-                        add_atomically(tally, place * digits + (rank(held[k][0], order) >> place * bits & digits - 1), (1,))
+                        add_atomically(tally, place * digits + (rank(held[k][0], order) >> place * width & mask), (1,))
             at += 8 * digits
         cuda.syncthreads()
 
@@ -122,9 +138,15 @@ def make_pass(config: PassConfig) -> Callable:
     capacity, rank, repeat = digits * items, device(make_rank(config.key)), make_repeat(items)
     shared_tile, shared_ticket = make_shared(config.types, capacity), make_shared(("int32",), 1)
     shared_counters, shared_bases = make_shared(("uint16",), warps * digits), make_shared(("int64",), digits)
+    mask, carried = (1 << config.width) - 1, make_carried(config.key, device)
     add = device(lambda a, b: (small(a[0] + b[0]),))
     block_scan = make_block_scan(add, make_warp_scan(add), ("int32",), digits)
-    same_lanes, count_earlier = hardware.make_same_lanes(config.digit_bits), _make_count_earlier(digits)
+    same_lanes, count_earlier = hardware.make_same_lanes(config.width), _make_count_earlier(digits)
+    place_of = device(lambda counters, ranked: small(load(counters, ranked & 0xFFFF)[0] + (ranked >> 16)))
+
+    @device
+    def write(target: Columns, tile: Columns, bases: Columns, at: int, shift: int, order: tuple) -> None:
+        move(target, load(bases, rank(load(tile, at)[0], order) >> shift & mask)[0] + at, tile, at)
 
     @cuda.jit(launch_bounds=(digits, config.blocks))
     def radix_pass(
@@ -132,7 +154,13 @@ def make_pass(config: PassConfig) -> Callable:
         sizes: tuple, tiles: tuple, order: tuple, tickets: int,
     ) -> None:  # fmt: skip
         length, shift, stamp = sizes
-        thread, tile, ticket, counters, bases = cuda.threadIdx.x, shared_tile(), shared_ticket(), shared_counters(), shared_bases()
+        thread, tile, ticket, counters, bases = (
+            cuda.threadIdx.x,
+            shared_tile(),
+            shared_ticket(),
+            shared_counters(),
+            shared_bases(),
+        )
         if thread == 0:
             store(ticket, 0, (hardware.take_ticket(tickets, cuda.gridDim.x - 1),))
         for warp in range(warps):
@@ -148,14 +176,14 @@ def make_pass(config: PassConfig) -> Callable:
         held = repeat(small(0))
         if count == capacity:
             for k in range(items):
-                held = shifted(held, small(rank(load(keys, begin + first + 32 * k)[0], order) >> shift & digits - 1))
+                held = shifted(held, small(rank(load(keys, begin + first + 32 * k)[0], order) >> shift & mask))
         else:
             for k in range(items):
                 at = small(first + 32 * k)
                 digit = rank(load(keys, begin + min(at, small(count - 1)))[0], order) >> shift if at < count else -1
-                held = shifted(held, small(digit & digits - 1))
+                held = shifted(held, small(digit & mask))
 
-        # Each item's rank among its warp's items of the same digit goes above the digit.
+        # Each item's rank among its warp's items of the same digit goes above the digit, in one register.
         own_counters = advanced(counters, (thread >> 5) * digits)
         for _ in range(items):
             peers, (before,) = same_lanes(held[0]), load(own_counters, held[0])
@@ -164,7 +192,7 @@ def make_pass(config: PassConfig) -> Callable:
             if small(peers >> 1 >> lane) == 0:  # the last of them
                 store(own_counters, held[0], (before + lower + 1,))
             hardware.sync_warp()
-            held = shifted(held, small(held[0] | before + lower << 16))
+            held = shifted(held, small(hardware.opaque(held[0] | before + lower << 16)))
         cuda.syncthreads()
 
         # Now a thread stands for a digit: it publishes the tile's count, and finds where each warp's items go.
@@ -182,19 +210,26 @@ def make_pass(config: PassConfig) -> Callable:
         cuda.syncthreads()
 
         if count == capacity:
+            loaded = repeat(load(source, begin + first))  # all loads first, so that they are in flight together
             for k in range(items):
-                move(tile, load(own_counters, held[k] & 0xFFFF)[0] + (held[k] >> 16), source, begin + first + 32 * k)
+                loaded = shifted(loaded, load(source, begin + first + 32 * k))
+            for k in range(items):
+                store(tile, place_of(own_counters, held[k]), carried(loaded[k], order))
         else:
             for k in range(items):
                 if first + 32 * k < count:
-                    move(tile, load(own_counters, held[k] & 0xFFFF)[0] + (held[k] >> 16), source, begin + first + 32 * k)
+                    store(tile, place_of(own_counters, held[k]), carried(load(source, begin + first + 32 * k), order))
         earlier = count_earlier(slot, stamp, total) if place else 0
         store(bases, thread, (load(at_row(starts, row), thread)[0] + earlier - start,))
         cuda.syncthreads()
 
-        for k in range(items):
-            at = small(k * digits + thread)
-            if at < count:
-                move(target, load(bases, rank(load(tile, at)[0], order) >> shift & digits - 1)[0] + at, tile, at)
+        if count == capacity:
+            for k in range(items):
+                write(target, tile, bases, small(k * digits + thread), shift, order)
+        else:
+            at = thread
+            while at < count:
+                write(target, tile, bases, at, shift, order)
+                at = small(at + digits)
 
     return radix_pass

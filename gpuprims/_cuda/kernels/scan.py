@@ -13,7 +13,9 @@ Columns = Any
 def scan(plan: Plan, problem: Problem) -> None:
     kind = "scan by key" if problem.keys else "scan rows" if problem.rows > 1 else "scan"
     results = tuple(view.type for view in problem.target)
-    config = tile_config(plan, kind, problem, results, heads="keys" if problem.keys else "rows" if problem.rows > 1 else "")
+    config = tile_config(
+        plan, kind, problem, results, heads="keys" if problem.keys else "rows" if problem.rows > 1 else ""
+    )
 
     # Tiles that hold whole rows need nothing from each other, which is worth leaving a little of each empty.
     whole_rows = config.capacity // problem.length * problem.length
@@ -74,7 +76,12 @@ def make_scan(config: TileConfig) -> Callable:
     from ..hardware import cuda
     from ..tiles import make_open_tile
 
-    open_tile, scan_tile, items, has_rows = make_open_tile(config), make_scan_tile(config), config.items, config.heads == "rows"
+    open_tile, scan_tile, items, has_rows = (
+        make_open_tile(config),
+        make_scan_tile(config),
+        config.items,
+        config.heads == "rows",
+    )
 
     @cuda.jit(launch_bounds=config.bounds)
     def single_pass_scan(

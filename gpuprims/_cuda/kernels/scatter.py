@@ -36,7 +36,9 @@ def make_scatter_add(config: tuple[bool, str, int, int]) -> Callable:
     shared = make_shared((private,), room)
 
     @device
-    def add_chunk(bins: Columns, copies: int, copy: int, ids: Columns, values: Columns, layout: tuple, chunk: int) -> None:
+    def add_chunk(
+        bins: Columns, copies: int, copy: int, ids: Columns, values: Columns, layout: tuple, chunk: int
+    ) -> None:
         at, stop = cuda.blockIdx.x * chunk + cuda.threadIdx.x, min((cuda.blockIdx.x + 1) * chunk, layout[0][0])
         while at + (_BATCH - 1) * threads < stop:
             held = repeat((load(ids, at), load(values, at)))

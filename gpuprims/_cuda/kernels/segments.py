@@ -32,7 +32,11 @@ def _make_open_tile(config: TileConfig, reverse: bool) -> Callable:
     from .. import staging
     from ..hardware import cuda, device, make_retyped, make_shared, small
 
-    claim, fetch, await_fetches = staging.make_claim(config), staging.make_fetch(config), staging.make_await_fetches(config)
+    claim, fetch, await_fetches = (
+        staging.make_claim(config),
+        staging.make_fetch(config),
+        staging.make_await_fetches(config),
+    )
     offset, share_of, repeat = make_offset(reverse, device), make_share_of(device), make_repeat(_BATCH)
     threads, items, reciprocal = config.threads, config.items, -(-(1 << 18) // config.items)
     # A byte for each item, so that marking needs no atomics; 36 for each thread, so that banks do not conflict.

@@ -18,14 +18,22 @@ Columns = Any
 
 def select(plan: Plan, selection: Selection) -> None:
     tested, source, target, total, keep = selection
-    size, is_own = tested.size, source.address == tested.address and source[1:] == tested[1:] and source.type == tested.as_bits().type
+    size, is_own = tested.size, source == tested.as_bits()  # then one tile serves as both
     counter = "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
     problem = Problem(Fold((counter,), ()), Axes((), ()), () if is_own else (source,), (), (), keys=(tested,))
     config = replace(tile_config(plan, "select", problem), results=(source.type,))
     tiles = -(-size // config.capacity)
     ahead = tuning.PREFETCH_BYTES.get("select", 0) // dtypes.SIZES[source.type] // 16 * 16
     arrays = (operand((view,)) for view in (tested, source, target, total))
-    plan.launch(make_select, (config, keep, is_own), tiles, config.threads, *arrays, (size, ahead), board_for(plan, config, tiles, (counter,)))
+    plan.launch(
+        make_select,
+        (config, keep, is_own),
+        tiles,
+        config.threads,
+        *arrays,
+        (size, ahead),
+        board_for(plan, config, tiles, (counter,)),
+    )
 
 
 def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
@@ -44,7 +52,11 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
     warp_scan, threads, capacity = make_warp_scan(add), config.threads, config.capacity
     block_scan = make_block_scan(add, warp_scan, config.fold.types, threads)
     publish, look_back, _ = make_look_back(config, add, warp_scan, config.fold.types)
-    share, pack, as_bits = tiles.make_share(config.items), tiles.make_pack(config.items, config.results), make_retyped(*config.results)
+    share, pack, as_bits = (
+        tiles.make_share(config.items),
+        tiles.make_pack(config.items, config.results),
+        make_retyped(*config.results),
+    )
 
     @device
     def choose(count: int, tested: Columns, first: int) -> int:
@@ -56,7 +68,9 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
     choose_items = tiles.unrolled(choose, config.items)
 
     @cuda.jit(launch_bounds=config.bounds)
-    def select_items(tested: Columns, source: Columns, target: Columns, total: Columns, extent: tuple, board: tuple) -> None:
+    def select_items(
+        tested: Columns, source: Columns, target: Columns, total: Columns, extent: tuple, board: tuple
+    ) -> None:
         thread, (size, ahead) = cuda.threadIdx.x, extent
         number, arrival = claim(board)
         begin = number * capacity

@@ -1,0 +1,36 @@
+"""What `make sanitize` runs under compute-sanitizer: every kernel family, by each load path."""
+
+import sys
+
+import cupy
+import numpy as np
+from backends import Gpu
+from workload import CALLS, WAITING, inputs, moved
+
+import gpuprims as gp
+from gpuprims._cuda.hardware import cuda
+
+# One call for each kernel family; the other functions are these with another operator.
+FAMILIES = ("sum", "cumsum", "scan", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select")
+FAMILIES += ("group_reduce", "bincount", "repeat", "sort", "sort_by_key", "copy_ranges", "take_strings", "unique")
+
+block_scan, update = gp.block.make_scan("add", np.int32, 100), gp.atomic.make_update("add", np.int32)
+copy_bytes, reserve = gp.block.copy_bytes, gp.atomic.reserve
+
+
+@cuda.jit(cache=True)
+def building_blocks(ids, text, target, counters):
+    prefix, total = block_scan(block_scan(ids[cuda.grid(1)])[0])
+    update(counters, 0, prefix + total + reserve(counters, 1, 50))
+    copy_bytes(target, 900 * cuda.blockIdx.x + 1, text, 3, 899)
+
+
+if __name__ == "__main__":
+    cupy.cuda.set_allocator(None)  # a pool would hide overruns and stale contents
+    data = moved(inputs(rows=7001), cupy.asarray)
+    for bulk in [False] if "--without-bulk" in sys.argv else {False, Gpu().module("_cuda.backend").gpu(0).loading.bulk}:
+        with Gpu().loading(asynchronous=bulk, bulk=bulk):
+            for name in FAMILIES:
+                (CALLS | WAITING)[name](data)
+    building_blocks[140, 100](data.ids, data.text, data.target, cupy.asarray(np.zeros(2, np.int32)))
+    cupy.cuda.Device().synchronize()
