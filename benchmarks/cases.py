@@ -198,5 +198,20 @@ def on_host(name: str) -> Trial:
 for _name in ("sum", "cumsum"):
     for _bits in (12, 16, 20, 24):
         case(SMALL, f"{_name} of 2^{_bits}", small, _name, 1 << _bits)
+
+
+def chunked_cumsum(chunks: int) -> Trial:
+    """Building the graph and computing it, on Dask's threads."""
+    import dask.array as da
+
+    x = np.random.default_rng(0).random(1 << 26, np.float32)
+    lazy = da.from_array(x, chunks=-(-x.size // chunks), name=False)
+    assert len(gp.cumsum(lazy).dask) <= 8 * chunks  # the tasks grow with the chunks, and no faster
+    check = matches(lambda: x.cumsum(dtype="float64"))
+    return Trial(lambda: gp.cumsum(lazy).compute(), check, peers={"Dask": lambda: lazy.cumsum(0).compute()})
+
+
+for _chunks in (100, 1000):
+    case(HOST, f"cumsum of 2^26 in {_chunks} Dask chunks", chunked_cumsum, _chunks)
 for _name in ("sum", "cumsum", "sum_by_key"):
     case(HOST, f"{_name} of 2^26", on_host, _name)

@@ -42,8 +42,8 @@ def table(section: str, rows: dict[str, dict[str, float]]) -> list[str]:
         if "gpuprims" in seconds:
             peers = [value for name, value in seconds.items() if name not in ("gpuprims", "copy")]
             cells["to best peer"] = f"{min(peers) / seconds['gpuprims']:.2f}x" if peers else ""
-        if "copy" in seconds:
-            cells["of copy"] = f"{seconds['copy'] / seconds['gpuprims']:.0%}"
+        if any("copy" in row for row in rows.values()):
+            cells["of copy"] = f"{seconds['copy'] / seconds['gpuprims']:.0%}" if "copy" in seconds else ""
         lines.append(f"| {' | '.join(cells.values())} |")
     return [f"| {' | '.join(cells)} |", "| --- |" + " ---: |" * (len(cells) - 1), *lines]
 

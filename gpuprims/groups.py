@@ -14,6 +14,7 @@ from ._core.operands import operand
 from ._core.operators import Custom, resolve
 from ._core.problems import Scatter
 from ._core.views import View, Views
+from ._dask import is_chunked, refuse
 from ._tasks.copies import copy
 from ._tasks.groups import reduce_groups
 
@@ -35,6 +36,12 @@ def group_reduce(
     >>> group_reduce([2, 0, 2], [1.0, 2.0, 4.0])
     array([2., 0., 5.])
     """
+    if is_chunked(ids, values):
+        from ._dask import scattered
+
+        refuse(out=out, stream=stream)
+        options = {"drop_negative": drop_negative, "deterministic": deterministic, "check": check, "device": device}
+        return scattered.group_reduce(ids, values, op, dtype, num_groups=num_groups, initial=initial, **options)
     op = resolve(op, SUMMARIES)
 
     def work(steps: Steps) -> Any:
@@ -59,11 +66,19 @@ def bincount(
     array([1, 0, 2, 0])
     """
     least = size_argument("minlength", minlength)
+    if size is not None and least > size_argument("size", size):
+        raise ValueError(f"minlength is {least}; it must not be more than size, {size}")
+    if is_chunked(ids, weights):
+        from ._dask import scattered
+
+        refuse(stream=stream)
+        values, dtype = (True, "int64") if weights is None else (weights, "float64")
+        return scattered.group_reduce(
+            ids, values, "add", dtype, least, num_groups=size, initial=None, check=check, device=device
+        )
 
     def work(steps: Steps) -> Any:
         groups = _count_groups(steps, "size", size, check, drop_negative=False)
-        if size is not None and least > groups:
-            raise ValueError(f"minlength is {least}; it must not be more than size, {groups}")
         return steps.run(_plan_bincount, max(groups, least))
 
     return dispatch_steps(work, {"ids": ids, "weights": weights}, device, stream)

@@ -14,6 +14,7 @@ from ._core.folds import Fold
 from ._core.operators import Custom, resolve
 from ._core.problems import Axes, Problem, RunTargets, Segments
 from ._core.views import View, Views
+from ._dask import is_chunked, refuse
 from ._tasks.copies import copy
 
 __all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
@@ -45,6 +46,11 @@ def reduce_by_key(
     >>> keys, largest
     (array([7, 2, 7]), array([5, 3, 4]))
     """
+    if is_chunked(keys, values):
+        from ._dask import runs
+
+        refuse(stream=stream, trim=None if trim else trim)
+        return runs.reduce_by_key(keys, values, op, dtype, device)
     return Runs(
         *dispatch(_plan_runs, {"values": values, "keys": keys}, (resolve(op, SUMMARIES), dtype, trim), device, stream)
     )
@@ -80,6 +86,11 @@ def scan_by_key(
     >>> scan_by_key([0, 0, 1, 1, 1], [1, 2, 3, 4, 5])
     array([ 1,  3,  3,  7, 12])
     """
+    if is_chunked(keys, values):
+        from ._dask import runs
+
+        refuse(out=out, stream=stream)
+        return runs.scan_by_key(keys, values, op, exclusive, reverse, initial, dtype, device)
     arguments = {"values": values, "keys": keys, "initial": initial, "out": out}
     return dispatch(_plan_scan_by_key, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
 

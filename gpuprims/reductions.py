@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+from ._arrays import BY_TYPE
 from ._calls.call import Call
 from ._calls.dispatch import dispatch, dispatch_plain
 from ._calls.rows import plan_reduction
 from ._calls.rules import check_choice, recipe_for
 from ._core.functions import Function
 from ._core.operators import Custom, resolve
+from ._dask import is_chunked, refuse
 
 __all__ = ["all", "any", "max", "min", "prod", "reduce", "sum"]
 
+_METHODS = ("auto", "recursive")
 _Axis = int | tuple[int, ...] | None
 
 
@@ -42,6 +45,12 @@ def reduce(
     """
     if transform is not None and not callable(transform):
         raise TypeError(f"transform is {transform!r}; it must be a function of one value")
+    if is_chunked(x, where):
+        from ._dask import rows
+
+        refuse(out=out, stream=stream)
+        check_choice("method", method, _METHODS)
+        return rows.reduce(x, op, axis, dtype, initial, where, transform, keepdims, device)
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
     options = resolve(op), axis, dtype, transform and Function.of(transform), keepdims, method
     return dispatch(_plan_reduce, arguments, options, device, stream)
@@ -50,7 +59,7 @@ def reduce(
 def _plan_reduce(
     call: Call, op: str | Custom, axis: _Axis, dtype: Any, transform: Function | None, keepdims: bool, method: str
 ) -> None:
-    check_choice("method", method, ("auto", "recursive"))
+    check_choice("method", method, _METHODS)
     source = call.values("x")
     recipe = recipe_for(call, call.types("x"), call.is_tuple("x"), op, dtype, transform)
     if op in ("min", "max"):  # NumPy's rule: the type's limit is no one's minimum
@@ -73,7 +82,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Any = None,
         stream: Any = None,
     ) -> Any:
-        if initial is where is transform is out is device is stream is None:
+        if initial is where is transform is out is device is stream is None and type(x) in BY_TYPE:
             return dispatch_plain(_plan_reduce, x, op, axis, dtype, None, keepdims, method)
         return reduce(
             x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, keepdims=keepdims,

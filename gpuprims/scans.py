@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ._arrays import BY_TYPE
 from ._arrays.host import PYTHON_SCALARS
 from ._calls.call import Call, broadcast_together
 from ._calls.dispatch import dispatch, dispatch_plain
@@ -13,6 +14,7 @@ from ._core.folds import Fold
 from ._core.functions import Function
 from ._core.operators import Custom, resolve
 from ._core.problems import Problem, arrange
+from ._dask import is_chunked, refuse
 from ._tasks.copies import copy
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "scan"]
@@ -43,6 +45,11 @@ def scan(
     >>> scan([0, 7, 0, 0, 2], lambda a, b: b if b else a)
     array([0, 7, 7, 7, 2])
     """
+    if is_chunked(x):
+        from ._dask import rows
+
+        refuse(out=out, stream=stream)
+        return rows.scan(x, op, axis, exclusive, reverse, initial, include_initial, dtype, method, device)
     options = resolve(op), axis, exclusive, reverse, include_initial, dtype, method
     return dispatch(_plan_scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
 
@@ -83,7 +90,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Any = None,
         stream: Any = None,
     ) -> Any:
-        if initial is out is device is stream is None:
+        if initial is out is device is stream is None and type(x) in BY_TYPE:
             return dispatch_plain(_plan_scan, x, op, axis, exclusive, reverse, include_initial, dtype, method)
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,

@@ -10,6 +10,7 @@ from ._calls.surveys import TOO_MANY, size_argument, survey
 from ._core.functions import Function
 from ._core.problems import Selection
 from ._core.views import View
+from ._dask import is_chunked, refuse
 from ._tasks.copies import copy, take_rows
 from ._tasks.lookups import repeat_rows
 
@@ -26,6 +27,11 @@ def select(x: Any, keep: Any, *, trim: bool = True, device: Any = None, stream: 
     >>> select([3, -1, 4], lambda v: v > 0)
     array([3, 4])
     """
+    if is_chunked(x, keep):
+        from ._dask import scattered
+
+        refuse(stream=stream, trim=None if trim else trim)
+        return scattered.select(x, keep, device)
     if callable(keep):
         return dispatch(_plan_select, {"x": x}, (Function.of(keep), trim), device, stream)
     return dispatch(_plan_select, {"x": x, "keep": keep}, (None, trim), device, stream)

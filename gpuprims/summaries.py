@@ -13,6 +13,7 @@ from ._calls.rules import Recipe, several_axes
 from ._core import dtypes, operators
 from ._core.folds import Fold
 from ._core.functions import Function
+from ._dask import is_chunked, refuse
 from .reductions import _Axis, reduce
 
 __all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "var"]
@@ -22,6 +23,8 @@ def argmin(
     x: Any, axis: _Axis = None, *, out: Any = None, keepdims: bool = False, device: Any = None, stream: Any = None
 ) -> Any:
     """The index of the first smallest value, or of the first NaN. Over several axes it counts in C order."""
+    if is_chunked(x):
+        return _lazily(out, stream).summarise(x, "argmin", axis, None, None, keepdims, device)
     return dispatch(_plan_position, {"x": x, "out": out}, (False, axis, keepdims), device, stream)
 
 
@@ -33,6 +36,8 @@ def argmax(
     >>> int(argmax([0, 0, 5, 5, 5]))
     2
     """
+    if is_chunked(x):
+        return _lazily(out, stream).summarise(x, "argmax", axis, None, None, keepdims, device)
     return dispatch(_plan_position, {"x": x, "out": out}, (True, axis, keepdims), device, stream)
 
 
@@ -46,6 +51,11 @@ def minmax(
     (array([1, 1]), array([4, 9]))
     """
     initial = initial if initial is None or isinstance(initial, tuple) else (initial, initial)
+    if is_chunked(x):
+        starts = zip(("min", "max"), initial or (None, None), strict=True)
+        return tuple(
+            _lazily(out, stream).reduce(x, op, axis, None, start, where, None, keepdims, device) for op, start in starts
+        )
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
     return dispatch(_plan_minmax, arguments, (axis, keepdims), device, stream)
 
@@ -55,6 +65,8 @@ def mean(
     device: Any = None, stream: Any = None,
 ) -> Any:  # fmt: skip
     """The mean along `axis`: float64 for integers, and NaN of nothing."""
+    if is_chunked(x):
+        return _lazily(out, stream).summarise(x, "mean", axis, dtype, where, keepdims, device)
     arguments = {"x": x, "where": None if where is True else where, "out": out}
     return dispatch(_plan_mean, arguments, (axis, dtype, keepdims), device, stream)
 
@@ -72,10 +84,12 @@ def var(
     """
     if correction is not None and ddof:
         raise ValueError(f"ddof is {ddof!r} and correction is {correction!r}; they are one thing, so give only one")
+    ddof = ddof if correction is None else correction
+    if is_chunked(x):
+        merge = _make_merge_moments(x.dtype.kind == "c")
+        return _lazily(out, stream).variance(x, merge, axis, dtype, ddof, where, keepdims, device)
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(
-        _plan_var, arguments, (axis, dtype, ddof if correction is None else correction, keepdims), device, stream
-    )
+    return dispatch(_plan_var, arguments, (axis, dtype, ddof, keepdims), device, stream)
 
 
 def logsumexp(
@@ -87,6 +101,13 @@ def logsumexp(
         x, "logaddexp", axis=axis, dtype=dtype, initial=initial, where=where, keepdims=keepdims, out=out,
         device=device, stream=stream,
     )  # fmt: skip
+
+
+def _lazily(out: Any, stream: Any) -> Any:
+    from ._dask import rows
+
+    refuse(out=out, stream=stream)
+    return rows
 
 
 def _plan_position(call: Call, largest: bool, axis: _Axis, keepdims: bool) -> None:

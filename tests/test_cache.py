@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -54,6 +56,14 @@ def test_eight_processes_fill_one_cache_and_survive_its_damage(folder):
     truncated.write_bytes(truncated.read_bytes()[:-3])
     corrupt.write_bytes(corrupt.read_bytes().swapcase())
     assert results(1) == {b"14.0 True\n"}
+
+
+def test_threads_that_want_one_kernel_build_it_once():
+    builds = []
+    load = cache.loaded_once(lambda name: builds.append(name) or time.sleep(0.05))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(load, ["kernel"] * 8))
+    assert builds == ["kernel"]
 
 
 def test_a_read_only_cache_still_serves(folder, monkeypatch):

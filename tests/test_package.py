@@ -76,7 +76,7 @@ def test_examples_and_links_in_the_docs(page):
     text = page.read_text()
     test = doctest.DocTestParser().get_doctest(text.replace("```", "\n"), {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner().run(test).failed
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL)):
         assert (page.parent / link).exists()
 
 

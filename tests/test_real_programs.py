@@ -1,5 +1,6 @@
 """Every public function among the things that real programs do: other libraries, streams, graphs and threads."""
 
+import importlib.util
 import json
 import threading
 import time
@@ -44,6 +45,11 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
     for convert in (cupy.asarray, lambda array: torch.as_tensor(array, device="cuda"), cuda.to_device):
         fill_pools_with_ones()
         assert checksum(call(moved(host, convert))) == expected
+
+    if importlib.util.find_spec("jax"):
+        from_jax = moved(host, importlib.import_module("jax").device_put)
+        from_jax.target = data.target  # JAX's arrays cannot be written
+        assert checksum(call(from_jax)) == expected
 
     with monkeypatch.context() as patch:
         patch.setattr(scratch, "MAX_EPOCH", 16)
@@ -106,10 +112,6 @@ def test_jax_arrays_are_taken_without_a_copy_and_outlive_the_work(cupy):
     x = jnp.asarray(host["x"])
     assert library_of(x, "x").view(x, "x")[1] == x.unsafe_buffer_pointer()
     assert gp.sum(jnp.ones(4096, jnp.bfloat16), dtype="float32") == 4096
-    data, theirs = moved(host, cupy.asarray), moved(host, jnp.asarray)
-    theirs.target = data.target  # JAX's arrays cannot be written
-    for name in ("sum_by_key", "segment_reduce", "copy_ranges"):
-        assert checksum(CALLS[name](theirs)) == checksum(CALLS[name](data))
 
     with cupy.cuda.Stream(non_blocking=True):
         gp.sum(x)

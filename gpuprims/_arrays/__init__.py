@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dask import is_chunked
 from .host import NUMPY, NUMPY_SCALARS, PYTHON_SCALARS
 from .library import Library
 
@@ -21,6 +22,10 @@ def library_of(value: Any, argument: str) -> Library:
         from .uploads import uploaded
 
         return uploaded(value.home)
+    if is_chunked(value):
+        raise TypeError(
+            f"{argument} is a Dask array, which this function does not take; compute it first if it fits in memory"
+        )
     if hasattr(value, "__dlpack_device__"):
         on_gpu = value.__dlpack_device__()[0] in _DLPACK_GPUS
     else:

@@ -80,16 +80,14 @@ def dispatch_steps(work: Callable[[Steps], Any], arguments: dict[str, Any], devi
 
 
 def dispatch_plain(planner: Callable, x: Any, *options: Any) -> Any:
-    """`dispatch` for the commonest call, whose only argument is `x`, in fewer steps."""
-    if library := BY_TYPE.get(type(x)):
-        array, address, layout = library.view(x, "x")
-        try:
-            job = _job(planner, (layout,), _NONE, *options)
-        except TypeError:
-            _check_hashable(planner, options)
-            raise
-        return job.run([array], [address], None)
-    return dispatch(planner, {"x": x}, options, None, None)
+    """`dispatch` for the commonest call, whose only argument is an `x` of a type in BY_TYPE."""
+    array, address, layout = BY_TYPE[type(x)].view(x, "x")
+    try:
+        job = _job(planner, (layout,), _NONE, *options)
+    except TypeError:
+        _check_hashable(planner, options)
+        raise
+    return job.run([array], [address], None)
 
 
 @functools.lru_cache(maxsize=1024, typed=True)

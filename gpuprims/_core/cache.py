@@ -7,12 +7,38 @@ import hashlib
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 _SUFFIX = ".gpk"
 _OURS = re.compile(r"[0-9a-f]{64}\.gpk(\.[0-9a-f]+)?")
 _TOOLS = re.compile(r"(numba|llvmlite|numpy|(nvidia.|lib|cuda.)+(nvvm|nvjitlink|nvcc)).*\.(dist-info|egg-info|json)")
+
+
+_loading = threading.RLock()
+
+
+def _after_fork() -> None:
+    global _loading
+    _loading = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def loaded_once(load: Callable) -> Callable:
+    """Remembers results. Threads take turns, so those that want the same kernel do not each compile it."""
+    remembered = functools.cache(load)
+
+    @functools.wraps(load)
+    def in_turn(*arguments: Any) -> Any:
+        with _loading:
+            return remembered(*arguments)
+
+    return in_turn
 
 
 def folder() -> Path:

@@ -5,7 +5,6 @@ import functools
 import itertools
 import json
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -19,18 +18,11 @@ from .._core.plan import Kernel, Launch, split_words
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
 _ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than it saves
 
-_loading = threading.Lock()
 _pool = functools.cache(lambda: ThreadPoolExecutor(thread_name_prefix="gpuprims"))
 
 
-def _after_fork() -> None:
-    global _loading
-    _loading = threading.Lock()
-    _pool.cache_clear()
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def thread_count() -> int:
@@ -58,7 +50,7 @@ def _processor() -> str:
     )
 
 
-@functools.cache
+@cache.loaded_once
 def _load(kernel: Kernel) -> Callable:
     entry = cache.fetch(
         f"{kernel!r} for {_processor()}", lambda: _build(kernel), lambda made: _header(made)["portable"]
@@ -68,14 +60,13 @@ def _load(kernel: Kernel) -> Callable:
         from .compiler import provide_numba_symbols
 
         provide_numba_symbols()
-    with _loading:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(entry.partition(b"\n")[2]))
-        engine.finalize_object()
-        loop: Any = _LOOP(engine.get_function_address(header["entry"]))
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(entry.partition(b"\n")[2]))
+    engine.finalize_object()
+    loop: Any = _LOOP(engine.get_function_address(header["entry"]))
     loop.engine = engine  # owns the code
     return loop
 

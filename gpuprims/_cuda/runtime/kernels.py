@@ -1,6 +1,5 @@
 """Kernels by name: from memory, else from disk, else from the compiler."""
 
-import functools
 from typing import Any
 
 from ..._core import cache
@@ -8,7 +7,7 @@ from ..._core.plan import Kernel
 from . import driver
 
 
-@functools.cache
+@cache.loaded_once
 def load(kernel: Kernel, capability: tuple[int, int], context: int) -> int:
     """The function's handle in `context`, which must be current."""
 

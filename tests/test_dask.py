@@ -1,0 +1,153 @@
+import time
+
+import numpy as np
+import pytest
+from oracles import check, intervals, merge_intervals, own_run_start, precise, run_keys, run_starts, same_bits, sample
+
+import gpuprims as gp
+
+da = pytest.importorskip("dask.array")
+CHUNKS = (0, 7, 1, 0, 0, 40, 3, 3, 3, 30, 13, 0)  # empty and uneven; 100 in all
+
+
+@pytest.fixture(params=["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
+def lazy(request):
+    convert = pytest.importorskip(request.param).asarray
+
+    def make(x, *others):
+        if isinstance(x, tuple):
+            return tuple(make(array, *others) for array in x)
+        return da.from_array(convert(x), (CHUNKS, *(others or [-1] * (x.ndim - 1))), name=False, asarray=False)
+
+    return make
+
+
+def value(array):
+    assert isinstance(array, da.Array)
+    result = array.compute()
+    assert result.dtype == array.dtype
+    return result.get() if hasattr(result, "get") else result
+
+
+def test_reductions(lazy, rng):
+    x, keep = sample(rng, (100, 5), "int16"), rng.random((100, 5)) < 0.3
+    chunked = lazy(x, (2, 3))
+    for axis in (None, 0, -1):
+        check(value(gp.sum(chunked, axis, keepdims=axis == 0)), x.sum(axis, keepdims=axis == 0))
+    check(value(gp.min(chunked, 1, where=keep, initial=9)), x.min(1, where=keep, initial=9))
+    check(value(gp.sum(chunked, 0, initial=np.arange(5))), x.sum(0) + np.arange(5))
+    check(value(gp.sum(chunked, transform=lambda v: v > 0)), (x > 0).sum())
+    check(value(gp.sum(chunked[:0], 0)), np.zeros(5, np.int64))
+    check(value(gp.sum(gp.select(chunked[:, 0], np.zeros(100, bool)))), np.int64(0))
+
+
+def test_summaries(lazy, rng):
+    x = rng.integers(0, 9, (100, 5)).astype(np.float32)
+    chunked = lazy(x, (2, 3))
+    check(value(gp.argmax(chunked)), x.argmax())
+    check(value(gp.mean(chunked, 0)), precise(x).mean(0), np.float32)
+    check(value(gp.var(chunked, ddof=1)), precise(x).var(ddof=1), np.float32)
+    assert tuple(map(value, gp.minmax(chunked))) == (0, 8)
+
+
+def test_order_across_chunks(lazy):
+    start, end = intervals((100, 5))
+    assert tuple(map(value, gp.reduce(lazy((start, end), (2, 3)), merge_intervals, initial=(-4, 1)))) == (-4, 501)
+    start, end = intervals(100)
+    first, last = gp.scan(
+        lazy((start[::-1], end[::-1])), merge_intervals, exclusive=True, reverse=True, initial=(-4, 1)
+    )
+    assert (value(first) == -4).all()
+    check(value(last), start[::-1])
+
+
+def test_scans(lazy, rng):
+    x = sample(rng, (100, 5), "int64")
+    chunked = lazy(x, (2, 3))
+    check(value(gp.cumsum(chunked, 1)), x.cumsum(1))
+    check(value(gp.cumsum(chunked, 0, include_initial=True, initial=x[0])), np.r_[x[:1], x].cumsum(0))
+    check(value(gp.cumsum(lazy(x))), x.cumsum())
+    halves = np.full(100, 33, np.float16)
+    check(value(gp.cumsum(lazy(halves))), precise(halves).cumsum().astype(np.float16))
+    noise = rng.standard_normal(100).astype(np.float32)
+    same_bits(value(gp.cumsum(lazy(noise))), value(gp.cumsum(lazy(noise))))
+
+
+@pytest.mark.parametrize("mean_run", [1, 6, 60, 10**9])
+def test_runs_across_chunks(lazy, rng, mean_run):
+    keys, (start, end) = run_keys(rng, 100, mean_run).astype(np.float32), intervals(100)
+    keys[keys == 1] = np.nan
+    runs, starts = gp.reduce_by_key(lazy(keys), lazy((start, end)), merge_intervals), run_starts(keys)
+    check(value(runs.keys), keys[starts])
+    check(np.stack([*map(value, runs.values)]), np.stack([starts + 1, np.r_[starts[1:], 100] + 1]), np.int32)
+    assert value(runs.count) == starts.size
+    check(value(gp.scan_by_key(lazy(keys), lazy((start, end)), merge_intervals)[0]), own_run_start(keys) + 1, np.int32)
+    options = {"exclusive": True, "reverse": True, "initial": 5}
+    check(value(gp.scan_by_key(lazy(keys), lazy(start), **options)), gp.scan_by_key(keys, start, **options))
+
+
+def test_rows_of_keys_features_and_summaries(lazy, rng):
+    keys, x = run_keys(rng, 500, 3).reshape(100, 5), sample(rng, (100, 5), "int64")
+    runs, expected = gp.sum_by_key(lazy(keys), lazy(x)), gp.sum_by_key(keys, x)
+    check(value(runs.values), expected.values)
+    check(value(runs.offsets), expected.offsets)
+    keys = keys.ravel()[:100]
+    check(value(gp.sum_by_key(lazy(keys), lazy(x)).values), gp.sum_by_key(keys, x).values)
+    check(
+        value(gp.reduce_by_key(lazy(keys), lazy(x[:, 0]), "argmin").values),
+        gp.reduce_by_key(keys, x[:, 0], "argmin").values,
+    )
+
+
+def test_groups(lazy, rng):
+    ids, x = rng.integers(0, 60, 100), sample(rng, (100, 2), "float64")
+    for op in ("add", "min", "mean"):
+        check(value(gp.group_reduce(lazy(ids), lazy(x), op, num_groups=61)), gp.group_reduce(ids, x, op, num_groups=61))
+    check(value(gp.bincount(lazy(ids), minlength=70)), np.bincount(ids, minlength=70))
+    check(value(gp.bincount(lazy(ids), lazy(x[:, 0]))), np.bincount(ids, x[:, 0]))
+    latest = gp.group_reduce(lazy(ids % 7), lazy(np.arange(100)), lambda earlier, later: later)
+    check(value(latest), np.array([np.flatnonzero(ids % 7 == group)[-1] for group in range(7)]))
+
+
+def test_select(lazy, rng):
+    x, keep = sample(rng, (100, 5), "float32"), rng.random(100) < 0.5
+    check(value(gp.select(lazy(x, (2, 3)), keep)), x[keep])
+    kept = gp.select(lazy(x[:, 0]), lambda v: v > 1)
+    check(value(gp.cumsum(kept, 0)), precise(x[x[:, 0] > 1, 0]).cumsum(), np.float32)
+
+
+def test_nothing_is_computed_early_or_by_other_functions():
+    def explode(block):
+        raise AssertionError("computed")
+
+    x = da.zeros(10, chunks=5).map_blocks(explode, meta=np.zeros(0))
+    assert gp.cumsum(x).shape == (10,)
+    for refused in (gp.sort, gp.unique, gp.flatnonzero, lambda x: gp.segment_reduce(x, [0, 10])):
+        with pytest.raises(TypeError, match="Dask array"):
+            refused(x)
+    with pytest.raises(TypeError, match="out is not supported"):
+        gp.sum(x, out=np.zeros(()))
+
+
+def test_tasks_grow_with_the_chunks():
+    few, many = (len(gp.cumsum(da.ones(10_000, chunks=size)).dask) for size in (100, 10))
+    assert many <= 10.1 * few
+
+
+def test_on_a_cluster_with_too_little_memory_that_loses_a_worker():
+    distributed = pytest.importorskip("distributed")
+    options = {"threads_per_worker": 1, "memory_limit": "700MB", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
+        n = 600_000_000  # 4.8 GB, over three times what the workers have between them
+        x = da.arange(n, chunks=2_000_000) % 3
+        ends = gp.cumsum(x).map_blocks(lambda block: block[-1:].copy(), chunks=(1,))
+        job, doomed = client.compute(ends), next(iter(client.nthreads()))
+        deadline = time.monotonic() + 120
+        while client.run(lambda dask_worker: dask_worker.state.executed_count)[doomed] < 100:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        assert not job.done()
+        client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.close_worker(doomed))
+        counts = np.arange(2_000_000, n + 1, 2_000_000)
+        check(job.result(240), counts // 3 * 3 + (counts % 3 == 2))
+        assert doomed not in client.nthreads()
