@@ -105,6 +105,7 @@ def scan(
     lead, axis = arrays[0], one_axis(0 if axis is None else axis, arrays[0].ndim)
     options: dict[str, Any] = {"axis": axis, "reverse": reverse, "method": method, **combiner.keywords(final=True)}
     sample = tuple(np.zeros((0,) * lead.ndim, array.dtype) for array in arrays)
+    on_host: dict[str, Any] = {**options, "device": None}  # a trial on no items, so that bad arguments show now
     probe = None if initial is None else combiner.given((0,) * len(sample))
     scans.scan(
         gathered(sample, is_tuple),
@@ -112,7 +113,7 @@ def scan(
         exclusive=exclusive,
         include_initial=include_initial,
         initial=probe,
-        **dict(options, device=None),
+        **on_host,
     )
 
     def total(*blocks: Any) -> tuple | None:
