@@ -1,10 +1,11 @@
 """Graphs over chunks. Between the first task and the last, a block is any object, such as a tuple of arrays."""
 
 import functools
+import itertools
 import operator
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -12,6 +13,14 @@ from dask.array.utils import meta_from_array
 from dask.highlevelgraph import HighLevelGraph
 
 Lazy = Any  # a Dask array
+_CARRIES_PER_TASK = 8  # more would keep more chunks in memory while they wait for their carries
+
+
+class Inline(NamedTuple):
+    """An argument of `each` that needs no task of its own."""
+
+    term: Callable[[Sequence[int]], Any]  # of the graph, for the block at an index
+    source: Lazy = None
 
 
 def aligned(*arrays: Any) -> list[Lazy]:
@@ -48,11 +57,15 @@ def _array(name: str, tasks: dict, inputs: Sequence[Lazy], chunks: tuple, meta: 
     return da.Array(HighLevelGraph.from_collections(name, tasks, dependencies=inputs), name, chunks, meta=meta)
 
 
-def each(function: Callable, *arrays: Lazy) -> Lazy:
+def each(function: Callable, lead: Lazy, *others: Lazy | Inline) -> Lazy:
     """`function` of the arrays' matching blocks. An axis with one block goes with every block of the others."""
-    name, lead = _new_name(), arrays[0]
-    tasks = {(name, *at): (function, *(_key(array, at) for array in arrays)) for at in np.ndindex(*lead.numblocks)}
-    return _array(name, tasks, arrays, lead.chunks)
+    name, given = _new_name(), (lead, *others)
+    tasks = {
+        (name, *at): (function, *(one.term(at) if isinstance(one, Inline) else _key(one, at) for one in given))
+        for at in np.ndindex(*lead.numblocks)
+    }
+    inputs = [one.source if isinstance(one, Inline) else one for one in given]
+    return _array(name, tasks, [array for array in inputs if array is not None], lead.chunks)
 
 
 def tree(blocks: Lazy, axis: int, merge: Callable[[list], Any]) -> Lazy:
@@ -67,38 +80,45 @@ def tree(blocks: Lazy, axis: int, merge: Callable[[list], Any]) -> Lazy:
     )  # fmt: skip
 
 
-def carries(totals: Lazy, axis: int, join: Callable, reverse: bool = False) -> Lazy:
+def carries(totals: Lazy, axis: int, join: Callable, reverse: bool = False) -> Inline:
     """For each block, the `join` of all before it along `axis`. None stands for nothing.
 
-    The joins form a Fenwick tree: two tasks for each block, a tree's rounding error, and no need to look ahead.
+    One task serves several blocks, since scheduling a task costs more than a join.
     """
-    name, count = _new_name(), totals.numblocks[axis]
-    tasks: dict[tuple, tuple] = {}
-    joined = functools.partial(_join_all, join)
-    for rest in np.ndindex(*(1 if other == axis else size for other, size in enumerate(totals.numblocks))):
+    name, count, tasks = _new_name(), totals.numblocks[axis], {}
 
-        def key(layer: str, number: int, rest: tuple = rest) -> tuple:
-            return layer, *rest[:axis], count - 1 - number if reverse else number, *rest[axis + 1 :]
+    def moved(at: Sequence[int], number: int) -> tuple:
+        return *at[:axis], number, *at[axis + 1 :]
 
-        tasks[key(name, 0)] = (joined,)
-        for done in range(1, count):
-            span = done & -done
-            children = [key(f"{name}-node", done - 1 - (span >> k)) for k in range(1, span.bit_length())]
-            tasks[key(f"{name}-node", done - 1)] = (joined, *children, key(totals.name, done - 1))
-            tasks[key(name, done)] = (joined, key(name, done - span), key(f"{name}-node", done - 1))
-    return _array(name, tasks, [totals], totals.chunks)
+    def turned(number: int) -> int:
+        return count - 1 - number if reverse else number
 
+    batches = range(0, count, _CARRIES_PER_TASK)
+    for at in np.ndindex(*moved(totals.numblocks, len(batches))):
+        first = batches[at[axis]]
+        own = [(totals.name, *moved(at, turned(k))) for k in range(first, min(first + _CARRIES_PER_TASK, count))]
+        earlier = (operator.getitem, (name, *moved(at, at[axis] - 1)), -1) if first else None
+        tasks[name, *at] = (functools.partial(_running_joins, join), earlier, *own)
 
-def numbers(array: Lazy, axis: int) -> Lazy:
-    """Each block's number along `axis`, for `each`."""
-    return da.arange(array.numblocks[axis], chunks=1)[
-        tuple(slice(None) if a == axis else None for a in range(array.ndim))
-    ]
+    def carry(at: Sequence[int]) -> tuple:
+        batch, place = divmod(turned(at[axis]), _CARRIES_PER_TASK)
+        return operator.getitem, (name, *moved(at, batch)), place
+
+    return Inline(carry, _array(name, tasks, [totals], replaced(totals.chunks, axis, [1] * len(batches))))
 
 
-def _join_all(join: Callable, *parts: Any) -> Any:
-    present = [part for part in parts if part is not None]
-    return functools.reduce(join, present) if present else None
+def _running_joins(join: Callable, earlier: Any, *totals: Any) -> list:
+    """What comes before each total, and after the last. They are joined among themselves first, for accuracy."""
+
+    def joined(a: Any, b: Any) -> Any:
+        return b if a is None else a if b is None else join(a, b)
+
+    return [earlier, *(joined(earlier, running) for running in itertools.accumulate(totals, joined))]
+
+
+def numbers(axis: int) -> Inline:
+    """Each block's number along `axis`."""
+    return Inline(lambda at: at[axis])
 
 
 def field(blocks: Lazy, place: int, dtype: Any, like: Lazy, chunks: tuple, dropped: Sequence[int] = ()) -> Lazy:

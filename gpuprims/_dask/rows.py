@@ -124,7 +124,8 @@ def scan(
     before = graphs.carries(graphs.each(total, *arrays), axis, combiner.join, reverse)
     rows, edge = _per_row(initial, lead, (axis,)), lead.numblocks[axis] - 1 if reverse else 0
 
-    def scan_chunk(carry: tuple | None, number: Any, *blocks: Any) -> tuple:
+    def scan_chunk(first: Any, carry: tuple | None, number: int, *rest: Any) -> tuple:
+        blocks = first, *rest
         start = _starts(initial, blocks[len(arrays) :], (axis,))
         start = start and tuple(beside(blocks[0], value) for value in start)
         if carry is not None:
@@ -137,13 +138,13 @@ def scan(
                     reductions.reduce(stacked, op, axis=0, initial=combiner.given(start), **combiner.keywords())
                 )
             )
-        extra = bool(include_initial and number.item() == edge)
+        extra = bool(include_initial and number == edge)
         given = gathered(blocks[: len(arrays)], is_tuple)
         return as_tuple(
             scans.scan(given, op, exclusive=exclusive, include_initial=extra, initial=combiner.given(start), **options)
         )
 
-    scanned = graphs.each(scan_chunk, before, graphs.numbers(lead, axis), *arrays, *rows)
+    scanned = graphs.each(scan_chunk, lead, before, graphs.numbers(axis), *arrays[1:], *rows)
     sizes = (size + bool(include_initial and number == edge) for number, size in enumerate(lead.chunks[axis]))
     chunks = graphs.replaced(lead.chunks, axis, list(sizes))
     return combiner.given(tuple(graphs.field(scanned, k, t, lead, chunks) for k, t in enumerate(combiner.results)))

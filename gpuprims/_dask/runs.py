@@ -68,7 +68,7 @@ def _reduce(keys: Any, values: Any, op: Any, dtype: Any, device: Any) -> keyed.R
             _keys_of(keys, blocks[0], has_rows), gathered(blocks, is_tuple), op, **combiner.keywords()
         )
 
-    def close_runs(runs: keyed.Runs, carry: Open | None, number: Any) -> tuple:
+    def close_runs(runs: keyed.Runs, carry: Open | None, number: int) -> tuple:
         """A chunk gives the runs that end in it or at its start. The last chunk gives the open one too."""
         found, states = runs.keys, as_tuple(runs.values)
         if carry is not None:
@@ -78,7 +78,7 @@ def _reduce(keys: Any, values: Any, op: Any, dtype: Any, device: Any) -> keyed.R
             states = tuple(
                 np.concatenate([first, rest[int(merges) :]]) for first, rest in zip(head, states, strict=True)
             )
-        closed = slice(None if has_rows or number.item() == lead.numblocks[0] - 1 else -1)
+        closed = slice(None if has_rows or number == lead.numblocks[0] - 1 else -1)
         sizes = np.diff(runs.offsets) if has_rows else None
         return (
             found[closed],
@@ -92,7 +92,7 @@ def _reduce(keys: Any, values: Any, op: Any, dtype: Any, device: Any) -> keyed.R
         graphs.each((lambda _: None) if has_rows else _last_run, chunks), 0, functools.partial(_join, combiner)
     )
     closed, others, unknown = (
-        graphs.each(close_runs, chunks, before, graphs.numbers(lead, 0)),
+        graphs.each(close_runs, chunks, before, graphs.numbers(0)),
         range(1, lead.ndim),
         (np.nan,) * lead.numblocks[0],
     )
@@ -118,7 +118,7 @@ def scan_by_key(
         keys, blocks = _keys_of(keys, blocks[0], False)[::step], tuple(block[::step] for block in blocks)
         return _last_run(keyed.reduce_by_key(keys, gathered(blocks, is_tuple), op, **combiner.keywords()))
 
-    def scan_chunk(carry: Open | None, keys: Any, *blocks: Any) -> tuple:
+    def scan_chunk(keys: Any, carry: Open | None, *blocks: Any) -> tuple:
         """The open run goes in front of the chunk as one item, and comes off again."""
         keys, blocks, kept = _keys_of(keys, blocks[0], has_rows), gathered(blocks, True), slice(None)
         if carry is not None:
@@ -132,6 +132,6 @@ def scan_by_key(
 
     opens = graphs.each((lambda *_: None) if has_rows else open_run, keys, *arrays)
     scanned = graphs.each(
-        scan_chunk, graphs.carries(opens, 0, functools.partial(_join, combiner), reverse), keys, *arrays
+        scan_chunk, keys, graphs.carries(opens, 0, functools.partial(_join, combiner), reverse), *arrays
     )
     return combiner.given(tuple(graphs.field(scanned, k, t, lead, lead.chunks) for k, t in enumerate(combiner.results)))

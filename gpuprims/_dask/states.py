@@ -1,5 +1,6 @@
 """An operator as chunks share it: values and partial results are tuples, in types that have not been rounded yet."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Combiner:
         )
         return cls(op, isinstance(result, tuple), tuple(value.dtype for value in as_tuple(result)), device)
 
-    @property
+    @functools.cached_property
     def working(self) -> tuple:
         return tuple(dtypes.working(dtype.name) for dtype in self.results)
 
