@@ -10,13 +10,11 @@ from ._calls.recipes import SUMMARIES, grouped_recipe, lacks_identity, shared_op
 from ._calls.rules import Recipe, constants, recipe_for
 from ._calls.surveys import size_argument, survey
 from ._core import dtypes
-from ._core.operands import operand
 from ._core.operators import Custom, resolve
-from ._core.problems import Scatter
+from ._core.problems import Grouping, Scatter
 from ._core.views import View, Views
 from ._dask import is_chunked, refuse
 from ._tasks.copies import copy
-from ._tasks.groups import reduce_groups
 
 __all__ = ["bincount", "group_reduce"]
 
@@ -163,4 +161,4 @@ def _plan_reduction(call: Call, ids: View, source: Views, recipe: Recipe, groups
             call.plan, Scatter(ids.with_axes(features).broadcast(shape, "ids"), source[0], first, axis)
         )
     else:
-        reduce_groups(call.plan, ids, groups, fold, source, operand(target, range(axis + 1), features), opening)
+        call.backend.groups(call.plan, Grouping(ids, groups, fold, source, target, opening))

@@ -36,6 +36,7 @@ class _Planned(Exception):
 class _AbsentGpu(Gpu):
     def __init__(self, capability):
         self.capability, self.loading = capability, tuning.loading_for(capability)
+        self.multiprocessors = 132
 
     def prepare(self, plan, allocate_workspace):
         raise _Planned(plan)

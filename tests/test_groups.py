@@ -11,7 +11,7 @@ def added(ids, values, groups):
     return totals
 
 
-@pytest.mark.parametrize("groups", [1, 16, 300, 20_000])
+@pytest.mark.parametrize("groups", [1, 3, 16, 100, 300, 4096, 20_000])
 def test_sums(gp, rng, groups):
     groups = min(groups, 2 * gp.long)
     ids, x = rng.integers(0, groups, gp.long, np.int32), sample(rng, gp.long, "float32")
@@ -23,6 +23,20 @@ def test_sums(gp, rng, groups):
     integers = sample(rng, gp.long, "int64")
     check(gp.group_reduce(ids, integers, num_groups=groups, initial=3), added(ids, integers, groups) + 3)
     check(gp.bincount(ids), np.bincount(ids))
+
+
+@pytest.mark.parametrize("groups", [3, 100, 3000])
+def test_float_sums_of_crowded_empty_and_unusual_groups(gp, rng, groups):
+    ids = np.minimum(rng.geometric(0.3, gp.long) - 2, groups - 3).astype(np.int16)
+    x = sample(rng, gp.long, "float32")
+    expected = added(ids, x, groups)
+    check(gp.group_reduce(ids, x, num_groups=groups, drop_negative=True, initial=2), expected + 2, np.float32)
+    for value in (-0.0, np.inf, np.nan):
+        ids[::7], x[::7] = groups - 1, value
+        sums = gp.group_reduce(ids, x, drop_negative=True)
+        np.testing.assert_array_equal(sums[-2:], np.float32([0, value]))
+        assert np.signbit(sums[-2:]).tolist() == [False, value == 0]
+        check(sums[:-1], added(ids, x, groups)[:-1], np.float32)
 
 
 def test_values_combine_in_their_original_order(gp, rng):

@@ -139,6 +139,17 @@ class Segments(NamedTuple):
         return self.offsets.size - 1
 
 
+class Grouping(NamedTuple):
+    """Values of shape (batches..., length, features...) to combine into (batches..., groups, features...)."""
+
+    ids: View  # of shape (batches..., length)
+    groups: int
+    fold: Fold
+    source: Views
+    target: Views
+    opening: Views
+
+
 class Selection(NamedTuple):
     """Where `keep` holds of an item of `tested`, the same item of `source` goes to `target`."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from .._core.levels import reduce_in_levels, scan_in_levels
 from .._core.plan import WORKSPACE, Argument, Plan, Task
 from .._core.problems import Problem
-from .._tasks import segments, sweeps
+from .._tasks import groups, segments, sweeps
 from . import runs, scatter, selection, sorting
 from .runtime import Loop
 
@@ -24,6 +24,7 @@ def _make_task(task: Task) -> Callable:
 class Cpu:
     reduce_runs = staticmethod(runs.reduce_runs)
     segments = staticmethod(segments.plan_segments)
+    groups = staticmethod(groups.sort_and_reduce)
     scatter_add = staticmethod(scatter.scatter_add)
     select = staticmethod(selection.select)
     sort = staticmethod(sorting.sort)

@@ -19,6 +19,7 @@ class Gpu:
     reduce_runs = staticmethod(runs.reduce_runs)
     segments = staticmethod(regimes.plan_segments)
     scatter_add = staticmethod(scatter.scatter_add)
+    groups = staticmethod(regimes.plan_groups)
     select = staticmethod(select.select)
     sort = staticmethod(regimes.plan_sort)
     group = tuning.COLUMN_GROUP  # small items that a task loads at once
@@ -34,6 +35,8 @@ class Gpu:
         self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
         self.is_current = driver.make_is_current(self.context)
         self.loading = tuning.loading_for(self.capability)
+        self.multiprocessors = driver.multiprocessors(ordinal)
+        self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
         self.boards = scratch.Boards()
 
     def launch_tasks(self, plan: Plan, task: Task, count: int, _: int, *arguments: Argument) -> None:
@@ -57,7 +60,7 @@ class Gpu:
             raise ValueError("the arrays need more blocks than a GPU's grid holds; up to 2^36 items always fit")
         with self.activated():
             functions = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
-        launchers = list(map(driver.make_launcher, functions, plan.launches))
+        launchers = [driver.make_launcher(*pair, self.overlaps) for pair in zip(functions, plan.launches, strict=True)]
         return scratch.executor(launchers, plan.workspace, allocate_workspace, plan.board, self.boards)
 
     def read_numbers(self, address: int, count: int, stream: int) -> list[int]:

@@ -51,6 +51,8 @@ store_relaxed = _instruction("st.relaxed.gpu.global.u64 [$0], $1;", "l,l")
 take_ticket = _instruction("atom.relaxed.gpu.global.inc.u32 $0, [$1], $2;", "=r,l,r")
 opaque = _instruction("mov.u32 $0, $1;", "=r,r")  # hides what the compiler knows of a number
 sync_warp = _instruction("bar.warp.sync 0xffffffff;")
+ballot = _instruction("{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32 $0, p, -1; }", "=r,r")
+flip_bits = _instruction("atom.relaxed.cta.shared.xor.b32 $0, [$1], $2;", "=r,r,r")  # returns the old word
 pause = _instruction("nanosleep.u32 $0;", "r")
 
 # Compute capability 8.0: copies into shared memory that hold no register while they are in flight.
@@ -65,10 +67,11 @@ bulk_load = _instruction(
 )
 close_arrival = _instruction("mbarrier.arrive.shared::cta.b64 _, [$0];", "r")
 await_arrival = _instruction(
-    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], 0; @!done bra AGAIN; }", "r"
+    "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1; @!done bra AGAIN; }",
+    "r,r",
 )
 prefetch = _instruction("cp.async.bulk.prefetch.L2.global [$0], $1;", "l,r")
-fence_before_bulk_store = _instruction("fence.proxy.async.shared::cta;")
+fence_before_bulk_copy = _instruction("fence.proxy.async.shared::cta;")
 bulk_store = _instruction(
     "cp.async.bulk.global.shared::cta.bulk_group [$0], [$1], $2; cp.async.bulk.commit_group;", "l,r,r"
 )
@@ -115,6 +118,12 @@ def add_atomically(context: Any, builder: ir.IRBuilder, kinds: Any, target: list
     kind, letters = "f" if name.startswith("float") else "u", ["l", "r"]
     text = f"{{ .reg .b{width} v; mov.b{width} v, $1; red.{space}.add.{kind}{width} [$0], v; }}"
     _asm(builder, text, f"{letters[column.access.shared]},{letters[width == 32]}", column.address(index), raw)
+
+
+@generated(nothing)
+def prefetch_item(_: Any, builder: ir.IRBuilder, __: Any, array: list[Column], index: Value) -> None:
+    """Starts the line that holds one item on its way to L2."""
+    _asm(builder, "prefetch.global.L2 [$0];", "l", array[0].address(index))
 
 
 @generated(lambda _: types.int64)

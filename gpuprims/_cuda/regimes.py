@@ -2,11 +2,12 @@
 
 from .._core.levels import Method, reduce_in_levels, scan_in_levels
 from .._core.plan import Plan
-from .._core.problems import Problem, Segments
+from .._core.problems import Grouping, Problem, Segments
 from .._core.sorting import Sorting
 from .._tasks import segments as segment_tasks
+from .._tasks.groups import sort_and_reduce
 from . import tuning
-from .kernels import alone, bitonic, narrow, radix, reduce, rows, scan, segments
+from .kernels import alone, bins, bitonic, narrow, radix, reduce, rows, scan, segments
 
 
 def plan_reduce(plan: Plan, problem: Problem, method: str) -> None:
@@ -34,6 +35,10 @@ def plan_scan(plan: Plan, problem: Problem, method: str) -> None:
 
 def plan_segments(plan: Plan, work: Segments) -> None:
     (segments if work.problem.rows == 1 else segment_tasks).plan_segments(plan, work)
+
+
+def plan_groups(plan: Plan, grouping: Grouping) -> None:
+    (bins.sum_groups if bins.suits(grouping) else sort_and_reduce)(plan, grouping)
 
 
 def plan_sort(plan: Plan, sorting: Sorting) -> None:

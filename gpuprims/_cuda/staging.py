@@ -5,12 +5,25 @@ words whatever its address, and the few bytes at each end move singly. Other arr
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .._jit.memory import address_of, load, move, store
 from .._jit.steps import Columns
 from . import hardware
 from .hardware import cuda, device, make_copy, small, spans
 from .tiling import TileConfig
+
+Arrival = tuple[int, int]  # the address and phase of the barrier that counts a tile's bytes
+
+
+class Staging(NamedTuple):
+    claim: Callable
+    fetch: Callable
+    await_fetches: Callable
+
+
+def make_staging(config: TileConfig) -> Staging:
+    return Staging(_make_claim(config), make_fetch(config), _make_await_fetches(config))
 
 
 @device
@@ -21,25 +34,27 @@ def _split(address: int, size: int) -> tuple[int, int, int]:
     return lead, middle, small(thread if thread < lead else thread + middle)
 
 
-def make_claim(config: TileConfig) -> Callable:
+def _make_claim(config: TileConfig) -> Callable:
     bulk, shared = config.loading.bulk, hardware.make_shared(("int64",), 2)
 
     @device
-    def claim(board: tuple) -> tuple[int, int]:
-        """This block's tile, and the address at which to wait for it.
+    def claim(board: tuple, turn: int) -> tuple[int, Arrival]:
+        """This block's next tile, after `turn` others, and where to wait for it.
 
         Where tiles wait on each other they are taken by ticket, so that every earlier tile has a running block.
         The counter wraps to zero with the last ticket.
         """
         cells = shared()
-        arrival = address_of(cells)
+        arrival = address_of(cells), turn & 1
         if bulk:
-            if cuda.threadIdx.x == 0:
-                hardware.open_arrival(arrival)
+            if turn:
+                hardware.fence_before_bulk_copy()
+            elif cuda.threadIdx.x == 0:
+                hardware.open_arrival(arrival[0])
         if not board[0]:
             return cuda.blockIdx.x, arrival
         if cuda.threadIdx.x == cuda.blockDim.x - 1:
-            store(cells, 1, (hardware.take_ticket(board[0], cuda.gridDim.x - 1),))
+            store(cells, 1, (hardware.take_ticket(board[0], board[3]),))
         cuda.syncthreads()
         return small(load(cells, 1)[0]), arrival
 
@@ -52,14 +67,14 @@ def make_fetch(config: TileConfig) -> Callable:
     copy_word, copy_byte = make_copy(16, True, asynchronous), make_copy(1, True)
 
     @device
-    def fetch(source: Columns, begin: int, count: int, arrival: int, ahead: int) -> Columns:
+    def fetch(source: Columns, begin: int, count: int, arrival: Arrival, ahead: int) -> Columns:
         """Starts `count` items on their way to shared memory, and those `ahead` of them on theirs to L2."""
         tile, thread = mirror(source, begin), cuda.threadIdx.x + 0
         for near, far, item_size in spans(tile, source, begin):
             lead, middle, end_byte = _split(far, count * item_size)
             if bulk:
                 if (thread == 0) & (middle > 0):
-                    hardware.bulk_load(near + lead, far + lead, middle, arrival)
+                    hardware.bulk_load(near + lead, far + lead, middle, arrival[0])
                     if ahead:
                         hardware.prefetch(far + lead + ahead * item_size, middle)
             else:
@@ -82,19 +97,19 @@ def make_fetch(config: TileConfig) -> Callable:
     return fetch
 
 
-def make_await_fetches(config: TileConfig) -> Callable:
+def _make_await_fetches(config: TileConfig) -> Callable:
     asynchronous, bulk = config.loading
 
     @device
-    def await_fetches(arrival: int) -> None:
+    def await_fetches(arrival: Arrival) -> None:
         if bulk:
             if cuda.threadIdx.x == 0:
-                hardware.close_arrival(arrival)
+                hardware.close_arrival(arrival[0])
         if asynchronous:
             hardware.await_copies()
         cuda.syncthreads()
         if bulk:
-            hardware.await_arrival(arrival)
+            hardware.await_arrival(arrival[0], arrival[1])
 
     return await_fetches
 
@@ -108,7 +123,7 @@ def make_flush(config: TileConfig) -> Callable:
         """Writes a tile out, once every thread has finished with it."""
         thread = cuda.threadIdx.x + 0
         if bulk:
-            hardware.fence_before_bulk_store()
+            hardware.fence_before_bulk_copy()
         cuda.syncthreads()
 
         in_step = True

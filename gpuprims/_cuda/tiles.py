@@ -11,7 +11,7 @@ from .._jit.memory import divide, load, make_blank, make_convert, make_repeat, s
 from .._jit.steps import Columns, State, Steps, make_differ, make_segmented
 from .collectives import make_block_scan, make_warp_scan
 from .hardware import COMPILER, advanced, count_bits, cuda, device, lowest_bit, make_shared_over, opaque, small
-from .staging import make_await_fetches, make_claim, make_fetch
+from .staging import make_fetch, make_staging
 from .tiling import TileConfig
 
 
@@ -42,8 +42,7 @@ def make_share(items: int) -> Callable:
 
 
 def make_open_tile(config: TileConfig) -> Callable:
-    claim, await_fetches = make_claim(config), make_await_fetches(config)
-    fetch_values, fetch_keys = make_fetch(config), make_fetch(config)
+    (claim, fetch_values, await_fetches), fetch_keys = make_staging(config), make_fetch(config)
     share, differ = make_share(config.items), make_differ(device)
     keyed, segmented = config.keyed, config.segmented
 
@@ -58,11 +57,14 @@ def make_open_tile(config: TileConfig) -> Callable:
     find_key_heads = unrolled(key_heads, config.items)
 
     @device
-    def open_tile(source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple) -> tuple:
-        """Brings in this block's tile of a flat array: (its number, first item, count, values, keys, heads)."""
+    def open_tile(source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple, turn: int) -> tuple:
+        """Brings in this block's next tile of a flat array: (its number, first item, count, values, keys, heads).
+
+        Past the end of the array the tile is empty.
+        """
         size, span, ahead = extent
-        number, arrival = claim(board)
-        begin = number * span
+        number, arrival = claim(board, turn)
+        begin = min(number * span, size)
         count = small(span if begin + span < size else size - begin)
         ahead = ahead if begin + ahead + count <= size else 0
         values = fetch_values(source, begin, count, arrival, ahead)

@@ -8,12 +8,13 @@ from .._core.folds import Fold
 from .._core.operands import Operand, divisor, operand
 from .._core.plan import Plan
 from .._core.problems import Problem, stored_types
-from .._core.views import View, Word
+from .._core.views import View, Views, Word
 from . import tuning
 from .tuning import Loading
 
+Board = tuple[Word | int, ...]  # address, epoch, tiles, last ticket
 TICKET_BYTES = 256  # a board starts with the ticket counter, on a line of its own
-NO_BOARD = (0, 0)  # for launches whose tiles are independent
+NO_BOARD = (0, 0, 1, 0)  # for launches whose tiles are independent
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TileConfig:
     loading: Loading
     radix_bits: int
     blocks: int
+    window: int
     key: str = ""  # the keys' type, if there are keys
     heads: str = ""  # what starts a new run inside the array: "rows", "keys" (and rows), "marks" or nothing
     exclusive: bool = False
@@ -71,9 +73,10 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), he
     items -= 1 - items % 2
     loading, key = plan.backend.loading, problem.keys[0].type if problem.keys else ""
     blocks = shape.blocks if loading.bulk and word_count(problem.fold.state) <= 2 and not problem.fold.finish else 1
-    return TileConfig(
-        problem.fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, key, heads, problem.exclusive
-    )
+    # Each group in the window is more for a warp to wait for, and for every thread to combine.
+    window = max(shape.window * threads // shape.threads // word_count(problem.fold.state), 1)
+    shared = problem.fold, threads, items, results, loading, tuning.RADIX_BITS
+    return TileConfig(*shared, blocks, window, key, heads, problem.exclusive)
 
 
 def level_count(radix_bits: int) -> int:
@@ -87,19 +90,30 @@ def make_level_start(radix_bits: int) -> Callable[[int, int], int]:
     return lambda tiles, level: 2 * (tiles >> radix_bits * (level + 2)) + levels - level
 
 
-def board_for(plan: Plan, config: TileConfig, tiles: int, state: Types) -> tuple[Word, Word] | tuple[int, int]:
-    """Room for the look-back tree."""
+def board_for(plan: Plan, config: TileConfig, tiles: int, state: Types, tickets: int = 0) -> Board:
+    """Room for the look-back tree. By default each tile has one ticket."""
     if tiles == 1:
         return NO_BOARD
     groups = make_level_start(config.radix_bits)(tiles, 0) + (tiles >> config.radix_bits) + 1
-    return plan.status_board(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
+    size = TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits)
+    return *plan.status_board(size), tiles, (tickets or tiles) - 1
+
+
+def lasting_blocks(plan: Plan, config: TileConfig, kind: str, tiles: int, state: Types) -> tuple[int, Board]:
+    """For blocks that take tile after tile: how many fill the GPU, and their board."""
+    blocks = min(tiles, plan.backend.multiprocessors * tuning.SHAPES[kind].blocks)
+    # Every block but the one with the last tile takes a ticket too many.
+    return blocks, board_for(plan, config, tiles, state, tiles + blocks - 1)
+
+
+def prefetch_distance(kind: str, read: Views) -> int:
+    """In items. A multiple of 16 keeps every array's alignment."""
+    return tuning.PREFETCH_BYTES.get(kind, 0) // max(size_of(stored_types(read)), 1) // 16 * 16
 
 
 def flat_arguments(kind: str, problem: Problem, span: int) -> tuple[Operand, Operand, tuple, tuple]:
     """What `open_tile` takes before the board: source, keys, extent and row length. Tiles are `span` items apart."""
-    item_bytes = max(size_of(stored_types(problem.source + problem.keys)), 1)
-    ahead = tuning.PREFETCH_BYTES.get(kind, 0) // item_bytes // 16 * 16
     row_heads = sum(1 << place for place in range(0, 32, problem.length))
     keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
-    extent = problem.rows * problem.length, span, ahead
+    extent = problem.rows * problem.length, span, prefetch_distance(kind, problem.source + problem.keys)
     return problem.flat(problem.source), keys, extent, (*divisor(problem.length), row_heads)

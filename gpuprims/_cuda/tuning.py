@@ -12,28 +12,36 @@ class Shape(NamedTuple):
     max_items: int  # for each thread; odd, so that neighbouring threads use different banks of shared memory
     max_bytes: int  # of shared memory for the tile
     blocks: int = 1  # that registers must leave room for on a multiprocessor, when states are small
+    window: int = 8  # groups of tiles that the look-back reads one by one, when states are small
 
 
 # A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
 SHAPES = {
     "reduce": Shape(256, 63, 45 << 10),
-    "scan": Shape(256, 63, 31 << 10, 7),
+    "scan": Shape(256, 63, 43 << 10, 5, 16),
     "scan rows": Shape(256, 31, 31 << 10, 7),
     "scan by key": Shape(128, 31, 31 << 10, 7),
     "reduce rows": Shape(256, 31, 31 << 10),
-    "reduce by key": Shape(128, 31, 31 << 10, 7),
-    "segments": Shape(256, 31, 31 << 10, 5),
-    "select": Shape(256, 31, 39 << 10, 4),
+    "reduce by key": Shape(128, 31, 29 << 10, 7),
+    "segment reduce": Shape(256, 31, 31 << 10, 5),
+    "segment scan": Shape(256, 31, 31 << 10, 5),
+    "select": Shape(256, 31, 39 << 10, 5),
     "narrow columns": Shape(256, 31, 31 << 10),
 }
+PREFETCH_BYTES = dict.fromkeys(["scan", "scan rows", "scan by key", "segment scan"], 5 << 20)  # how far ahead, into L2
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
 PAUSE_NANOSECONDS = 100  # between looks at a status word
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
+PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items
+
+OFFSET_BATCH = 8  # segments' offsets that a thread loads at once
+OFFSET_TILES_AHEAD = 512  # whose offsets are prefetched
 
 TASK_THREADS = 256
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
-COLUMN_CHUNK = 128  # items of a column for each thread
+COLUMN_CHUNK = 128  # items of a column for each thread...
+SHORT_COLUMN_CHUNK, FEW_ITEMS = 16, 1 << 23  # ...or fewer, where that would leave most of the GPU idle
 COLUMN_GROUP = 16  # of those, how many it loads at once, if they are small
 NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
 LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
@@ -47,24 +55,22 @@ RADIX_ITEMS = 24  # the most for each thread
 RADIX_TILE_BYTES = 40 << 10
 RADIX_ID_TILE_BYTES = 32 << 10  # narrow digits need less to fill their stretches, so a fourth block pays
 RADIX_SHARED_BYTES = 128 << 10  # of tiles on a multiprocessor, for which registers must leave room
+CHAIN_BATCH = 4  # earlier tiles' counts that a thread loads at once
 COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
 
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory
 SCATTER_BATCHES = 32
 
+BIN_TABLE = 1 << 12  # the most float64 bins that a block keeps in shared memory
+BIN_WARPS = 4  # that share the largest table
+BIN_CHUNKS = 1584  # with the largest table; two full waves of blocks on 132 multiprocessors
+BIN_BATCH = 8  # items that a thread loads at once
+
 
 class Loading(NamedTuple):
     asynchronous: bool = False  # cp.async
     bulk: bool = False  # cp.async.bulk
-
-
-PREFETCH_BYTES = {
-    "scan": 5 << 20,
-    "scan rows": 5 << 20,
-    "scan by key": 5 << 20,
-    "select": 5 << 20,
-}  # how far ahead, into L2
 
 
 def loading_for(capability: tuple[int, int]) -> Loading:

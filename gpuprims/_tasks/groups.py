@@ -5,21 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from .._core.dtypes import size_of
-from .._core.folds import Fold
-from .._core.operands import Operand, divisor, operand
+from .._core.operands import divisor, operand
 from .._core.plan import Plan, Task
-from .._core.problems import Axes, Problem, Segments, stored_types
+from .._core.problems import Axes, Grouping, Problem, Segments, stored_types
 from .._core.sorting import IDS, Sorting
-from .._core.views import View, Views
+from .._core.views import View
 from .copies import take_rows
 from .lookups import lower_bounds
 
 Columns = Any
 
 
-def reduce_groups(
-    plan: Plan, ids: View, groups: int, fold: Fold, source: Views, target: Operand, opening: Views
-) -> None:
+def sort_and_reduce(plan: Plan, grouping: Grouping) -> None:
+    ids, groups, fold, source, target, opening = grouping
     size, leading, features = ids.size, len(ids.shape), source[0].shape[len(ids.shape) :]
     length, bins = ids.shape[-1], groups * ids.sliced(leading - 1, 0, 1).size
     if bins > groups:
@@ -33,8 +31,7 @@ def reduce_groups(
     moved = arrays if travelling else (View.positions(_index_type(size), ids.shape),)
     sorted_ids, *grouped = plan.temporary((_index_type(bins, 16), *(view.type for view in moved)), (size,))
     targets = tuple(view.split(ids.shape) for view in (sorted_ids, *grouped))
-    if size:
-        plan.backend.sort(plan, Sorting((ids, *moved), targets, (), tuple(range(leading)), IDS, limit=bins))
+    plan.backend.sort(plan, Sorting((ids, *moved), targets, (), tuple(range(leading)), IDS, limit=bins))
     places = grouped[:1]
     if not travelling and arrays:
         grouped = list(plan.temporary(tuple(view.type for view in arrays), (size, *features)))
@@ -51,7 +48,8 @@ def reduce_groups(
     (offsets,) = plan.temporary((_index_type(size),), (bins + 1,))
     lower_bounds(plan, sorted_ids, View.positions("int64", offsets.shape), offsets, IDS, (0, bins))
     problem = Problem(fold, Axes((), (0,), tuple(range(1, 1 + len(features)))), values, (), opening, counted=length)
-    plan.backend.segments(plan, Segments(problem, offsets, target))
+    by_bin = operand(target, range(leading), range(leading, leading + len(features)))
+    plan.backend.segments(plan, Segments(problem, offsets, by_bin))
 
 
 def _index_type(largest: int, least_bits: int = 32) -> str:

@@ -1,22 +1,26 @@
 """Segments, a chunk of the merge path to each task: for the CPU, and for values with features.
 
 The merge path lists items and segment ends in order, each end straight after its last item. Cutting it evenly balances
-the work, whatever the lengths. Each chunk reports the state of the segment that it leaves open, a scan of the reports
-gives each chunk its carry, and then chunks are finished independently.
+the work, whatever the lengths. Each chunk reports the state of the segment that it leaves open, and a scan of the reports
+gives each chunk its carry. A scan then goes over the chunks again; a reduction has only one segment of each left to do.
 
 Offsets may be garbage (`check=False`), so every number that comes from them is clamped before it is used.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from .._core.folds import Fold
 from .._core.levels import CHUNK, SweepConfig
 from .._core.operands import Operand, divisor, operand
-from .._core.plan import Plan, Task
-from .._core.problems import Axes, Segments
+from .._core.plan import Argument, Plan, Task
+from .._core.problems import Axes, Problem, Segments
+from .._core.views import Views
 
 Columns = Any
+NO_LEAD, EMPTY_LEAD, LEAD = 0, 1, 2
 
 
 def cut(plan: Plan, segments: Segments, span: int) -> tuple[int, tuple[Operand, Operand, tuple]]:
@@ -32,16 +36,44 @@ def plan_segments(plan: Plan, segments: Segments) -> None:
     problem, width = segments.problem, segments.problem.rows
     span = 2 * CHUNK * problem.growth  # so that cuts and reports stay under 2% of the input
     chunks, path = cut(plan, segments, span)
-    config, tagged = SweepConfig.of(problem, plan.backend.group), replace(problem.fold.unfinished(), segmented=True)
-    reports = plan.temporary(tagged.state, (chunks, width))
-    arguments = *path, problem.by_row(problem.source), operand(reports), divisor(width)
+    config, source = SweepConfig.of(problem, plan.backend.group), problem.by_row(problem.source)
 
-    reporting = replace(config, fold=problem.fold.unfinished(), exclusive=False)
-    plan.each(Task(make_report, (reporting, segments.reverse)), chunks * width, span, *arguments)
-    if chunks > 1:
-        plan.backend.scan(plan, replace(problem, fold=tagged, axes=Axes((), (0,), (1,))).scan_of(reports), "auto")
-    finish = Task(make_scan_chunk if segments.scanning else make_reduce_chunk, (config, segments.reverse))
-    plan.each(finish, chunks * width, span, *arguments, segments.target, operand(problem.opening), problem.count)
+    def each_chunk(make: Callable, config: SweepConfig, *arguments: Argument) -> None:
+        plan.each(
+            Task(make, (config, segments.reverse)), chunks * width, span, *path, source, divisor(width), *arguments
+        )
+
+    if not segments.scanning:
+        return reduce_and_join(plan, segments, path, chunks, functools.partial(each_chunk, make_reduce_chunk, config))
+    reports = plan.temporary(_tagged(problem).state, (chunks, width))
+    each_chunk(make_report, replace(config, fold=problem.fold.unfinished(), exclusive=False), operand(reports))
+    _scan_reports(plan, problem, reports)
+    each_chunk(make_scan_chunk, config, operand(reports), segments.target, operand(problem.opening))
+
+
+def reduce_and_join(plan: Plan, segments: Segments, path: tuple, chunks: int, reduce_chunks: Callable) -> None:
+    """`reduce_chunks(reports, leads, target, opening, count)` plans a pass that finishes segments within one chunk.
+
+    A chunk's lead is its part of a segment that began earlier and ends in it.
+    """
+    problem, width = segments.problem, segments.problem.rows
+    reports, leads = (
+        plan.temporary(types, (chunks, width)) for types in (_tagged(problem).state, ("int8", *problem.fold.state))
+    )
+    outputs = operand(reports), operand(leads), segments.target, operand(problem.opening), problem.count
+    reduce_chunks(*outputs)
+    _scan_reports(plan, problem, reports)
+    plan.each(Task(make_join, problem.fold), (chunks - 1) * width, 1, path[1], divisor(width), *outputs)
+
+
+def _tagged(problem: Problem) -> Fold:
+    return replace(problem.fold.unfinished(), segmented=True)
+
+
+def _scan_reports(plan: Plan, problem: Problem, reports: Views) -> None:
+    if reports[0].shape[0] > 2:  # the last is never read, and the first is its own scan
+        by_chunk = replace(problem, fold=_tagged(problem), axes=Axes((), (0,), (1,)))
+        plan.backend.scan(plan, by_chunk.scan_of(reports), "auto")
 
 
 def make_offset(reverse: bool, jit: Callable) -> Callable:
@@ -106,7 +138,7 @@ def make_report(specialisation: tuple[SweepConfig, bool], compiler: Any) -> Call
 
     @jit
     def report(
-        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, reports: Columns, width: tuple
+        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, width: tuple, reports: Columns
     ) -> None:
         chunk, feature = divide(task, width)
         _, stop, begin, end = share_of(cuts, chunk, sizes[2])
@@ -126,29 +158,57 @@ def make_reduce_chunk(specialisation: tuple[SweepConfig, bool], compiler: Any) -
     (config, reverse), jit = specialisation, compiler.jit
     steps, offset, share_of = make_steps(config.fold, compiler), make_offset(reverse, jit), make_share_of(jit)
     fold_stretch, clamp = make_fold_stretch(config, steps, jit), make_clamp(jit)
-    combine, conclude, finish, convert = steps.combine, steps.conclude, steps.finish, steps.convert
+    conclude, finish, convert, blank = steps.conclude, steps.finish, steps.convert, steps.blank
 
     @jit
     def reduce_chunk(
-        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, reports: Columns, width: tuple,
-        target: Columns, opening: Columns, count: int,
+        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, width: tuple,
+        reports: Columns, leads: Columns, target: Columns, opening: Columns, count: int,
     ) -> None:  # fmt: skip
         chunk, feature = divide(task, width)
         segment, stop, low, end = share_of(cuts, chunk, sizes[2])
         source, target, start = at_row(source, feature), at_row(target, feature), load(opening, 0)
         continues = chunk > 0 and offset(offsets, segment, sizes[1]) < low
         ending = offset(offsets, min(segment + 1, stop), sizes[1])
-        while segment < stop:
+        store(leads, task, (NO_LEAD,) + blank())
+        while segment <= stop:
             # Asking for the next end now hides its wait behind this segment's.
-            high, ending = clamp(ending, low, end), offset(offsets, min(segment + 2, stop), sizes[1])
-            state = load(reports, task - width[0])[1:] if continues else convert(start)
-            if high > low:
-                own = fold_stretch(source, low, high)
-                state = combine(state, own) if continues else own
-            store(target, segment, conclude(state, start, count) if continues or high > low else finish(state, count))
+            high, ending = (
+                clamp(ending, low, end) if segment < stop else end,
+                offset(offsets, min(segment + 2, stop), sizes[1]),
+            )
+            state = fold_stretch(source, low, high) if high > low else convert(start)
+            if segment == stop:
+                store(reports, task, (0 if continues and high > low else 1,) + state)
+            elif continues:
+                store(leads, task, (LEAD if high > low else EMPTY_LEAD,) + state)
+            else:
+                store(target, segment, conclude(state, start, count) if high > low else finish(state, count))
             segment, low, continues = segment + 1, high, False
 
     return reduce_chunk
+
+
+def make_join(fold: Fold, compiler: Any) -> Callable:
+    from .._jit.memory import at_row, divide, load, store
+    from .._jit.steps import make_steps
+
+    steps = make_steps(fold, compiler)
+    combine, conclude = steps.combine, steps.conclude
+
+    @compiler.jit
+    def join(
+        task: int, cuts: Columns, width: tuple,
+        reports: Columns, leads: Columns, target: Columns, opening: Columns, count: int,
+    ) -> None:  # fmt: skip
+        """Finishes the segment that a chunk leaves open, if it ends in the next."""
+        chunk, feature = divide(task, width)
+        carry, lead, segment = load(reports, task)[1:], load(leads, task + width[0]), load(cuts, chunk + 1)[0]
+        if lead[0] != NO_LEAD:
+            state = combine(carry, lead[1:]) if lead[0] == LEAD else carry
+            store(at_row(target, feature), segment, conclude(state, load(opening, 0), count))
+
+    return join
 
 
 def make_scan_chunk(specialisation: tuple[SweepConfig, bool], compiler: Any) -> Callable:
@@ -162,8 +222,8 @@ def make_scan_chunk(specialisation: tuple[SweepConfig, bool], compiler: Any) -> 
 
     @jit
     def scan_chunk(
-        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, reports: Columns, width: tuple,
-        target: Columns, opening: Columns, _: int,
+        task: int, offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, width: tuple,
+        reports: Columns, target: Columns, opening: Columns,
     ) -> None:  # fmt: skip
         chunk, feature = divide(task, width)
         segment, stop, low, end = share_of(cuts, chunk, sizes[2])

@@ -33,6 +33,10 @@ def capability(_):
     return 9, 0
 
 
+def multiprocessors(_):
+    return 1
+
+
 def current_context():
     return 1
 
@@ -79,7 +83,7 @@ def is_capturing(stream):
     return stream in capturing
 
 
-def make_launcher(function, launch):
+def make_launcher(function, launch, _overlap):
     assert launch.tasks > 0
 
     def launcher(slots, _arrays, _stream):

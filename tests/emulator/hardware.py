@@ -82,6 +82,10 @@ def sync_warp():
     scheduler.meet_warp(_call_site())
 
 
+def ballot(vote):
+    return sum(1 << (thread & 31) for thread, cast in scheduler.meet_warp(_call_site(), vote).items() if cast)
+
+
 def make_same_lanes(_bits):
     def same_lanes(value):
         values = scheduler.meet_warp(_call_site(), value)
@@ -207,22 +211,21 @@ def await_copies():
 
 
 def open_arrival(_):
-    getcurrent().block.arrival = "open"
+    getcurrent().block.phase = 0
 
 
 def bulk_load(target, source, size, _):
-    assert getcurrent().block.arrival == "open"
+    assert getcurrent().block.phase is not None
     assert size % 16 == 0
     getcurrent().block.in_flight.append((target, source, size, 16, True))
 
 
 def close_arrival(_):
-    assert getcurrent().block.arrival == "open"
-    getcurrent().block.arrival = "closed"
+    getcurrent().block.phase ^= 1
 
 
-def await_arrival(_):
-    assert getcurrent().block.arrival == "closed"
+def await_arrival(_, phase):
+    assert getcurrent().block.phase == phase ^ 1
     _land(getcurrent().block.in_flight)
 
 
@@ -231,7 +234,11 @@ def prefetch(address, size):
     heap.locate(address, size, 16)
 
 
-def fence_before_bulk_store():
+def prefetch_item(array, index):
+    load(array, index)
+
+
+def fence_before_bulk_copy():
     pass
 
 
@@ -259,6 +266,7 @@ def _atomic(size, change):
 load_volatile_32, load_volatile_64 = (_atomic(size, lambda old: old) for size in (4, 8))
 compare_and_swap_32, compare_and_swap_64 = (_atomic(size, lambda old, a, b: b if old == a else old) for size in (4, 8))
 fetch_add_32, fetch_add_64 = (_atomic(size, lambda old, amount: old + amount) for size in (4, 8))
+flip_bits = _atomic(4, lambda old, mask: old ^ mask)
 fetch_increment = _atomic(4, lambda old, limit: 0 if old >= limit else old + 1)
 fetch_decrement = _atomic(4, lambda old, limit: limit if old == 0 or old > limit else old - 1)
 

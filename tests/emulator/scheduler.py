@@ -21,7 +21,7 @@ class Block:
         self.meetings = {}  # threads waiting at a barrier or a shuffle
         self.shared = {}
         self.in_flight = []  # bulk copies
-        self.arrival = None
+        self.phase = None  # of the barrier at which they arrive
 
 
 class Thread(greenlet):

@@ -21,8 +21,11 @@ def blelloch_level(problem: Problem) -> Method:
 
 
 def wide_columns(problem: Problem, scanning: bool) -> Method:
-    in_one_pass = scanning and problem.rows >= tuning.ENOUGH_COLUMNS
-    return sweeps.method(tuning.LONGEST_COLUMN if in_one_pass else tuning.COLUMN_CHUNK * problem.growth, _column_config)
+    if scanning and problem.rows >= tuning.ENOUGH_COLUMNS:
+        return sweeps.method(tuning.LONGEST_COLUMN, _column_config)
+    is_small = problem.rows * problem.length < tuning.FEW_ITEMS
+    chunk = tuning.SHORT_COLUMN_CHUNK if is_small else tuning.COLUMN_CHUNK
+    return sweeps.method(chunk * problem.growth, _column_config)
 
 
 def _column_config(problem: Problem) -> SweepConfig:

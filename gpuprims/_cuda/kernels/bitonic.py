@@ -78,7 +78,7 @@ def _make_exchange(is_after: Callable) -> Callable:
 
 
 def make_sort_rows(config: tuple[str, bool, int]) -> Callable:
-    from ..._jit.memory import at_row, load, store
+    from ..._jit.memory import at_row, load, make_repeat, shifted, store
     from ..hardware import cuda, device, make_shared, small
 
     key, is_wide, tile_bits = config
@@ -95,17 +95,27 @@ def make_sort_rows(config: tuple[str, bool, int]) -> Callable:
         is_after, padding = device(lambda x, y: x[0] > y[0]), ((1 << 63) - 1,)
     shared, exchange, carried = make_shared(types, 9 * threads), _make_exchange(is_after), make_carried(key, device)
 
-    @cuda.jit(launch_bounds=(threads, 1))
+    repeat = make_repeat(8)
+
+    @device
+    def locate(k: int, row_bits: int) -> tuple[int, int, int]:
+        """A thread's k-th item: where it is in shared memory, its row in the tile, and its place in the row."""
+        at = small(k * threads + cuda.threadIdx.x)
+        return small(at + (at >> 3)), small(at >> row_bits), small(at & (1 << row_bits) - 1)
+
+    @cuda.jit(launch_bounds=(threads, 2))
     def sort_rows(keys: Columns, source: Columns, target: Columns, sizes: tuple, order: tuple) -> None:
         rows, length, row_bits = sizes[0], small(sizes[1]), small(sizes[2])
-        thread, entries, first_row = cuda.threadIdx.x, shared(), cuda.blockIdx.x << tile_bits - row_bits
+        entries, first_row = shared(), cuda.blockIdx.x << tile_bits - row_bits
 
-        # Loading a real key even for padding keeps the eight loads free of branches, and so in flight together.
+        # Padding reads a real key too, which keeps the eight loads free of branches, and so in flight together.
+        loaded = repeat(load(keys, 0))
         for k in range(8):
-            at = small(k * threads + thread)
-            row, place = first_row + (at >> row_bits), small(at & ((1 << row_bits) - 1))
-            (bits,) = load(at_row(keys, min(row, rows - 1)), min(place, small(length - 1)))
-            store(entries, at + (at >> 3), join(rank(bits, order), place) if place < length else padding)
+            _, row, place = locate(k, row_bits)
+            loaded = shifted(loaded, load(at_row(keys, min(first_row + row, rows - 1)), min(place, small(length - 1))))
+        for k in range(8):
+            at, _, place = locate(k, row_bits)
+            store(entries, at, join(rank(loaded[k][0], order), place) if place < length else padding)
         cuda.syncthreads()
 
         level = small(1)
@@ -118,11 +128,14 @@ def make_sort_rows(config: tuple[str, bool, int]) -> Callable:
                 low_bit, stages = small(low_bit - 3), small(3)
             level = small(level + 1)
 
+        items = repeat(load(source, 0))
         for k in range(8):
-            at = small(k * threads + thread)
-            row, place = first_row + (at >> row_bits), small(at & ((1 << row_bits) - 1))
-            if (row < rows) & (place < length):
-                origin = load(entries, at + (at >> 3))[-1] & last_place
-                store(at_row(target, row), place, carried(load(at_row(source, row), origin), order))
+            at, row, _ = locate(k, row_bits)
+            origin = min(small(load(entries, at)[-1] & last_place), small(length - 1))
+            items = shifted(items, load(at_row(source, min(first_row + row, rows - 1)), origin))
+        for k in range(8):
+            _, row, place = locate(k, row_bits)
+            if (first_row + row < rows) & (place < length):
+                store(at_row(target, first_row + row), place, carried(items[k], order))
 
     return sort_rows

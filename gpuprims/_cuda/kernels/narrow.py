@@ -13,7 +13,7 @@ from ..._core.levels import Level, Method
 from ..._core.plan import Plan
 from ..._core.problems import Problem
 from .. import tuning
-from ..tiling import TileConfig, tile_config
+from ..tiling import NO_BOARD, TileConfig, tile_config
 
 Columns = Any
 _MAX_STATE_BYTES = 48  # a state for each thread has to fit beside the tile
@@ -75,11 +75,7 @@ def make_narrow(config: TileConfig) -> Callable:
 
     steps, scanning = make_steps(config.fold, COMPILER), bool(config.results)
     combine, conclude, blank = steps.combine, steps.conclude, steps.blank
-    claim, fetch, await_fetches = (
-        staging.make_claim(config),
-        staging.make_fetch(config),
-        staging.make_await_fetches(config),
-    )
+    claim, fetch, await_fetches = staging.make_staging(config)
     share, fold_items = tiles.make_share(config.items), tiles.make_fold_items(config, steps)
     scan_items, column_scan = tiles.make_scan_items(config, steps), _make_column_scan(config, combine)
     shared_over, flush = make_shared_over(config.results, config.capacity), staging.make_flush(config)
@@ -89,7 +85,7 @@ def make_narrow(config: TileConfig) -> Callable:
         source: Columns, partials: Columns, target: Columns, opening: Columns, sizes: tuple, inner: tuple, chunks: tuple
     ) -> None:
         (length, chunk, row_count), width, thread = sizes, inner[0], cuda.threadIdx.x
-        number, arrival = claim((0, 0))
+        number, arrival = claim(NO_BOARD, 0)
         outer, place = divide(number, chunks)
         top = place * chunk
         height = chunk if top + chunk < length else length - top

@@ -44,14 +44,11 @@ def make_reduce(config: TileConfig) -> Callable:
 
     steps = make_steps(config.fold, COMPILER)
     algebra, combine, conclude = tiles.make_algebra(config, steps), steps.combine, steps.conclude
-    claim, fetch, await_fetches = (
-        staging.make_claim(config),
-        staging.make_fetch(config),
-        staging.make_await_fetches(config),
-    )
+    claim, fetch, await_fetches = staging.make_staging(config)
     share, fold_items = tiles.make_share(config.items), tiles.make_fold_items(config, steps)
     block_scan = tiles.make_tile_scan(config, algebra)
     publish, look_back, _ = make_look_back(config, combine, algebra.warp_scan, algebra.types)
+    window = config.window
 
     @cuda.jit(launch_bounds=config.bounds)
     def reduce_tiles(
@@ -59,7 +56,7 @@ def make_reduce(config: TileConfig) -> Callable:
         sizes: tuple, inner: tuple, chunks: tuple, board: tuple,
     ) -> None:  # fmt: skip
         length, chunk, row_count = sizes
-        number, arrival = claim(board)
+        number, arrival = claim(board, 0)
         row, place = divide(number, chunks)
         begin = place * chunk
         count = small(chunk if begin + chunk < length else length - begin)
@@ -73,7 +70,7 @@ def make_reduce(config: TileConfig) -> Callable:
             publish(board, number, total)
             if number < chunks[0] - 1:
                 return
-            total = combine(look_back(board, number), total)
+            total = combine(look_back(board, number, window), total)
         if cuda.threadIdx.x == 0:
             if board[0] or chunks[0] == 1:
                 store(target, row, conclude(total, load(opening, row), row_count))

@@ -6,7 +6,7 @@ from typing import Any
 from ..._core.levels import Level, Method
 from ..._core.plan import Plan
 from ..._core.problems import Problem
-from ..tiling import TileConfig, flat_arguments, tile_config
+from ..tiling import NO_BOARD, TileConfig, flat_arguments, tile_config
 
 Columns = Any
 
@@ -44,7 +44,7 @@ def make_reduce_rows(config: TileConfig) -> Callable:
         sizes: tuple,
     ) -> None:
         rows_per_tile, row_count = sizes
-        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, (0, 0))
+        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, NO_BOARD, 0)
         states, _, total = close_runs(values, begin, count, heads)
         cuda.syncthreads()
 

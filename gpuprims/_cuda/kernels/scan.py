@@ -44,7 +44,7 @@ def make_scan_tile(config: TileConfig) -> Callable:
     fold_items, scan_items = tiles.make_fold_items(config, steps), tiles.make_scan_items(config, steps)
     block_scan, shared_over = tiles.make_tile_scan(config, algebra), make_shared_over(config.results, config.capacity)
     publish, look_back, look_back_to_head = make_look_back(config, combine, warp_scan, types)
-    before_tile = look_back_to_head if config.segmented else look_back
+    segmented, window = config.segmented, config.window
 
     @device
     def scan_tile(
@@ -60,7 +60,7 @@ def make_scan_tile(config: TileConfig) -> Callable:
         if board[0]:
             publish(board, number, total)
             if number:
-                earlier = before_tile(board, number)
+                earlier = look_back_to_head(board, number, total[0]) if segmented else look_back(board, number, window)
                 before = combine(earlier, before) if (thread > 0) & (mine > 0) else earlier
 
         results = shared_over(values)
@@ -88,7 +88,7 @@ def make_scan(config: TileConfig) -> Callable:
         source: Columns, keys: Columns, extent: tuple, row_length: tuple, board: tuple,
         target: Columns, opening: Columns,
     ) -> None:  # fmt: skip
-        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, board)
+        number, begin, count, values, _, heads = open_tile(source, keys, extent, row_length, board, 0)
         row = divide(begin + cuda.threadIdx.x * items, row_length)[0] if has_rows else 0
         scan_tile(board, number, begin, count, values, heads, target, opening, row)
 

@@ -3,70 +3,80 @@
 Segment ends become heads, and from there a tile is scanned or reduced as for runs of keys.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from ..._core.operands import operand
-from ..._core.plan import Plan
+from ..._core.plan import Argument, Plan
 from ..._core.problems import Segments
-from ..._tasks.segments import cut, make_offset, make_share_of
-from ..tiling import TileConfig, board_for, tile_config
+from ..._tasks.segments import EMPTY_LEAD, LEAD, NO_LEAD, cut, make_offset, make_share_of, reduce_and_join
+from .. import tuning
+from ..tiling import NO_BOARD, TileConfig, board_for, prefetch_distance, tile_config
 
 Columns = Any
-_BATCH = 4  # offsets that a thread loads at once
 
 
 def plan_segments(plan: Plan, segments: Segments) -> None:
     problem = segments.problem
+    kind = "segment scan" if segments.scanning else "segment reduce"
     results = tuple(view.type for view in problem.target) if segments.scanning else problem.fold.state
-    config = tile_config(plan, "segments", problem, results, heads="marks")
+    config = tile_config(plan, kind, problem, results, heads="marks")
     tiles, path = cut(plan, segments, config.capacity)
-    board = board_for(plan, config, tiles, ("bool", *problem.fold.state))
-    arguments = *path, problem.flat(problem.source), board, segments.target, operand(problem.opening), problem.count
-    make = make_scan_segments if segments.scanning else make_reduce_segments
-    plan.launch(make, (config, segments.reverse), tiles, config.threads, *arguments)
+    extent = problem.flat(problem.source), prefetch_distance(kind, problem.source)
+
+    def launch(make: Callable, *arguments: Argument) -> None:
+        plan.launch(make, (config, segments.reverse), tiles, config.threads, *path, *extent, *arguments)
+
+    if segments.scanning:
+        board = board_for(plan, config, tiles, ("bool", *problem.fold.state))
+        launch(make_scan_segments, board, segments.target, operand(problem.opening))
+    else:
+        reduce_and_join(plan, segments, path, tiles, functools.partial(launch, make_reduce_segments))
 
 
 def _make_open_tile(config: TileConfig, reverse: bool) -> Callable:
     from ..._jit.memory import load, make_repeat, shifted, store
     from .. import staging
-    from ..hardware import cuda, device, make_retyped, make_shared, small
+    from ..hardware import cuda, device, make_retyped, make_shared, prefetch_item, small
 
-    claim, fetch, await_fetches = (
-        staging.make_claim(config),
-        staging.make_fetch(config),
-        staging.make_await_fetches(config),
-    )
-    offset, share_of, repeat = make_offset(reverse, device), make_share_of(device), make_repeat(_BATCH)
+    claim, fetch, await_fetches = staging.make_staging(config)
+    batch, tiles_ahead = tuning.OFFSET_BATCH, tuning.OFFSET_TILES_AHEAD
+    offset, share_of, repeat = make_offset(reverse, device), make_share_of(device), make_repeat(batch)
     threads, items, reciprocal = config.threads, config.items, -(-(1 << 18) // config.items)
     # A byte for each item, so that marking needs no atomics; 36 for each thread, so that banks do not conflict.
     shared, as_bytes = make_shared(("int32",), 9 * threads), make_retyped("uint8")
 
     @device
-    def open_tile(offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, board: tuple) -> tuple:
+    def open_tile(offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, ahead: int, board: tuple) -> tuple:
         thread, marks = cuda.threadIdx.x, shared()
         for word in range(9):
             store(marks, word * threads + thread, (0,))
-        number, arrival = claim(board)
+        number, arrival = claim(board, 0)
         first, stop, begin, end = share_of(cuts, number, sizes[2])
         count, ends = small(end - begin), small(stop - first)
-        values = fetch(source, begin, count, arrival, 0)
-        continues = (offset(offsets, first, sizes[1]) < begin) & (number > 0)
+        values = fetch(source, begin, count, arrival, ahead if begin + ahead + count <= sizes[1] else 0)
+        if tiles_ahead and number + tiles_ahead < cuda.gridDim.x:
+            later, later_stop, _, _ = share_of(cuts, number + tiles_ahead, sizes[2])
+            if later + 32 * thread < later_stop:
+                prefetch_item(offsets, later + 32 * thread)
         cuda.syncthreads()
 
         at = thread
         while at < ends:
             places = repeat(small(0))
-            for step in range(_BATCH):
+            for step in range(batch):
                 segment = small(min(small(at + step * threads), small(ends - 1)))
                 places = shifted(places, small(offset(offsets, first + 1 + segment, sizes[1]) - begin))
-            for step in range(_BATCH):
+            for step in range(batch):
                 if (places[step] >= 0) & (places[step] < count):
                     owner = small(places[step] * reciprocal) >> 18
                     store(as_bytes(marks), small(places[step] + owner * (36 - items)), (1,))
-            at = small(at + _BATCH * threads)
+            at = small(at + batch * threads)
+        start = offset(offsets, first, sizes[1])  # by now in the cache, as a rule
         await_fetches(arrival)
 
+        continues = (start < begin) & (number > 0)
         heads = 1 if (thread == 0) & (count > 0) & (not continues) else 0
         for word in range(-(-items // 4)):  # the product gathers a bit from each of four bytes
             heads |= (load(marks, 9 * thread + word)[0] * 0x01020408 >> 24 & 15) << 4 * word
@@ -84,10 +94,10 @@ def make_scan_segments(specialisation: tuple[TileConfig, bool]) -> Callable:
 
     @cuda.jit(launch_bounds=config.bounds)
     def scan_segments(
-        offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, board: tuple,
-        target: Columns, opening: Columns, row_count: int,
+        offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, ahead: int, board: tuple,
+        target: Columns, opening: Columns,
     ) -> None:  # fmt: skip
-        number, _, _, begin, count, values, heads, _ = open_tile(offsets, cuts, sizes, source, board)
+        number, _, _, begin, count, values, heads, _ = open_tile(offsets, cuts, sizes, source, ahead, board)
         scan_tile(board, number, begin, count, values, heads, target, opening, 0)
 
     return scan_segments
@@ -98,38 +108,35 @@ def make_reduce_segments(specialisation: tuple[TileConfig, bool]) -> Callable:
     from ..._jit.steps import make_steps
     from .. import tiles
     from ..hardware import COMPILER, cuda, device, small
-    from ..lookback import make_look_back
 
     config, reverse = specialisation
-    steps, threads, repeat = make_steps(config.fold, COMPILER), config.threads, make_repeat(_BATCH)
-    types, combine_tagged, warp_scan, tag, _ = tiles.make_algebra(config, steps)
+    batch = tuning.OFFSET_BATCH
+    steps, threads, repeat = make_steps(config.fold, COMPILER), config.threads, make_repeat(batch)
     open_tile, close_runs = _make_open_tile(config, reverse), tiles.make_close_runs(config, steps)
-    publish, _, look_back_to_head = make_look_back(config, combine_tagged, warp_scan, types)
-    combine, conclude, finish, convert = steps.combine, steps.conclude, steps.finish, steps.convert
+    conclude, finish, convert, blank = steps.conclude, steps.finish, steps.convert, steps.blank
     offset = make_offset(reverse, device)
 
     @cuda.jit(launch_bounds=config.bounds)
     def reduce_segments(
-        offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, board: tuple,
-        target: Columns, opening: Columns, row_count: int,
+        offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, ahead: int,
+        reports: Columns, leads: Columns, target: Columns, opening: Columns, row_count: int,
     ) -> None:  # fmt: skip
         thread, length, start = cuda.threadIdx.x, sizes[1], load(opening, 0)
-        number, first, ends, begin, count, values, heads, continues = open_tile(offsets, cuts, sizes, source, board)
+        number, first, ends, begin, count, values, heads, continues = open_tile(
+            offsets, cuts, sizes, source, ahead, NO_BOARD
+        )
         states, _, total = close_runs(values, begin, count, heads)
-        publish(board, number, tag(total[0] if count else 1, total[1:]))
-        if ends == 0:
-            return
         cuda.syncthreads()
 
         # Segments that lie wholly in this tile.
         at = small(thread + continues)
         while at < ends:
             bounds = repeat((small(0), small(0)))
-            for step in range(_BATCH):
+            for step in range(batch):
                 segment = first + small(min(small(at + step * threads), small(ends - 1)))
                 low, high = offset(offsets, segment, length), offset(offsets, segment + 1, length)
                 bounds = shifted(bounds, (small(low - begin), small(high - begin)))
-            for step in range(_BATCH):
+            for step in range(batch):
                 since, until = bounds[step]
                 if small(at + step * threads) < ends:
                     if (since < until) & (until > 0) & (until <= count):
@@ -137,14 +144,14 @@ def make_reduce_segments(specialisation: tuple[TileConfig, bool]) -> Callable:
                     else:
                         result = finish(convert(start), row_count)
                     store(target, first + at + step * threads, result)
-            at = small(at + _BATCH * threads)
+            at = small(at + batch * threads)
 
-        # The one that began earlier comes last, by when there is seldom anything to wait for.
-        if continues:
-            state = look_back_to_head(board, number)[1:]
-            if thread == 0:
-                rest = offset(offsets, first + 1, length) - begin
-                state = combine(state, load(states, rest - 1)) if (rest > 0) & (rest <= count) else state
-                store(target, first, conclude(state, start, row_count))
+        if thread == 0:
+            store(reports, number, (total[0] if count else 1,) + total[1:])
+            rest = offset(offsets, first + 1, length) - begin if continues and ends else -1
+            if (rest > 0) & (rest <= count):
+                store(leads, number, (LEAD,) + load(states, rest - 1))
+            else:
+                store(leads, number, (EMPTY_LEAD if rest == 0 else NO_LEAD,) + blank())
 
     return reduce_segments

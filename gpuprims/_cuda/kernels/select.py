@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..._core import dtypes
 from ..._core.folds import Fold
 from ..._core.functions import Function
 from ..._core.operands import operand
 from ..._core.plan import Plan
 from ..._core.problems import Axes, Problem, Selection
 from .. import tuning
-from ..tiling import TileConfig, board_for, tile_config
+from ..tiling import TileConfig, lasting_blocks, tile_config
 
 Columns = Any
 
@@ -23,17 +22,9 @@ def select(plan: Plan, selection: Selection) -> None:
     problem = Problem(Fold((counter,), ()), Axes((), ()), () if is_own else (source,), (), (), keys=(tested,))
     config = replace(tile_config(plan, "select", problem), results=(source.type,))
     tiles = -(-size // config.capacity)
-    ahead = tuning.PREFETCH_BYTES.get("select", 0) // dtypes.SIZES[source.type] // 16 * 16
     arrays = (operand((view,)) for view in (tested, source, target, total))
-    plan.launch(
-        make_select,
-        (config, keep, is_own),
-        tiles,
-        config.threads,
-        *arrays,
-        (size, ahead),
-        board_for(plan, config, tiles, (counter,)),
-    )
+    blocks, board = lasting_blocks(plan, config, "select", tiles, (counter,))
+    plan.launch(make_select, (config, keep, is_own), blocks, config.threads, *arrays, size, board)
 
 
 def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
@@ -41,13 +32,12 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
     from ..._jit.memory import load, make_convert, move, store
     from .. import staging, tiles
     from ..collectives import make_block_scan, make_warp_scan
-    from ..hardware import COMPILER, count_bits, cuda, device, make_retyped, small
+    from ..hardware import COMPILER, count_bits, cuda, device, lowest_bit, make_retyped, make_shared, small
     from ..lookback import make_look_back
 
     config, predicate, is_own = specialisation
     keep, counter = checked_predicate(COMPILER, predicate, config.key), make_convert(config.fold.types)
-    claim, await_fetches = staging.make_claim(config), staging.make_await_fetches(config)
-    fetch_tested, fetch_source = staging.make_fetch(config), staging.make_fetch(config)
+    (claim, fetch_tested, await_fetches), fetch_source = staging.make_staging(config), staging.make_fetch(config)
     add = device(lambda a, b: counter((a[0] + b[0],)))
     warp_scan, threads, capacity = make_warp_scan(add), config.threads, config.capacity
     block_scan = make_block_scan(add, warp_scan, config.fold.types, threads)
@@ -67,31 +57,54 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
 
     choose_items = tiles.unrolled(choose, config.items)
 
+    window, room = config.window, max(capacity // tuning.PARKED_SHARE, 1)
+    shared = make_shared(config.results, room)
+
+    @device
+    def write_kept(board: tuple, window: int, number: int, kept: int, packed: Columns, target: Columns) -> int:
+        """Returns how many were kept up to the end of this tile."""
+        (earlier,), at = look_back(board, number, window), cuda.threadIdx.x
+        while at < kept:
+            move(target, earlier + at, packed, at)
+            at = small(at + threads)
+        return earlier + kept
+
     @cuda.jit(launch_bounds=config.bounds)
     def select_items(
-        tested: Columns, source: Columns, target: Columns, total: Columns, extent: tuple, board: tuple
+        tested: Columns, source: Columns, target: Columns, total: Columns, size: int, board: tuple
     ) -> None:
-        thread, (size, ahead) = cuda.threadIdx.x, extent
-        number, arrival = claim(board)
-        begin = number * capacity
-        count = small(min(capacity, size - begin))
-        ahead = ahead if begin + ahead + count <= size else 0
-        flags = fetch_tested(tested, begin, count, arrival, ahead)
-        values = as_bits(flags) if is_own else fetch_source(source, begin, count, arrival, ahead)
-        await_fetches(arrival)
+        thread, last_tile, corner = cuda.threadIdx.x, small(board[2] - 1), shared()
+        turn, parked_tile, parked = small(0), small(0), small(0)
+        while True:
+            number, arrival = claim(board, turn)
+            begin, turn = min(number * capacity, size), small(turn + 1)
+            count = small(min(capacity, size - begin))
+            flags = fetch_tested(tested, begin, count, arrival, 0)
+            values = as_bits(flags) if is_own else fetch_source(source, begin, count, arrival, 0)
+            await_fetches(arrival)
 
-        first, mine, _ = share(thread, count)
-        chosen = choose_items(mine, (flags, first))
-        (rank,), kept = block_scan(counter((count_bits(chosen),)), threads)
-        publish(board, number, kept)
-        pack(values, first, chosen, rank if thread else 0)
-        (earlier,) = look_back(board, number)
+            first, mine, _ = share(thread, count)
+            chosen = choose_items(mine, (flags, first))
+            (rank,), (kept,) = block_scan(counter((count_bits(chosen),)), threads)
+            rank = small(rank if thread else 0)
+            publish(board, number, (kept,))
+            if parked:
+                write_kept(board, 1, parked_tile, parked, corner, target)
+            if number > last_tile:
+                return
 
-        at = thread
-        while at < kept[0]:
-            move(target, earlier + at, values, at)
-            at = small(at + threads)
-        if number == cuda.gridDim.x - 1 and thread == 0:
-            store(total, 0, (earlier + kept[0],))
+            if kept <= room and number < last_tile:
+                cuda.syncthreads()
+                while chosen:
+                    move(corner, rank, values, first + lowest_bit(chosen))
+                    chosen, rank = chosen & chosen - 1, small(rank + 1)
+                parked_tile, parked = small(number), small(kept)
+                continue
+            pack(values, first, chosen, rank)
+            so_far, parked = write_kept(board, window, number, small(kept), values, target), small(0)
+            if number == last_tile:
+                if thread == 0:
+                    store(total, 0, (so_far,))
+                return
 
     return select_items

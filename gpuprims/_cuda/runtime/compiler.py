@@ -17,7 +17,7 @@ from ..._jit.columns import argument_types
 from ..hardware import COMPILER
 from . import setup
 from .numba_cuda import cuda
-from .rewrites import rewritten, without_further_unrolling
+from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
 
 
 class Compiled(NamedTuple):
@@ -59,6 +59,8 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     architecture = "{}{}".format(*capability)
     # Without fma=0, multiplies and adds would fuse differently from one code path or GPU to the next.
     ptx = cuda.cudadrv.nvvm.compile_ir(modules, arch=f"compute_{architecture}", opt=3, fma=0).decode().strip("\0")
+    if capability >= setup.OVERLAPPING_CAPABILITY:
+        ptx = awaiting_the_previous_kernel(ptx)
     return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(without_further_unrolling(ptx), architecture))
 
 

@@ -68,6 +68,10 @@ def capability(ordinal: int) -> tuple[int, int]:
     return _get("cuDeviceGetAttribute", c_int, 75, ordinal), _get("cuDeviceGetAttribute", c_int, 76, ordinal)
 
 
+def multiprocessors(ordinal: int) -> int:
+    return _get("cuDeviceGetAttribute", c_int, 16, ordinal)
+
+
 def device_of(address: int) -> int:
     return _get("cuPointerGetAttribute", c_int, 9, c_void_p(address))
 
@@ -184,13 +188,20 @@ class _LaunchConfig(ctypes.Structure):
     )  # fmt: skip
 
 
-def make_launcher(function: int, launch: Launch) -> Callable[[list, list, int], None]:
-    """The arguments are laid out once; each call writes only the addresses and scalars."""
+# One launch attribute, "programmatic stream serialization": its id, padding, and a value of 64 bytes.
+_OVERLAP = (c_int * 18)(6, 0, 1)
+
+
+def make_launcher(function: int, launch: Launch, overlap: bool) -> Callable[[list, list, int], None]:
+    """The arguments are laid out once; each call writes only the addresses and scalars.
+
+    With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it.
+    """
     known, unknown = split_words(launch.words)
     words = array.array("q", known)
     start = words.buffer_info()[0]
     pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
-    config = _LaunchConfig((launch.tasks, 1, 1), (launch.size, 1, 1))
+    config = _LaunchConfig((launch.tasks, 1, 1), (launch.size, 1, 1), 0, None, ctypes.addressof(_OVERLAP), overlap)
     launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
     lock = threading.Lock()
 

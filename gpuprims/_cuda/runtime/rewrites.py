@@ -18,6 +18,14 @@ def without_further_unrolling(ptx: str) -> str:
     return re.sub(r"^\.address_size 64$", r'\g<0>\n.pragma "nounroll";', ptx, count=1, flags=re.MULTILINE)
 
 
+def awaiting_the_previous_kernel(ptx: str) -> str:
+    """Makes it safe to launch the kernel before the previous one has ended, and lets the next be launched so."""
+    first_lines = r"\g<0>\n\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;"
+    ptx, found = re.subn(r"\.entry [^{]*\{", first_lines, ptx)
+    assert found == 1
+    return ptx
+
+
 def _never_raising(text: str) -> str:
     """An exception in a user's operator would end its thread, and leave others waiting for it for ever."""
     return re.sub(r"^  ret i32 [1-9]\d*$", "  ret i32 0", text, flags=re.MULTILINE)

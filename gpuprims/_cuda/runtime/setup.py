@@ -6,6 +6,8 @@ from ..._core.errors import NoDeviceError
 from . import driver
 
 OLDEST_CAPABILITY = (7, 5)
+# A launch can overlap the end of the previous kernel. Older drivers cannot capture that in a graph.
+OVERLAPPING_CAPABILITY, OVERLAPPING_DRIVER = (9, 0), (12, 3)
 _OLDEST_DRIVER = (12, 0)
 
 

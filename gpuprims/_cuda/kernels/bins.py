@@ -1,0 +1,144 @@
+"""Summing floats into a few thousand groups without atomics, and so in a fixed order.
+
+Each block adds a chunk into a table of its own, its warps taking turns, and a reduction of columns joins the tables. The bins are float64,
+which is what keeps a long running total as good as a tree of float32. With few groups a table has a copy of each bin
+for every lane. With more, lanes share copies, and those that meet in a bin add up among themselves first.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._core.folds import Fold
+from ..._core.operands import operand
+from ..._core.operators import function_of
+from ..._core.plan import Plan
+from ..._core.problems import Axes, Grouping, Problem
+from .. import tuning
+
+Columns = Any
+_EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
+
+
+def suits(grouping: Grouping) -> bool:
+    is_sum = grouping.fold.unfinished() == Fold(("float32",), (function_of("add", "float32"),))
+    return is_sum and len(grouping.source[0].shape) == 1 and grouping.groups <= tuning.BIN_TABLE
+
+
+def sum_groups(plan: Plan, grouping: Grouping) -> None:
+    ids, groups, fold, source, target, opening = grouping
+    group_bits = (groups - 1).bit_length()
+    table = min(max(32 << group_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE)
+    warps = max(tuning.BIN_WARPS * table // tuning.BIN_TABLE, 2)
+    copy_bits, batch = min(table.bit_length() - 1 - group_bits, 5), 32 * warps * tuning.BIN_BATCH
+    chunk = max(ids.size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
+    chunks = -(-ids.size // chunk)
+    partials = plan.temporary(("float64", "bool"), (chunks, groups))
+    arguments = operand((ids, *source)), operand(partials), (ids.size, chunk, groups, copy_bits)
+    plan.launch(make_sum_chunk, (table, warps, tuning.BIN_BATCH), chunks, 32 * warps, *arguments)
+
+    joining = Fold(("float64",), (function_of("add", "float64"),), masked=True, seeded=fold.seeded)
+    per_group = (tuple(view.broadcast((1, groups), "initial") for view in views) for views in (target, opening))
+    plan.backend.reduce(plan, Problem(joining, Axes((), (0,), (1,)), partials, *per_group), "auto")
+
+
+def _make_merge(table: int) -> Callable:
+    from ..hardware import ballot, count_bits, cuda, device, lowest_bit, make_same_lanes, shuffle, small
+
+    same_lanes = make_same_lanes(table.bit_length())
+
+    @device
+    def merge(place: int, value: float) -> tuple[int, float]:
+        """The first of the lanes with one place gets their sum, by a tree. The others get a spare bin."""
+        lane, peers = cuda.threadIdx.x & 31, same_lanes(place)
+        rank, later = count_bits(peers & (1 << lane) - 1), peers & -2 << lane
+        place = small(table + lane if rank else place)
+        while ballot(1 if later else 0):
+            (other,) = shuffle((value,), lowest_bit(later | 1 << 31))
+            value = value + other if later else value
+            later, rank = later & ballot(~rank & 1), rank >> 1
+        return place, value
+
+    return merge
+
+
+def make_sum_chunk(config: tuple[int, int, int]) -> Callable:
+    from ..._jit.memory import address_of, load, make_convert, make_repeat, shifted, store
+    from ..hardware import ballot, cuda, device, flip_bits, make_shared, opaque, small, sync_warp
+
+    table, warps, batch = config
+    threads, mark_words = 32 * warps, table // 32 + 1
+    shared_bins, shared_marks = make_shared(("float64",), table + 32), make_shared(("int32",), warps * mark_words)
+    merge, repeat = _make_merge(table), make_repeat(batch)
+    as_read, widened = make_convert(("int64", "float32")), make_convert(("int32", "float64"))
+    add = device(lambda total, value: value if total == _EMPTY else total + value)
+
+    @device
+    def load_batch(source: Columns, at: int, stop: int) -> tuple:
+        items = repeat(load(source, min(at, stop - 1)))
+        if at + threads * (batch - 1) < stop:
+            for k in range(batch):
+                items = shifted(items, load(source, at + threads * k))
+        else:
+            for k in range(batch):
+                items = shifted(items, load(source, min(at + threads * k, stop - 1)))
+        return items
+
+    @device
+    def merge_clashes(held: tuple, marks: int) -> tuple:
+        """Each lane flips its bin's mark, and back. One that finds it set has met another."""
+        clashes = 0
+        for k in range(batch):
+            word, bit = marks + 4 * (held[k][0] >> 5), held[k][0] & 31
+            clashes |= (flip_bits(word, 1 << bit) >> bit & 1) << k
+            sync_warp()
+            flip_bits(word, 1 << bit)
+            sync_warp()
+        for k in range(batch):
+            held = shifted(held, merge(held[0][0], held[0][1]) if ballot(clashes >> k & 1) else held[0])
+        return held
+
+    @cuda.jit(launch_bounds=(threads, 6))
+    def sum_chunk(source: Columns, partials: Columns, sizes: tuple) -> None:
+        (size, chunk, groups, _), copy_bits = sizes, small(sizes[3])
+        thread, bins, marks, last_copy = cuda.threadIdx.x, shared_bins(), shared_marks(), small((1 << copy_bits) - 1)
+        lane, warp = small(thread & 31), small(thread >> 5)
+        begin, stop = cuda.blockIdx.x * chunk, min((cuda.blockIdx.x + 1) * chunk, size)
+        coming, at = load_batch(source, begin + thread, stop), thread
+        while at < table + 32:
+            store(bins, at, (_EMPTY,))
+            if at < warps * mark_words:
+                store(marks, at, (0,))
+            at = small(at + threads)
+        cuda.syncthreads()
+
+        while begin < stop:
+            held, left = repeat(widened((0, 0))), small(stop - begin - thread)
+            for k in range(batch):
+                group, value = as_read(coming[k])
+                counts = (group >= 0) & (group < groups) & (threads * k < left)
+                held = shifted(
+                    held, widened((group << copy_bits | lane & last_copy if counts else table + lane, value))
+                )
+            begin += threads * batch
+            coming = load_batch(source, begin + thread, stop)  # on its way while this batch is added
+            if copy_bits < 5:
+                held = merge_clashes(held, address_of(marks) + 4 * mark_words * warp)
+            turn = 0
+            while turn < opaque(warps):
+                if turn == warp:
+                    for k in range(batch):
+                        store(bins, held[k][0], (add(load(bins, held[k][0])[0], held[k][1]),))
+                        sync_warp()
+                cuda.syncthreads()
+                turn += 1
+
+        group = thread
+        while group < groups:
+            total, copy = _EMPTY, 0
+            while copy <= last_copy:  # each lane starts at another copy, and so in another bank
+                (part,) = load(bins, group << copy_bits | lane + copy & last_copy)
+                total, copy = total if part == _EMPTY else add(total, part), copy + 1
+            store(partials, cuda.blockIdx.x * groups + group, (total, total != _EMPTY))
+            group = small(group + threads)
+
+    return sum_chunk
