@@ -63,15 +63,17 @@ def test_jax_and_the_bare_interface_give_cupy(cupy):
 
 def test_cupy_side_stream(cupy):
     x, stream = cupy.zeros(N, cupy.float32), cupy.cuda.Stream(non_blocking=True)
-    gp.sum(x).item()
-    with stream:
-        keep_busy(cupy)
-        x.fill(1)
-        current = gp.sum(x)
-    named = gp.sum(x, stream=stream)
-    assert not stream.done  # neither call waited
-    stream.synchronize()
-    assert current == named == N
+    cupy.cuda.Device().synchronize()
+    for value in (1, 2):  # the first round compiles, for longer than the GPU stays busy
+        with stream:
+            keep_busy(cupy)
+            x.fill(value)
+            current = gp.sum(x)
+        named = gp.sum(x, stream=stream)
+        waited = stream.done
+        stream.synchronize()
+        assert current == named == value * N
+    assert not waited
 
 
 def test_torch_side_stream_and_a_mix_of_libraries(torch, cupy):

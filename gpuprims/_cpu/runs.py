@@ -16,6 +16,7 @@ from .._tasks import sweeps
 
 Columns = Any
 _CHUNK = 2 * CHUNK
+_STRIDE = 16  # keys that are stepped over at once inside a run
 
 
 def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
@@ -48,12 +49,20 @@ def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, tuple]:
     return chunks, arguments
 
 
-def _make_run_finders() -> tuple[Callable, Callable]:
+def _make_run_finders() -> tuple[Callable, Callable, Callable]:
     from .._jit.memory import divide, load
     from .._jit.steps import make_differ
     from .compiler import TARGET
 
     differ = make_differ(TARGET.jit)
+
+    @TARGET.jit
+    def all_are(key: tuple, keys: Columns, first: int) -> bool:
+        """Of `_STRIDE` keys, without a branch, so that they are compared as vectors. False for NaN."""
+        same = True
+        for k in range(_STRIDE):
+            same &= load(keys, first + k)[0] == key[0]
+        return same
 
     @TARGET.jit
     def is_head(keys: Columns, at: int, row_length: tuple) -> bool:
@@ -63,11 +72,22 @@ def _make_run_finders() -> tuple[Callable, Callable]:
     def next_head(keys: Columns, at: int, stop: int, row_length: tuple) -> int:
         stop, key = min(stop, at + row_length[0] - divide(at, row_length)[1]), load(keys, at)
         at += 1
+        while at + _STRIDE <= stop and all_are(key, keys, at):
+            at += _STRIDE
         while at < stop and not differ(key, load(keys, at)):
             at += 1
         return at
 
-    return is_head, next_head
+    @TARGET.jit
+    def last_head(keys: Columns, first: int, stop: int) -> int:
+        at, key = stop - 1, load(keys, stop - 1)
+        while at - _STRIDE >= first and all_are(key, keys, at - _STRIDE):
+            at -= _STRIDE
+        while at > first and not differ(load(keys, at - 1), key):
+            at -= 1
+        return at
+
+    return is_head, next_head, last_head
 
 
 def make_report(config: SweepConfig) -> Callable:
@@ -76,7 +96,7 @@ def make_report(config: SweepConfig) -> Callable:
     from .._jit.stretches import make_fold_stretch
     from .compiler import TARGET
 
-    differ = make_differ(TARGET.jit)
+    differ, (_, _, last_head) = make_differ(TARGET.jit), _make_run_finders()
     fold_stretch = make_fold_stretch(config, make_steps(config.fold, TARGET), TARGET.jit)
 
     @TARGET.jit
@@ -89,9 +109,7 @@ def make_report(config: SweepConfig) -> Callable:
             if at >= first:
                 heads += at == 0 or not differ(load(keys, at - 1), load(keys, at))
                 last_row = at
-        last_run = stop - 1 if heads else first
-        while last_run > last_row and not differ(load(keys, last_run - 1), load(keys, last_run)):
-            last_run -= 1
+        last_run = last_head(keys, last_row, stop) if heads else first
         store(reports, chunk, (heads,) + fold_stretch(source, last_run, stop))
 
     return report
@@ -104,7 +122,7 @@ def make_reduce_chunk(config: tuple[SweepConfig, bool]) -> Callable:
     from .compiler import TARGET
 
     sweep, has_offsets = config
-    steps, (is_head, next_head) = make_steps(sweep.fold, TARGET), _make_run_finders()
+    steps, (is_head, next_head, _) = make_steps(sweep.fold, TARGET), _make_run_finders()
     combine, finish, fold_stretch = steps.combine, steps.finish, make_fold_stretch(sweep, steps, TARGET.jit)
 
     @TARGET.jit
@@ -115,6 +133,8 @@ def make_reduce_chunk(config: tuple[SweepConfig, bool]) -> Callable:
         at, stop = chunk * _CHUNK, min(chunk * _CHUNK + _CHUNK, size)
         before = load(reports, max(chunk - 1, 0))
         runs, starts_run = before[0] if chunk else 0, is_head(keys, at, row_length)
+        if load(reports, chunk)[0] == runs and stop < size and not is_head(keys, stop, row_length):
+            return  # no run starts or ends here
         while at < stop:
             end = next_head(keys, at, stop, row_length)
             state = fold_stretch(source, at, end)
@@ -143,7 +163,7 @@ def make_scan_chunk(config: SweepConfig) -> Callable:
     from .._jit.stretches import make_scan_stretch
     from .compiler import TARGET
 
-    is_head, next_head = _make_run_finders()
+    is_head, next_head, _ = _make_run_finders()
     scan_stretch = make_scan_stretch(config, make_steps(config.fold, TARGET), TARGET.jit)
 
     @TARGET.jit

@@ -120,12 +120,6 @@ def add_atomically(context: Any, builder: ir.IRBuilder, kinds: Any, target: list
     _asm(builder, text, f"{letters[column.access.shared]},{letters[width == 32]}", column.address(index), raw)
 
 
-@generated(nothing)
-def prefetch_item(_: Any, builder: ir.IRBuilder, __: Any, array: list[Column], index: Value) -> None:
-    """Starts the line that holds one item on its way to L2."""
-    _asm(builder, "prefetch.global.L2 [$0];", "l", array[0].address(index))
-
-
 @generated(lambda _: types.int64)
 def count_bits(_: Any, builder: ir.IRBuilder, __: Any, mask: Value) -> Value:
     """Of the low 32."""

@@ -61,9 +61,10 @@ def overlay(stored: Types, results: Types) -> list[int | None]:
 
 
 def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "") -> TileConfig:
-    shape, stored = tuning.SHAPES[kind], stored_types(problem.source)
+    stored = stored_types(problem.source)
     apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
     item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+    shape = (tuning.SHAPES | tuning.WIDE_SHAPES if item_bytes > 4 else tuning.SHAPES)[kind]
     threads = shape.threads
     while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
         threads //= 2

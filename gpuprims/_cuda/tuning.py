@@ -18,7 +18,7 @@ class Shape(NamedTuple):
 # A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
 SHAPES = {
     "reduce": Shape(256, 63, 45 << 10),
-    "scan": Shape(256, 63, 43 << 10, 5, 16),
+    "scan": Shape(256, 63, 31 << 10, 7, 16),
     "scan rows": Shape(256, 31, 31 << 10, 7),
     "scan by key": Shape(128, 31, 31 << 10, 7),
     "reduce rows": Shape(256, 31, 31 << 10),
@@ -28,6 +28,7 @@ SHAPES = {
     "select": Shape(256, 31, 39 << 10, 5),
     "narrow columns": Shape(256, 31, 31 << 10),
 }
+WIDE_SHAPES = {"scan": Shape(256, 31, 43 << 10, 5, 16), "scan rows": Shape(256, 31, 43 << 10, 5, 16)}  # over 4 bytes
 PREFETCH_BYTES = dict.fromkeys(["scan", "scan rows", "scan by key", "segment scan"], 5 << 20)  # how far ahead, into L2
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
@@ -36,7 +37,6 @@ MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums
 PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items
 
 OFFSET_BATCH = 8  # segments' offsets that a thread loads at once
-OFFSET_TILES_AHEAD = 512  # whose offsets are prefetched
 
 TASK_THREADS = 256
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
@@ -55,7 +55,6 @@ RADIX_ITEMS = 24  # the most for each thread
 RADIX_TILE_BYTES = 40 << 10
 RADIX_ID_TILE_BYTES = 32 << 10  # narrow digits need less to fill their stretches, so a fourth block pays
 RADIX_SHARED_BYTES = 128 << 10  # of tiles on a multiprocessor, for which registers must leave room
-CHAIN_BATCH = 4  # earlier tiles' counts that a thread loads at once
 COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
 
 SCATTER_THREADS = 512

@@ -41,10 +41,11 @@ def _shrink(tuning):
     tuning.SHAPES = {
         kind: shape._replace(threads=64, max_items=3, blocks=3, window=3) for kind, shape in tuning.SHAPES.items()
     }
+    tuning.WIDE_SHAPES = {}
     tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
     tuning.RADIX_BITS = 1
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
-    tuning.PARKED_SHARE, tuning.OFFSET_BATCH, tuning.OFFSET_TILES_AHEAD = 4, 2, 2
+    tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
     tuning.TASK_THREADS = 32
     tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.RADIX_ITEMS, tuning.COUNTING_CHUNK = 6, 6, 3, 700
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2

@@ -234,10 +234,6 @@ def prefetch(address, size):
     heap.locate(address, size, 16)
 
 
-def prefetch_item(array, index):
-    load(array, index)
-
-
 def fence_before_bulk_copy():
     pass
 

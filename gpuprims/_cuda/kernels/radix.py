@@ -107,28 +107,23 @@ def make_count_digits(config: tuple[str, int, int, int]) -> Callable:
 
 
 def _make_count_earlier(digits: int) -> Callable:
-    from ..._jit.memory import make_repeat, shifted
-    from ..hardware import device, load_relaxed, pause, small, store_relaxed
+    from ..hardware import device, load_relaxed, pause, store_relaxed
 
-    nanoseconds, batch = tuning.PAUSE_NANOSECONDS, tuning.CHAIN_BATCH
-    repeat = make_repeat(batch)
+    nanoseconds = tuning.PAUSE_NANOSECONDS
 
     @device
-    def count_earlier(slot: int, place: int, stamp: int, own: int) -> int:
-        """Adds up the `place` earlier tiles' counts of this thread's digit, as far back as one that knows its total."""
-        total, back = 0, small(1)
+    def count_earlier(slot: int, stamp: int, own: int) -> int:
+        """Adds up earlier tiles' counts of this thread's digit, as far back as one that knows its total."""
+        total, earlier = 0, slot - 8 * digits
         while True:
-            words = repeat(0)
-            for k in range(batch):
-                words = shifted(words, load_relaxed(slot - 8 * digits * min(small(back + k), small(place))))
-            for k in range(batch):
-                if words[k] < stamp:
-                    pause(nanoseconds)
-                    break
-                total, back = total + (words[k] & _COMPLETE - 1), small(back + 1)
-                if words[k] & _COMPLETE:
-                    store_relaxed(slot, stamp | _COMPLETE | total + own)
-                    return total
+            word = load_relaxed(earlier)
+            if word < stamp:
+                pause(nanoseconds)
+                continue
+            total, earlier = total + (word & _COMPLETE - 1), earlier - 8 * digits
+            if word & _COMPLETE:
+                store_relaxed(slot, stamp | _COMPLETE | total + own)
+                return total
 
     return count_earlier
 
@@ -224,7 +219,7 @@ def make_pass(config: PassConfig) -> Callable:
             for k in range(items):
                 if first + 32 * k < count:
                     store(tile, place_of(own_counters, held[k]), carried(load(source, begin + first + 32 * k), order))
-        earlier = count_earlier(slot, place, stamp, total) if place else 0
+        earlier = count_earlier(slot, stamp, total) if place else 0
         store(bases, thread, (load(at_row(starts, row), thread)[0] + earlier - start,))
         cuda.syncthreads()
 

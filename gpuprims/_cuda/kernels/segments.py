@@ -38,10 +38,10 @@ def plan_segments(plan: Plan, segments: Segments) -> None:
 def _make_open_tile(config: TileConfig, reverse: bool) -> Callable:
     from ..._jit.memory import load, make_repeat, shifted, store
     from .. import staging
-    from ..hardware import cuda, device, make_retyped, make_shared, prefetch_item, small
+    from ..hardware import cuda, device, make_retyped, make_shared, small
 
     claim, fetch, await_fetches = staging.make_staging(config)
-    batch, tiles_ahead = tuning.OFFSET_BATCH, tuning.OFFSET_TILES_AHEAD
+    batch = tuning.OFFSET_BATCH
     offset, share_of, repeat = make_offset(reverse, device), make_share_of(device), make_repeat(batch)
     threads, items, reciprocal = config.threads, config.items, -(-(1 << 18) // config.items)
     # A byte for each item, so that marking needs no atomics; 36 for each thread, so that banks do not conflict.
@@ -56,10 +56,6 @@ def _make_open_tile(config: TileConfig, reverse: bool) -> Callable:
         first, stop, begin, end = share_of(cuts, number, sizes[2])
         count, ends = small(end - begin), small(stop - first)
         values = fetch(source, begin, count, arrival, ahead if begin + ahead + count <= sizes[1] else 0)
-        if tiles_ahead and number + tiles_ahead < cuda.gridDim.x:
-            later, later_stop, _, _ = share_of(cuts, number + tiles_ahead, sizes[2])
-            if later + 32 * thread < later_stop:
-                prefetch_item(offsets, later + 32 * thread)
         cuda.syncthreads()
 
         at = thread
@@ -109,49 +105,56 @@ def make_reduce_segments(specialisation: tuple[TileConfig, bool]) -> Callable:
     from .. import tiles
     from ..hardware import COMPILER, cuda, device, small
 
-    config, reverse = specialisation
-    batch = tuning.OFFSET_BATCH
+    (config, reverse), batch = specialisation, tuning.OFFSET_BATCH
     steps, threads, repeat = make_steps(config.fold, COMPILER), config.threads, make_repeat(batch)
     open_tile, close_runs = _make_open_tile(config, reverse), tiles.make_close_runs(config, steps)
     conclude, finish, convert, blank = steps.conclude, steps.finish, steps.convert, steps.blank
     offset = make_offset(reverse, device)
+
+    @device
+    def bounds_of(at: int, offsets: Columns, length: int, first: int, ends: int, begin: int) -> tuple[int, int]:
+        """Where the tile's segment number `at` starts and stops, counted from the tile's first item."""
+        segment = first + small(min(small(at), small(ends - 1)))
+        low, high = offset(offsets, segment, length), offset(offsets, segment + 1, length)
+        return small(low - begin), small(high - begin)
+
+    @device
+    def result_of(bounds: tuple, states: Columns, count: int, start: tuple, row_count: int) -> tuple:
+        since, until = bounds
+        if (since < until) & (until > 0) & (until <= count):
+            return conclude(load(states, until - 1), start, row_count)
+        return finish(convert(start), row_count)
 
     @cuda.jit(launch_bounds=config.bounds)
     def reduce_segments(
         offsets: Columns, cuts: Columns, sizes: tuple, source: Columns, ahead: int,
         reports: Columns, leads: Columns, target: Columns, opening: Columns, row_count: int,
     ) -> None:  # fmt: skip
-        thread, length, start = cuda.threadIdx.x, sizes[1], load(opening, 0)
-        number, first, ends, begin, count, values, heads, continues = open_tile(
-            offsets, cuts, sizes, source, ahead, NO_BOARD
-        )
+        thread, start = cuda.threadIdx.x, load(opening, 0)
+        tile = open_tile(offsets, cuts, sizes, source, ahead, NO_BOARD)
+        number, first, ends, begin, count, values, heads, continues = tile
+        # Unless segments are short, one for each thread is all there are, and this hides the wait for their offsets.
+        own = bounds_of(thread, offsets, sizes[1], first, ends, begin) if thread < ends else (small(0), small(-1))
         states, _, total = close_runs(values, begin, count, heads)
         cuda.syncthreads()
 
-        # Segments that lie wholly in this tile.
-        at = small(thread + continues)
-        while at < ends:
-            bounds = repeat((small(0), small(0)))
-            for step in range(batch):
-                segment = first + small(min(small(at + step * threads), small(ends - 1)))
-                low, high = offset(offsets, segment, length), offset(offsets, segment + 1, length)
-                bounds = shifted(bounds, (small(low - begin), small(high - begin)))
-            for step in range(batch):
-                since, until = bounds[step]
-                if small(at + step * threads) < ends:
-                    if (since < until) & (until > 0) & (until <= count):
-                        result = conclude(load(states, until - 1), start, row_count)
-                    else:
-                        result = finish(convert(start), row_count)
-                    store(target, first + at + step * threads, result)
-            at = small(at + batch * threads)
-
         if thread == 0:
             store(reports, number, (total[0] if count else 1,) + total[1:])
-            rest = offset(offsets, first + 1, length) - begin if continues and ends else -1
-            if (rest > 0) & (rest <= count):
-                store(leads, number, (LEAD,) + load(states, rest - 1))
+            if continues & (own[1] > 0) & (own[1] <= count):
+                store(leads, number, (LEAD,) + load(states, own[1] - 1))
             else:
-                store(leads, number, (EMPTY_LEAD if rest == 0 else NO_LEAD,) + blank())
+                store(leads, number, (EMPTY_LEAD if continues & (own[1] == 0) else NO_LEAD,) + blank())
+        if (thread >= continues) & (thread < ends):
+            store(target, first + thread, result_of(own, states, count, start, row_count))
+
+        at = small(thread + threads)
+        while at < ends:
+            bounds = repeat(own)
+            for step in range(batch):
+                bounds = shifted(bounds, bounds_of(at + step * threads, offsets, sizes[1], first, ends, begin))
+            for step in range(batch):
+                if small(at + step * threads) < ends:
+                    store(target, first + at + step * threads, result_of(bounds[step], states, count, start, row_count))
+            at = small(at + batch * threads)
 
     return reduce_segments
