@@ -179,13 +179,13 @@ def small(name: str, size: int) -> Trial:
     return Trial(lambda: ours(x), matches(lambda: theirs(x, dtype="float64")), peers=peers)
 
 
-def on_host(name: str) -> Trial:
+def on_host(name: str, size: int, run: int = 0) -> Trial:
     rng = np.random.default_rng(0)
-    x = rng.random(1 << 26, np.float32)
+    x = rng.random(size, np.float32)
     if name != "sum_by_key":
         check = matches(lambda: getattr(x, name)(dtype="float64"))
         return Trial(lambda: getattr(gp, name)(x), check, peers={"NumPy": getattr(x, name)})
-    keys = np.cumsum(rng.random(x.size, np.float32) < 1 / 32, dtype=np.int32)
+    keys = np.cumsum(rng.random(x.size, np.float32) < 1 / run, dtype=np.int32)
 
     def with_numpy(dtype: Any = None) -> Any:
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
@@ -213,5 +213,8 @@ def chunked_cumsum(chunks: int) -> Trial:
 
 for _chunks in (100, 1000):
     case(HOST, f"cumsum of 2^26 in {_chunks} Dask chunks", chunked_cumsum, _chunks)
-for _name in ("sum", "cumsum", "sum_by_key"):
-    case(HOST, f"{_name} of 2^26", on_host, _name)
+for _size in (1 << 16, 1 << 26):
+    for _name in ("sum", "cumsum"):
+        case(HOST, f"{_name} of {power(_size)}", on_host, _name, _size)
+    for _run in (32, 1024):
+        case(HOST, f"sum_by_key of {power(_size)}, runs of {_run}", on_host, "sum_by_key", _size, _run)

@@ -10,11 +10,8 @@ from ._cuda.collectives import block_size, make_block_scan, make_warp_scan, thre
 from ._cuda.hardware import cuda, device
 from ._cuda.user_copies import copy_share
 from ._cuda.user_values import Values, make_opening, values_for
-from ._jit.memory import make_convert
 
 __all__ = ["copy_bytes", "make_reduce", "make_scan"]
-
-_signed = make_convert(("int64",) * 3)
 
 
 def _make_scan(values: Values, threads: int) -> Callable:
@@ -61,6 +58,5 @@ def make_scan(op: Any, dtype: Any, threads: int, exclusive: bool = False) -> Cal
 @device
 def copy_bytes(target: Any, target_start: int, source: Any, source_start: int, length: int) -> None:
     """Copy `length` bytes between 1-D uint8 arrays, at any alignment. The two ranges must not overlap."""
-    place, start, count = _signed((target_start, source_start, length))
-    copy_share(target, place, source, start, count, thread_in_block(), block_size())
+    copy_share(target, source, (target_start, source_start, length), thread_in_block(), block_size())
     cuda.syncthreads()

@@ -6,15 +6,16 @@ import numpy as np
 
 from ._calls.call import Call
 from ._calls.dispatch import Steps, dispatch_steps
+from ._calls.options import size_argument
 from ._calls.recipes import SUMMARIES, grouped_recipe, lacks_identity, shared_opening
 from ._calls.rules import Recipe, constants, recipe_for
-from ._calls.surveys import size_argument, survey
+from ._calls.surveys import survey
 from ._core import dtypes
 from ._core.operators import Custom, resolve
 from ._core.problems import Grouping, Scatter
 from ._core.views import View, Views
 from ._dask import is_chunked, refuse
-from ._tasks.copies import copy
+from ._tasks.copies import clear, copy
 
 __all__ = ["bincount", "group_reduce"]
 
@@ -111,8 +112,8 @@ def _plan_check(call: Call, limit: int, drop_negative: bool) -> None:
 
 
 def _count(call: Call, ids: View, counts: View) -> None:
-    zero, one = constants(("int64", "int64"), (0, 1))
-    copy(call.plan, (zero,), (counts,))
+    (one,) = constants(("int64",), (1,))
+    clear(call.plan, counts)
     if ids.size and counts.size:
         scatter = Scatter(ids, one.broadcast(ids.shape, "ids"), counts, len(ids.shape) - 1, counting=True)
         call.backend.scatter_add(call.plan, scatter)

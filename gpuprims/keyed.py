@@ -10,12 +10,13 @@ from ._calls.recipes import SUMMARIES, grouped_recipe
 from ._calls.rows import plan_scan
 from ._calls.rules import Recipe, constants, opening_for, recipe_for
 from ._core import operators
+from ._core.axes import Axes
 from ._core.folds import Fold
 from ._core.operators import Custom, resolve
-from ._core.problems import Axes, Problem, RunTargets, Segments
+from ._core.problems import Problem, RunTargets, Segments
 from ._core.views import View, Views
 from ._dask import is_chunked, refuse
-from ._tasks.copies import copy
+from ._tasks.copies import clear, copy
 
 __all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
 
@@ -133,7 +134,7 @@ def _plan_reduction(call: Call, keys: View, source: Views, recipe: Recipe, trim:
 
     if not keys.size:
         for view in filter(None, (found.total, offsets)):
-            copy(plan, (View.scalar("int64"),), (view,))
+            clear(plan, view)
     elif features:
         _plan_features(call, problem, found)
     else:
@@ -158,10 +159,8 @@ def _plan_scan_by_key(call: Call, op: str | Custom, exclusive: bool, reverse: bo
     keys, source = _keys(call), call.values("values")
     shape, axes = source[0].shape, _along_last(keys)
     if len(keys.shape) == 1 and shape[:1] == keys.shape:  # any further axes are features, each scanned as a row
-        keys, axes = (
-            keys.with_axes(range(1, len(shape))).broadcast(shape, "keys"),
-            Axes(tuple(range(1, len(shape))), (0,)),
-        )
+        keys = keys.with_axes(range(1, len(shape))).broadcast(shape, "keys")
+        axes = Axes(tuple(range(1, len(shape))), (0,))
     if shape != keys.shape:
         raise ValueError(f"values has shape {shape}; it must have the shape of keys, {keys.shape}")
     recipe = recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype)

@@ -6,8 +6,9 @@ from typing import Any
 from ._arrays import BY_TYPE
 from ._calls.call import Call
 from ._calls.dispatch import dispatch, dispatch_plain
+from ._calls.options import check_choice
 from ._calls.rows import plan_reduction
-from ._calls.rules import check_choice, recipe_for
+from ._calls.rules import recipe_for
 from ._core.functions import Function
 from ._core.operators import Custom, resolve
 from ._dask import is_chunked, refuse

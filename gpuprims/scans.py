@@ -7,13 +7,15 @@ from ._arrays import BY_TYPE
 from ._arrays.host import PYTHON_SCALARS
 from ._calls.call import Call, broadcast_together
 from ._calls.dispatch import dispatch, dispatch_plain
+from ._calls.options import check_choice, one_axis
 from ._calls.rows import plan_scan, scan_axes, scan_targets
-from ._calls.rules import Recipe, check_choice, constants, initial_views, one_axis, opening_for, recipe_for
+from ._calls.rules import Recipe, constants, initial_views, opening_for, recipe_for
 from ._core import dtypes
+from ._core.axes import arrange
 from ._core.folds import Fold
 from ._core.functions import Function
 from ._core.operators import Custom, resolve
-from ._core.problems import Problem, arrange
+from ._core.problems import Problem
 from ._dask import is_chunked, refuse
 from ._tasks.copies import copy
 

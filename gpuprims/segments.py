@@ -9,8 +9,9 @@ from ._calls.dispatch import Steps, dispatch_steps
 from ._calls.recipes import SUMMARIES, grouped_recipe, lacks_identity, shared_opening
 from ._calls.rules import opening_for, recipe_for
 from ._calls.surveys import survey
+from ._core.axes import Axes
 from ._core.operators import Custom, resolve
-from ._core.problems import Axes, Problem, Segments
+from ._core.problems import Problem, Segments
 from ._core.views import View, Views
 
 __all__ = ["segment_reduce", "segment_scan"]

@@ -6,12 +6,12 @@ import numpy as np
 
 from ._calls.call import Call
 from ._calls.dispatch import Steps, dispatch, dispatch_steps
-from ._calls.surveys import TOO_MANY, size_argument, survey
+from ._calls.surveys import TOO_MANY, Finding, survey
 from ._core.functions import Function
 from ._core.problems import Selection
 from ._core.views import View
 from ._dask import is_chunked, refuse
-from ._tasks.copies import copy, take_rows
+from ._tasks.copies import clear, take_rows
 from ._tasks.lookups import repeat_rows
 
 __all__ = ["flatnonzero", "repeat", "select"]
@@ -58,15 +58,7 @@ def repeat(
     """
 
     def work(steps: Steps) -> Any:
-        total = None if size is None else size_argument("size", size)
-        if total is None or check:
-            found = steps.survey(_plan_check)
-            if found.fault and check:
-                raise ValueError(f"counts[{found.position}] is {found.value}; it must not be negative")
-            if total not in (None, found.total):
-                raise ValueError(f"size is {total}; it must be the total of counts, {found.total}")
-            total = found.total
-        return steps.run(_plan_repeat, total)
+        return steps.run(_plan_repeat, steps.total(_plan_check, size, check, _reject_count, "the total of counts"))
 
     return dispatch_steps(work, {"x": x, "counts": counts}, device, stream)
 
@@ -90,7 +82,7 @@ def _select(call: Call, selection: Selection) -> None:
     if selection.tested.size:
         call.backend.select(call.plan, selection)
     else:
-        copy(call.plan, (View.scalar("int64"),), (selection.total,))
+        clear(call.plan, selection.total)
 
 
 def _plan_select(call: Call, keep: Function | None, trim: bool) -> None:
@@ -125,6 +117,10 @@ def _counts(call: Call) -> tuple[View, View]:
 def _judge_count(item: tuple) -> tuple:
     count = np.int64(item[1])
     return 1 if item[1] < 0 else 0, item[0], count, count if count >= 0 or item[1] < 0 else TOO_MANY
+
+
+def _reject_count(found: Finding) -> None:
+    raise ValueError(f"counts[{found.position}] is {found.value}; it must not be negative")
 
 
 def _plan_check(call: Call) -> None:

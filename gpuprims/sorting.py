@@ -4,12 +4,14 @@ from typing import Any
 
 from ._calls.call import Call
 from ._calls.dispatch import dispatch
-from ._calls.rules import constants, one_axis, recipe_for
+from ._calls.options import one_axis
+from ._calls.rules import constants, recipe_for
+from ._core.axes import Axes
 from ._core.dtypes import size_of
-from ._core.problems import Axes, Problem, RunTargets
+from ._core.problems import Problem, RunTargets
 from ._core.sorting import Sorting
 from ._core.views import View, Views
-from ._tasks.copies import copy
+from ._tasks.copies import clear, copy
 from ._tasks.lookups import lower_bounds
 
 __all__ = ["argsort", "sort", "sort_by_key", "unique"]
@@ -110,17 +112,15 @@ def _plan_sort_by_key(call: Call, axis: int | None, descending: bool) -> None:
 
 def _plan_unique(call: Call, return_inverse: bool, return_counts: bool) -> None:
     plan, (x, flat) = call.plan, _keys(call, "x", None)
-    (ordered,), found = (
-        plan.temporary((x.type,), flat),
-        RunTargets(plan.result(x.type, flat), plan.result("int64", ()), None),
-    )
+    (ordered,) = plan.temporary((x.type,), flat)
+    found = RunTargets(plan.result(x.type, flat), plan.result("int64", ()), None)
     counts = plan.result("int64", flat) if return_counts else plan.temporary(("int64",), flat)[0]
     inverse = plan.result("int64", x.shape) if return_inverse else None
     extras = [*filter(None, [inverse]), *[counts] * bool(return_counts)]
     call.returns((found.keys, *extras) if extras else found.keys)
     call.trim((found.keys, counts) if return_counts else (found.keys,), found.total)
     if not x.size:
-        return copy(plan, (View.scalar("int64"),), (found.total,))
+        return clear(plan, found.total)
 
     order = _sort(call, (x,), (ordered,), None, descending=False).order
     ones = tuple(view.broadcast(flat, "x") for view in constants(("int64",), (1,)))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ._calls.call import Call, broadcast_together
 from ._calls.dispatch import Steps, dispatch_steps
-from ._calls.surveys import size_argument, survey
+from ._calls.surveys import Finding, survey
 from ._core.views import View, Views
 from ._tasks import ranges
-from ._tasks.copies import copy
+from ._tasks.copies import clear
 from ._tasks.offsets import running_total
 from ._tasks.ranges import BAD_INDEX
 
@@ -57,17 +57,7 @@ def take_strings(
     """
 
     def work(steps: Steps) -> Any:
-        total = None if size is None else size_argument("size", size)
-        if total is None or check:
-            found = steps.survey(_plan_check_strings)
-            named = f"indices[{found.position}] is {found.value}"
-            if found.fault == BAD_INDEX and check:
-                raise IndexError(f"{named}; it must name one of the len(offsets) - 1 strings")
-            if found.fault and check:
-                raise ValueError(f"{named}, whose offsets decrease or lie outside 0..len(data)")
-            if total not in (None, found.total):
-                raise ValueError(f"size is {total}; it must be the chosen strings' total length, {found.total}")
-            total = found.total
+        total = steps.total(_plan_check_strings, size, check, _reject_string, "the chosen strings' total length")
         return steps.run(_plan_take, total)
 
     return dispatch_steps(work, {"data": data, "offsets": offsets, "indices": indices}, device, stream)
@@ -120,6 +110,13 @@ def _strings(call: Call) -> tuple[View, View, Views]:
     return data, indices, ranges.string_ranges(call.plan, data, offsets, indices)
 
 
+def _reject_string(found: Finding) -> None:
+    named = f"indices[{found.position}] is {found.value}"
+    if found.fault == BAD_INDEX:
+        raise IndexError(f"{named}; it must name one of the len(offsets) - 1 strings")
+    raise ValueError(f"{named}, whose offsets decrease or lie outside 0..len(data)")
+
+
 def _plan_check_strings(call: Call) -> None:
     _, indices, (_, lengths) = _strings(call)
     survey(call, lambda item: (min(item[2], 0), item[0], np.int64(item[1]), item[2]), (indices, lengths))
@@ -129,6 +126,6 @@ def _plan_take(call: Call, size: int) -> None:
     plan, (data, indices, (starts, lengths)) = call.plan, _strings(call)
     taken, offsets = plan.result("uint8", (size,)), plan.result("int64", (indices.size + 1,))
     call.returns((taken, offsets))
-    copy(plan, (View.scalar("int64"),), (offsets.sliced(0, 0, 1),))
+    clear(plan, offsets.sliced(0, 0, 1))
     running_total(plan, (lengths,), offsets.sliced(0, 1, indices.size))
     ranges.copy_ranges(plan, data, taken, (starts, offsets.sliced(0, 0, indices.size), lengths))

@@ -7,9 +7,10 @@ import numpy as np
 
 from ._calls.call import Call
 from ._calls.dispatch import dispatch
+from ._calls.options import several_axes
 from ._calls.recipes import inexact_type, mean_recipe, position_recipe
 from ._calls.rows import plan_reduction
-from ._calls.rules import Recipe, several_axes
+from ._calls.rules import Recipe
 from ._core import dtypes, operators
 from ._core.folds import Fold
 from ._core.functions import Function

@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import importlib
 from types import ModuleType
+from unittest import mock
 
 import numpy as np
 
@@ -78,16 +79,19 @@ class _Device(Cpu):
     def cuda(self):
         return self.module("_cuda.hardware").cuda
 
-    @contextlib.contextmanager
     def loading(self, asynchronous, bulk):
         """Uses the load path of an older GPU."""
+        return self.pretending(loading=self.module("_cuda.tuning").Loading(asynchronous, bulk))
+
+    @contextlib.contextmanager
+    def pretending(self, **traits):
+        """Plans as for another GPU."""
         gpu, jobs = self.module("_cuda.backend").gpu(0), self.module("_calls.dispatch")._job
-        usual, gpu.loading = gpu.loading, self.module("_cuda.tuning").Loading(asynchronous, bulk)
         jobs.cache_clear()
         try:
-            yield
+            with mock.patch.multiple(gpu, **traits):
+                yield
         finally:
-            gpu.loading = usual
             jobs.cache_clear()
 
 
@@ -110,7 +114,7 @@ class Emulator(_Device):
         layout = self.module("_arrays.library").Layout(*self._home.view(like, "x")[2])
         array = object.__new__(type(buffer))
         vars(array).update(vars(buffer), address=buffer.address + offset)
-        array.view = self.module("_calls.call").view_of(layout._replace(aligned=not offset % like.itemsize), 0)
+        array.view = self.module("_calls.layouts").view_of(layout._replace(aligned=not offset % like.itemsize), 0)
         return array
 
     def download(self, array):

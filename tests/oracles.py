@@ -63,6 +63,12 @@ def run_keys(rng, length, mean_run):
     return np.cumsum(rng.random(length) < 1 / mean_run, dtype=np.int32) % 5
 
 
+def patchy_flags(rng, length):
+    """Stretches of a few tiles in which none, a few, about as many as can be parked, or all are set."""
+    shares = rng.choice([0, 0.01, 1 / 15, 1 / 4, 1], 12 + length // 9000)
+    return rng.random(length) < shares[np.arange(length) * shares.size // length]
+
+
 def run_starts(keys):
     """Flat positions; each row of the last axis starts a run."""
     heads = np.ones(keys.shape, bool)

@@ -29,7 +29,8 @@ if __name__ == "__main__":
     cupy.cuda.set_allocator(None)  # a pool would hide overruns and stale contents
     data = moved(inputs(rows=7001), cupy.asarray)
     for bulk in [False] if "--without-bulk" in sys.argv else {False, Gpu().module("_cuda.backend").gpu(0).loading.bulk}:
-        with Gpu().loading(asynchronous=bulk, bulk=bulk):
+        # With one multiprocessor, blocks take several tiles each.
+        with Gpu().loading(asynchronous=bulk, bulk=bulk), Gpu().pretending(multiprocessors=1):
             for name in FAMILIES:
                 (CALLS | WAITING)[name](data)
     building_blocks[140, 100](data.ids, data.text, data.target, cupy.asarray(np.zeros(2, np.int32)))

@@ -30,6 +30,7 @@ SORTS_AND_COPIES = {
     "bitonic sort": lambda: gp.argsort(Described((N // 32, 32), "float64")),
     "bincount": lambda: gp.bincount(KEYS, size=256, check=False),
     "atomic sums": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 22, deterministic=False, check=False),
+    "sums in bins": lambda: gp.group_reduce(KEYS, X, num_groups=4096, check=False),
     "segments of features": lambda: gp.segment_reduce(Described((N // 64, 64)), Described(99, "int64"), check=False),
     "copy_ranges": lambda: gp.copy_ranges(BYTES, KEYS, BYTES, KEYS, KEYS, check=False),
 }
@@ -70,9 +71,16 @@ def test_tiles_arrive_by_the_widest_copy(name, capability):
         (8, 0): r"cp\.async\.cg",
         (9, 0): r"cp\.async\.bulk\.shared",
     }
-    for kernel in compiled(STAGED[name], capability)[-1:]:
+    for kernel in compiled(STAGED[name], capability):
         assert_no_local_memory(kernel)
-        assert re.search(expected[capability], kernel.ptx)
+        assert re.search(expected[capability], kernel.ptx) or "each_alone" in kernel.name
+
+
+@pytest.mark.parametrize("capability", [(8, 0), (9, 0)], ids=str)
+def test_a_kernel_that_may_start_early_first_waits_for_the_previous_one(capability):
+    for kernel in compiled(STAGED["segment_reduce"], capability):
+        body = kernel.ptx.partition(".entry")[2].partition("{")[2]
+        assert body.lstrip().startswith("griddepcontrol.wait;") == (capability >= (9, 0))
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)

@@ -109,3 +109,19 @@ def test_an_operator_that_raises_cannot_hang_the_gpu(cupy):
     x = cupy.ones(N, cupy.int32)
     x[N // 2] = -1
     assert gp.scan(x, refuses_negatives)[1000] == 1001
+
+
+@pytest.mark.parametrize("size", [1000, N])
+def test_back_to_back_calls_see_each_others_results(cupy, size):
+    """Launches overlap on recent GPUs, with each other and with another library's."""
+    start = np.arange(size, dtype=np.uint32)
+    x, y, expected = cupy.asarray(start), cupy.empty(size, np.uint32), start
+    for _ in range(2):  # the first round compiles; the second is all queued before any of it runs
+        keep_busy(cupy)
+        for _ in range(20):
+            gp.cumsum(x, out=y)
+            gp.cumsum(y, reverse=True, out=x)
+            x += 1
+        for _ in range(20):
+            expected = expected.cumsum(dtype=np.uint32)[::-1].cumsum(dtype=np.uint32)[::-1] + 1
+    np.testing.assert_array_equal(x.get(), expected)

@@ -6,6 +6,7 @@ from oracles import (
     intervals,
     merge_intervals,
     own_run_start,
+    patchy_flags,
     precise,
     run_keys,
     run_starts,
@@ -34,6 +35,18 @@ def test_reduction_order_coverage_and_padding(gp, rng):
         _, (first, last) = gp.reduce_by_key(keys, intervals(gp.long), merge_intervals)
         check(first, run_starts(keys) + 1, np.int32)
         check(last, np.r_[run_starts(keys)[1:], gp.long] + 1, np.int32)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_tiles_with_few_runs_among_tiles_with_many(gp, rng, rows):
+    size = gp.lengths[-1] // 3 * 3
+    for _ in range(3):
+        keys = np.cumsum(patchy_flags(rng, size), dtype=np.int32).reshape(rows, -1)
+        runs, starts = gp.reduce_by_key(keys, intervals(keys.shape), merge_intervals), run_starts(keys)
+        check(runs.keys, keys.ravel()[starts])
+        check(runs.values[0], starts + 1, np.int32)
+        check(runs.values[1], np.r_[starts[1:], size] + 1, np.int32)
+        check(runs.offsets, np.searchsorted(starts, np.arange(rows + 1) * keys.shape[1]))
 
 
 def test_runs_that_end_exactly_at_tile_edges(gp):

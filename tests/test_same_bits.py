@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from oracles import packed_field, run_keys, same_bits
+from oracles import packed_field, patchy_flags, run_keys, same_bits
 
 
 def float_results(gp, keys, x):
@@ -45,6 +45,14 @@ def test_every_load_path(kernels, rng, asynchronous, step):
             same_bits(actual, wanted)
 
 
+def test_any_number_of_multiprocessors(kernels, rng):
+    keys, x = np.cumsum(patchy_flags(rng, kernels.long), dtype=np.int32), data(kernels, rng)[1]
+    expected = kernels.sum_by_key(keys, x).values
+    for count in (1, 2, 1000):
+        with kernels.pretending(multiprocessors=count):
+            same_bits(kernels.sum_by_key(keys, x).values, expected)
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_portable_path_along_axes(kernels, rng, axis):
     x = rng.standard_normal((kernels.long // 3, 3)).astype(np.float32)
@@ -61,6 +69,7 @@ def test_twenty_million_ones(gp):
     ones, keys = np.ones(n, np.float32), np.zeros(n, np.int32)
     assert gp.sum(ones) == gp.sum(ones, method="recursive") == gp.sum_by_key(keys, ones).values[0] == n
     assert gp.cumsum(ones)[-1] == gp.cumsum(ones, method="blelloch")[-1] == gp.scan_by_key(keys, ones)[-1] == n
+    assert gp.group_reduce(keys, ones)[0] == gp.group_reduce(keys, ones, num_groups=1000)[0] == n
     columns = np.ones((n, 2), np.float32)
     assert gp.sum(columns, 0).tolist() == gp.cumsum(columns, 0)[-1].tolist() == [n, n]
 

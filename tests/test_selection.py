@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
-from oracles import check, same_bits, sample
+from oracles import check, patchy_flags, same_bits, sample
 
 
 def test_masks_at_every_length(gp, rng):
     for length, share in zip(gp.lengths * 2, [0.5, 0, 0.01, 1, 0.99] * 10, strict=False):
         x, keep = sample(rng, length, "float32"), rng.random(length) < share
+        same_bits(gp.select(x, keep), x[keep])
+
+
+def test_tiles_that_keep_little_among_tiles_that_keep_much(gp, rng):
+    for _ in range(3):
+        x, keep = sample(rng, gp.lengths[-1], "float32"), patchy_flags(rng, gp.lengths[-1])
         same_bits(gp.select(x, keep), x[keep])
 
 

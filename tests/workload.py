@@ -8,6 +8,10 @@ import numpy as np
 import gpuprims as gp
 
 GROUPS = 300
+_OF_ONE_ARRAY = (
+    "prod", "min", "max", "any", "all", "argmin", "argmax", "mean", "var", "logsumexp",
+    "cumprod", "cummin", "cummax", "logcumsumexp", "argsort",
+)  # fmt: skip
 
 
 def inputs(seed=0, rows=6000):
@@ -23,6 +27,7 @@ def inputs(seed=0, rows=6000):
         "ids": ids,
         "keys": np.cumsum(noise % 50 == 0, dtype=np.int32),
         "keep": noise % 3 == 0,
+        "rare": noise % 50 == 0,
         "text": (noise % 251).astype(np.uint8),
         "offsets": np.r_[0, np.sort(noise[: rows - 1] % size), size].astype(np.int32),
         "row_offsets": np.r_[0, np.sort(noise[:50] % rows), rows].astype(np.int32),
@@ -57,29 +62,10 @@ CALLS = {
     ],
     "reduce": lambda d: gp.reduce(d.x, lambda a, b: a + b),
     "scan": lambda d: gp.scan(d.x, reverse=True, initial=1, include_initial=True),
-    **{
-        name: lambda d, name=name: getattr(gp, name)(d.x)
-        for name in (
-            "prod",
-            "min",
-            "max",
-            "any",
-            "all",
-            "argmin",
-            "argmax",
-            "mean",
-            "var",
-            "logsumexp",
-            "cumprod",
-            "cummin",
-            "cummax",
-            "logcumsumexp",
-            "argsort",
-        )
-    },
+    **{name: lambda d, name=name: getattr(gp, name)(d.x) for name in _OF_ONE_ARRAY},
     "minmax": lambda d: list(gp.minmax(d.x)),
     "linear_recurrence": lambda d: gp.linear_recurrence(0.5, d.x),
-    "sum_by_key": lambda d: _valid(gp.sum_by_key(d.keys, d.x, trim=False)),
+    "sum_by_key": lambda d: [pair for keys in (d.keys, d.ids) for pair in _valid(gp.sum_by_key(keys, d.x, trim=False))],
     "reduce_by_key": lambda d: _valid(gp.reduce_by_key(d.keys, d.x, "max", trim=False)),
     "run_length_encode": lambda d: _valid(gp.run_length_encode(d.keys, trim=False)),
     "scan_by_key": lambda d: gp.scan_by_key(d.keys, d.x),
@@ -91,9 +77,9 @@ CALLS = {
         gp.segment_scan(d.x, d.offsets, check=False),
         gp.segment_scan(d.wide, d.row_offsets, check=False),
     ],
-    "group_reduce": lambda d: gp.group_reduce(d.ids, d.x, num_groups=GROUPS, check=False),
+    "group_reduce": lambda d: [gp.group_reduce(d.ids, d.x, num_groups=n, check=False) for n in (16, GROUPS, 10_000)],
     "bincount": lambda d: [gp.bincount(d.ids, size=GROUPS, check=False), gp.bincount(d.ids, size=10_000, check=False)],
-    "select": lambda d: [gp.select(d.x, d.keep, trim=False)],
+    "select": lambda d: [gp.select(d.x, keep, trim=False) for keep in (d.keep, d.rare)],
     "flatnonzero": lambda d: [gp.flatnonzero(d.keep, trim=False)],
     "repeat": lambda d: gp.repeat(d.x, d.counts, size=d.x.shape[0], check=False),
     "sort": lambda d: [gp.sort(d.x), gp.sort(d.wide)],

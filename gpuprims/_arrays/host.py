@@ -65,9 +65,6 @@ class Scalars(Library):
 
     name = "a scalar"
 
-    def __init__(self, weak: bool) -> None:
-        self.weak = weak  # a Python number takes the type of the arrays beside it
-
     def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
         dtype = value.dtype if isinstance(value, np.generic) else _python_type(value)
         return value, value, (argument, self, None, dtype, (), (), True)
@@ -82,4 +79,5 @@ def _python_type(value: Any) -> str:
     return "float64" if isinstance(value, float) else "complex128"
 
 
-NUMPY, PYTHON_SCALARS, NUMPY_SCALARS = NumPy(), Scalars(weak=True), Scalars(weak=False)
+NUMPY, NUMPY_SCALARS = NumPy(), Scalars()
+PYTHON_SCALARS = Scalars()  # told apart because they take the type of the arrays beside them

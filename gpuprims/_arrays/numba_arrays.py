@@ -22,10 +22,8 @@ class Numba(Library):
         return value, address, (argument, self, device, value.dtype, value.shape, tuple(value.strides), aligned)
 
     def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        dtype, strides = (
-            dtypes.numpy_dtype(name),
-            View.dense(name, tuple(size or 1 for size in shape), 0, order).strides,
-        )
+        dtype = dtypes.numpy_dtype(name)
+        strides = View.dense(name, tuple(size or 1 for size in shape), 0, order).strides
 
         def allocate(like: Any, stream: int) -> tuple[Any, int]:
             # The array remembers its stream, so that `copy_to_host` waits for the result.

@@ -12,9 +12,9 @@ from .._core.dtypes import Types
 from .._core.plan import Plan
 from .._core.views import Shape, View, Views, Word, collapsed
 from .._tasks import copies
+from .layouts import OUTPUTS, lead_of, view_of
 
-OUTPUTS = ("out", "target")  # arguments that are written
-_UPLOADED = ("offsets", "ids", "indices", "counts", "source_starts", "target_starts", "lengths")  # if on the host
+_KINDS_IN_WORDS = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}
 
 
 class Hazard(NamedTuple):
@@ -25,35 +25,6 @@ class Hazard(NamedTuple):
     low: int
     high: int
     in_place: bool  # whether equal addresses are harmless
-
-
-def view_of(layout: Layout, address: Word | int) -> View:
-    name = dtypes.name_of(layout.dtype, layout.argument)
-    size, shape = dtypes.SIZES[name], tuple(layout.shape)
-    strides = tuple(stride * (1 if layout.library.strides_in_bytes else size) for stride in layout.strides)
-    aligned = layout.aligned and not any(
-        stride % size for stride, count in zip(strides, shape, strict=True) if count > 1
-    )
-    return View(name, shape, strides, address, aligned)
-
-
-def lead_of(layouts: Sequence[Layout]) -> int:
-    """The argument whose library and device the call follows: the first array."""
-    arrays = [slot for slot, layout in enumerate(layouts) if layout.device is not None]
-    if any(layouts[slot].device != HOST for slot in arrays):
-        arrays = [slot for slot in arrays if layouts[slot].device != HOST or layouts[slot].argument not in _UPLOADED]
-    for slot in arrays[1:]:
-        first, other = layouts[arrays[0]], layouts[slot]
-        if first.device == other.device:
-            continue
-        places = f"{first.argument} is {_place(first)} and {other.argument} is {_place(other)}"
-        kind = TypeError if HOST in (first.device, other.device) else ValueError
-        raise kind(f"{places}; copy one of them to the other's device")
-    return arrays[0] if arrays else 0
-
-
-def _place(layout: Layout) -> str:
-    return "on the host" if layout.device == HOST else f"{layout.library.name} on GPU {layout.device}"
 
 
 def _backend(device: int) -> Any:
@@ -126,20 +97,11 @@ class Call:
         """An argument that must be one array, of these kinds of type."""
         view = self.views(argument)[0]
         self.check_count(argument, 1, tupled=False)
-        if (
-            not view.size
-            and self.layouts[self.slots(argument)[0]].device == HOST
-            and "f" not in kinds
-            and view.type == "float64"
-        ):
-            view = view._replace(
-                type="int64" if "i" in kinds else "bool"
-            )  # NumPy's type for [] is no choice of the user's
+        is_on_host = self.layouts[self.slots(argument)[0]].device == HOST
+        if is_on_host and not view.size and view.type == "float64" and "f" not in kinds:  # as NumPy reads []
+            view = view._replace(type="int64" if "i" in kinds else "bool")
         if dtypes.kind(view.type) not in kinds:
-            accepted = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}[
-                kinds
-            ]
-            raise TypeError(f"{argument} has type {view.type}; it must hold {accepted}")
+            raise TypeError(f"{argument} has type {view.type}; it must hold {_KINDS_IN_WORDS[kinds]}")
         if ndim is not None and len(view.shape) != ndim:
             raise ValueError(f"{argument} has shape {view.shape}; it must be {ndim}-D")
         return view
@@ -235,10 +197,3 @@ def broadcast_together(views: Views, argument: str) -> Views:
         shapes = ", ".join(str(view.shape) for view in views)
         raise ValueError(f"{argument} have shapes {shapes}; they must broadcast together") from None
     return tuple(view.broadcast(shape, argument) for view in views)
-
-
-def writable(value: Any, layout: Layout) -> Any:
-    if not layout.library.is_writable(value):
-        kind = ValueError if hasattr(value, "flags") and layout.device is not None else TypeError
-        raise kind(f"{layout.argument} is a {type(value).__name__} that cannot be written; it must be a writable array")
-    return value

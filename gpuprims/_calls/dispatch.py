@@ -8,8 +8,10 @@ import numpy as np
 
 from .._arrays import BY_TYPE, library_of
 from .._arrays.library import HOST, Layout
-from .call import Call, writable
+from .call import Call
 from .job import Job, mapped
+from .layouts import writable
+from .options import size_argument
 from .surveys import Finding
 from .transfers import through_gpu, upload_to
 
@@ -64,6 +66,18 @@ class Steps:
 
     def survey(self, planner: Callable, *options: Any) -> Finding:
         return Finding(*self.run(planner, *options))
+
+    def total(self, planner: Callable, size: Any, check: bool, reject: Callable[[Finding], None], of: str) -> int:
+        """The total that a survey finds, unless it is given as `size` and trusted. `reject` raises for a fault."""
+        given = None if size is None else size_argument("size", size)
+        if given is not None and not check:
+            return given
+        found = self.survey(planner)
+        if found.fault and check:
+            reject(found)
+        if given not in (None, found.total):
+            raise ValueError(f"size is {given}; it must be {of}, {found.total}")
+        return found.total
 
     def run(self, planner: Callable, *options: Any) -> Any:
         return dispatch(planner, self.arguments, options, None, self.stream)

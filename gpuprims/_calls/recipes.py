@@ -72,10 +72,8 @@ def mean_recipe(call: Call, name: str, dtype: Any, counting: bool) -> Recipe:
     add = tuple(operators.function_of("add", one) for one in types)
     divide = _divide_complex if dtypes.kind(result) == "c" else _divide_real
     if counting:
-        finish, pair = (
-            Function.of(lambda state, _: (divide(state[0], state[1]),)),
-            Function.of(lambda value: (value, 1)),
-        )
+        finish = Function.of(lambda state, _: (divide(state[0], state[1]),))
+        pair = Function.of(lambda value: (value, 1))
         fold = Fold(types, add, transform=pair, read=(dtypes.working(name),), finish=finish)
     else:
         fold = Fold(types, add, finish=Function.of(lambda state, count: (divide(state[0], count),)))

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from .._core.problems import Problem, arrange, memory_order
+from .._core.axes import arrange, memory_order
+from .._core.problems import Problem
 from .._core.views import View, Views
 from .._tasks.copies import copy
 from .call import Call
-from .rules import Recipe, one_axis, opening_for, several_axes
+from .options import one_axis, several_axes
+from .rules import Recipe, opening_for
 
 
 def plan_reduction(call: Call, source: Views, recipe: Recipe, axis: Any, keepdims: bool, method: str = "auto") -> None:

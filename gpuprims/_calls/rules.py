@@ -1,11 +1,8 @@
-"""The rules that every function shares: result types, initial values, axes."""
+"""The rules that every function shares: result types and initial values."""
 
 import json
-import operator
 from dataclasses import replace
 from typing import Any, NamedTuple
-
-from numpy.exceptions import AxisError
 
 from .._core import cache, dtypes, operators
 from .._core.dtypes import Types
@@ -101,28 +98,3 @@ def opening_for(call: Call, recipe: Recipe, shape: Shape, needed_for: str | None
         raise ValueError(f"initial is None, and the operator has no identity to give for {needed_for}; pass initial")
     views = constants(fold.types, recipe.identity) if needed_for and recipe.identity else map(View.scalar, fold.types)
     return fold, tuple(view.broadcast(shape, "initial") for view in views)
-
-
-def one_axis(axis: Any, ndim: int, accepted: str = "None or an integer") -> int:
-    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
-        raise TypeError(f"axis is {axis!r}; it must be {accepted}")
-    if not -ndim <= operator.index(axis) < ndim:
-        raise AxisError(operator.index(axis), ndim)
-    return operator.index(axis) % ndim
-
-
-def several_axes(axis: Any, ndim: int) -> tuple[int, ...]:
-    if axis is None:
-        return tuple(range(ndim))
-    if not ndim and axis in (0, -1):  # as in NumPy, a scalar counts as one item here
-        return ()
-    accepted = "None, an integer or a tuple of integers"
-    axes = sorted(one_axis(one, ndim, accepted) for one in (axis if isinstance(axis, tuple) else (axis,)))
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"axis is {axis!r}; it must not name an axis twice")
-    return tuple(axes)
-
-
-def check_choice(argument: str, value: Any, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{argument} is {value!r}; it must be {' or '.join(map(repr, choices))}")

@@ -1,14 +1,14 @@
 """Looking through data before a call: for the first bad entry, and for the sizes that results will need."""
 
-import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from .._core.axes import Axes
 from .._core.folds import Fold
 from .._core.functions import Function
-from .._core.problems import Axes, Problem
+from .._core.problems import Problem
 from .._core.views import View, Views
-from .._tasks.copies import copy
+from .._tasks.copies import clear
 from .call import Call
 
 TOO_MANY = 2**61  # totals stop here rather than wrap, and no allocation so large can succeed
@@ -37,7 +37,7 @@ def survey(call: Call, verdict: Callable, arrays: Views, *numbers: int) -> None:
     shape, found = arrays[0].shape, call.plan.result("int64", (len(Finding._fields),))
     call.reports(found)
     if not arrays[0].size:
-        return copy(call.plan, (View.scalar("int64"),), (found,))
+        return clear(call.plan, found)
     scalars = (View.scalar("int64", (number, 0)).broadcast(shape, "") for number in numbers)
     source = (View.positions("int64", shape), *arrays, *scalars)
     read, types = tuple(view.type for view in source), ("int64",) * found.size
@@ -45,11 +45,3 @@ def survey(call: Call, verdict: Callable, arrays: Views, *numbers: int) -> None:
     target = tuple(found.sliced(0, place, 1).split((1,) * len(shape)) for place in range(found.size))
     problem = Problem(fold, Axes((), tuple(range(len(shape)))), source, target, tuple(map(View.scalar, types)))
     call.backend.reduce(call.plan, problem, "auto")
-
-
-def size_argument(argument: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{argument} is {value!r}; it must be an integer")
-    if (size := operator.index(value)) < 0:
-        raise ValueError(f"{argument} is {size}; it must not be negative")
-    return size

@@ -9,8 +9,8 @@ import numpy as np
 from .._arrays import library_of
 from .._arrays.library import HOST, Layout
 from .._core.views import View
-from .call import OUTPUTS, lead_of, view_of, writable
 from .job import mapped
+from .layouts import OUTPUTS, lead_of, view_of, writable
 
 
 def upload_to(device: Any, layouts: list[Layout]) -> int:

@@ -7,7 +7,7 @@ fastest axes, fastest first, and then the stride of the slowest.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .dtypes import SIZES, Types
 from .views import View, Views, Word, collapsed
@@ -35,6 +35,7 @@ class Access(NamedTuple):
 
 
 Accesses = tuple[Access, ...]
+Columns = Any  # an operand, as compiled code sees it
 
 
 class Operand(NamedTuple):

@@ -6,15 +6,14 @@ many runs came before it and what the open one holds, and then chunks are finish
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
+from .._core.axes import Axes
 from .._core.levels import CHUNK, SweepConfig, scan_in_levels
-from .._core.operands import divisor, operand
+from .._core.operands import Columns, divisor, operand
 from .._core.plan import Plan
-from .._core.problems import Axes, Problem, RunTargets
+from .._core.problems import Problem, RunTargets
 from .._tasks import sweeps
 
-Columns = Any
 _CHUNK = 2 * CHUNK
 _STRIDE = 16  # keys that are stepped over at once inside a run
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._core.operands import Columns
 from .._core.plan import Plan, Task
 from .._core.problems import Scatter
 from .._tasks.groups import make_bin_of
-
-Columns = Any
 
 
 def scatter_add(plan: Plan, scatter: Scatter) -> None:

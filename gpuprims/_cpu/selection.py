@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.functions import Function
-from .._core.operands import operand
+from .._core.operands import Columns, operand
 from .._core.plan import Plan, Task
 from .._core.problems import Selection
 from .._tasks.copies import copy
 from .._tasks.offsets import running_total
 
-Columns = Any
 _CHUNK = 1 << 12
 
 

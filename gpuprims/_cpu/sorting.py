@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._core.operands import Columns
 from .._core.plan import Plan, Task
 from .._core.sorting import Sorting, make_carried, make_rank
 
-Columns = Any
 _LONGEST_COUNTED = 48
 _DIGIT_BITS = 8
 

@@ -7,8 +7,8 @@ words whatever its address, and the few bytes at each end move singly. Other arr
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._core.operands import Columns
 from .._jit.memory import address_of, load, move, store
-from .._jit.steps import Columns
 from . import hardware
 from .hardware import cuda, device, make_copy, small, spans
 from .tiling import TileConfig

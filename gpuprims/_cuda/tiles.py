@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core.dtypes import Types
+from .._core.operands import Columns
 from .._jit.memory import divide, load, make_blank, make_convert, make_repeat, shifted, store
-from .._jit.steps import Columns, State, Steps, make_differ, make_segmented
+from .._jit.steps import State, Steps, make_differ, make_segmented
 from .collectives import make_block_scan, make_warp_scan
 from .hardware import COMPILER, advanced, count_bits, cuda, device, lowest_bit, make_shared_over, opaque, small
 from .staging import make_fetch, make_staging
@@ -109,11 +110,9 @@ def make_fold_items(config: TileConfig, steps: Steps, keep: bool = False) -> Cal
 def make_scan_items(config: TileConfig, steps: Steps) -> Callable:
     """`scan_items(count, (values, results, first, step, heads, before, opening, row))` writes a thread's results."""
     lift, combine, finish, convert = steps.lift, steps.combine, steps.finish, steps.convert
-    seeded, exclusive, rows_per_head = (
-        config.fold.seeded,
-        config.exclusive,
-        0 if config.heads in ("keys", "marks") else 1,
-    )
+    seeded = config.fold.seeded
+    exclusive = config.exclusive
+    rows_per_head = 0 if config.heads in ("keys", "marks") else 1
 
     @device
     def scan_items(

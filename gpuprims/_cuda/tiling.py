@@ -49,6 +49,11 @@ class TileConfig:
     def capacity(self) -> int:
         return self.threads * self.items
 
+    @property
+    def parking(self) -> int:
+        """Room for the results of a tile that has few, until they are written."""
+        return max(self.capacity // tuning.PARKED_SHARE, 1)
+
 
 def overlay(stored: Types, results: Types) -> list[int | None]:
     """For each result, an input of the same size whose place in shared memory it takes, if one is left."""
@@ -78,6 +83,10 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), he
     window = max(shape.window * threads // shape.threads // word_count(problem.fold.state), 1)
     shared = problem.fold, threads, items, results, loading, tuning.RADIX_BITS
     return TileConfig(*shared, blocks, window, key, heads, problem.exclusive)
+
+
+def counter_type(size: int) -> str:
+    return "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
 
 
 def level_count(radix_bits: int) -> int:

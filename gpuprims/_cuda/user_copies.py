@@ -3,16 +3,18 @@
 from typing import Any
 
 from .._jit.bytes import make_copy_word
-from .._jit.memory import make_at
+from .._jit.memory import make_at, make_convert
 from .hardware import device, make_locate
 
 _locate, _bytes_at = make_locate(("uint8",), "copy_bytes"), make_at("uint8", generic=True)
+_signed = make_convert(("int64",) * 3)
 _copy_word = make_copy_word(device, generic=True)
 
 
 @device
-def copy_share(target: Any, place: int, source: Any, start: int, length: int, own: int, sharers: int) -> None:
+def copy_share(target: Any, source: Any, extent: tuple, own: int, sharers: int) -> None:
     """Of the target's 16-byte words, copies every `sharers`-th from number `own`."""
+    place, start, length = _signed(extent)
     if target.strides[0] != 1 or source.strides[0] != 1:
         for at in range(own, length, sharers):
             target[place + at] = source[start + at]

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from .. import reductions, scans
-from .._calls.rules import one_axis, several_axes
+from .._calls.options import one_axis, several_axes
 from .._core import dtypes
 from .._core.operators import Operator
 from . import graphs

@@ -91,11 +91,9 @@ def _reduce(keys: Any, values: Any, op: Any, dtype: Any, device: Any) -> keyed.R
     before = graphs.carries(
         graphs.each((lambda _: None) if has_rows else _last_run, chunks), 0, functools.partial(_join, combiner)
     )
-    closed, others, unknown = (
-        graphs.each(close_runs, chunks, before, graphs.numbers(0)),
-        range(1, lead.ndim),
-        (np.nan,) * lead.numblocks[0],
-    )
+    closed = graphs.each(close_runs, chunks, before, graphs.numbers(0))
+    others = range(1, lead.ndim)
+    unknown = (np.nan,) * lead.numblocks[0]
     shape, dropped = ((unknown,), others) if has_rows else ((unknown, *lead.chunks[1:]), ())
     results = tuple(graphs.field(closed, 3 + k, t, lead, shape, dropped) for k, t in enumerate(combiner.results))
     counts = graphs.field(closed, 1, np.int64, lead, ((1,) * lead.numblocks[0],), others)

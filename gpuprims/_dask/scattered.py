@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 
 from .. import groups, selection
-from .._calls.surveys import size_argument
+from .._calls.options import size_argument
 from .._core import dtypes
 from . import graphs
 from .graphs import Lazy, beside
@@ -55,10 +55,8 @@ def _reduce(
         return combiner.finish(*combiner.stacked([partial]), None if start is None else as_tuple(start), (0,))
 
     partials = graphs.each(reduce_chunk, lead, graphs.spread_over(lead, ids, "ids"), *arrays[1:])
-    finished, chunks = (
-        graphs.each(finish, graphs.tree(partials, axis, merge)),
-        graphs.replaced(lead.chunks, axis, [size]),
-    )
+    finished = graphs.each(finish, graphs.tree(partials, axis, merge))
+    chunks = graphs.replaced(lead.chunks, axis, [size])
     like = ids if isinstance(ids, da.Array) and isinstance(lead._meta, np.ndarray) else lead
     return combiner.given(tuple(graphs.field(finished, k, t, like, chunks) for k, t in enumerate(combiner.results)))
 

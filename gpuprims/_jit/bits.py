@@ -9,7 +9,7 @@ from .._core import dtypes
 
 Value = Any  # an LLVM value
 I8, I16, I32, I64 = (ir.IntType(width) for width in (8, 16, 32, 64))
-F32, F64 = ir.FloatType(), ir.DoubleType()
+F32 = ir.FloatType()
 
 
 def on_gpu(builder: ir.IRBuilder) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from .._core.functions import Jit
+from .._core.operands import Columns
 from .memory import address_of, make_at, make_load_group, move, store, store_group
-from .steps import Columns
 
 
 def make_copy_bytes(jit: Jit) -> Callable:
@@ -44,12 +44,10 @@ def _make_store_part(jit: Jit, generic: bool) -> Callable:
 
 
 def make_copy_word(jit: Jit, generic: bool = False) -> Callable:
-    at64, load_pair, store_part, copy_bytes = (
-        make_at("int64", generic),
-        make_load_group(2),
-        _make_store_part(jit, generic),
-        make_copy_bytes(jit),
-    )
+    at64 = make_at("int64", generic)
+    load_pair = make_load_group(2)
+    store_part = _make_store_part(jit, generic)
+    copy_bytes = make_copy_bytes(jit)
 
     @jit
     def funnel(low: int, high: int, shift: int) -> int:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from .._core.functions import Jit
+from .._core.operands import Columns
 from .memory import load
-from .steps import Columns
 
 
 def make_bisect(is_before: Callable, jit: Jit) -> Callable:

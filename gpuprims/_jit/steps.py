@@ -11,7 +11,6 @@ from .checks import Target, checked, checked_operator
 from .memory import make_blank, make_convert
 
 State = Any  # a tuple of numbers
-Columns = Any  # an operand
 
 
 class Steps(NamedTuple):

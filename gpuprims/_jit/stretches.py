@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from .._core.functions import Jit
 from .._core.levels import CHUNK, SweepConfig
+from .._core.operands import Columns
 from .memory import make_load_group, make_repeat, shifted, store_group
-from .steps import Columns, State, Steps
+from .steps import State, Steps
 
 
 def make_fold_stretch(config: SweepConfig, steps: Steps, jit: Jit) -> Callable:

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.folds import Fold
-from .._core.operands import divisor, operand
+from .._core.operands import Columns, divisor, operand
 from .._core.plan import Plan, Task
 from .._core.views import View, Views
-
-Columns = Any
 
 
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
@@ -16,6 +14,10 @@ def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> 
     source = tuple(view.broadcast(target[0].shape, "initial") for view in source)
     task = Task(make_copy, fold if fold and fold.finish else None)
     plan.each(task, target[0].size, 1, operand(source), operand(target))
+
+
+def clear(plan: Plan, target: View) -> None:
+    copy(plan, (View.scalar(target.type),), (target,))
 
 
 def take_rows(plan: Plan, source: Views, leading: int, indices: View, target: Views, count: View | None = None) -> None:

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from .._core.axes import Axes
 from .._core.dtypes import size_of
-from .._core.operands import divisor, operand
+from .._core.operands import Columns, divisor, operand
 from .._core.plan import Plan, Task
-from .._core.problems import Axes, Grouping, Problem, Segments, stored_types
+from .._core.problems import Grouping, Problem, Segments, stored_types
 from .._core.sorting import IDS, Sorting
 from .._core.views import View
 from .copies import take_rows
 from .lookups import lower_bounds
-
-Columns = Any
 
 
 def sort_and_reduce(plan: Plan, grouping: Grouping) -> None:

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._core.operands import divisor, operand
+from .._core.operands import Columns, divisor, operand
 from .._core.plan import Plan, Task
 from .._core.sorting import make_rank
 from .._core.views import View
 from .offsets import running_total
 
-Columns = Any
 _STRETCH = 8  # outputs of `repeat` for each search
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from .._core import operators
+from .._core.axes import Axes
 from .._core.folds import Fold
 from .._core.functions import Function
 from .._core.plan import Plan
-from .._core.problems import Axes, Problem
+from .._core.problems import Problem
 from .._core.views import View, Views
 
 

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from .._core.functions import Function
-from .._core.operands import DENSE, operand
+from .._core.operands import DENSE, Columns, operand
 from .._core.plan import Plan, Task
 from .._core.views import View, Views
 from .offsets import running_total
 
-Columns = Any
 _HINT_BITS = 6  # one hint for every 64 pieces
 BAD_INDEX, BAD_OFFSETS = -1, -2
 

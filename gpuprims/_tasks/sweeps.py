@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core.levels import CHUNK, Level, Method, SweepConfig
+from .._core.operands import Columns
 from .._core.plan import Plan, Task
 from .._core.problems import Problem
-
-Columns = Any
 
 
 def in_chunks(problem: Problem) -> Method:

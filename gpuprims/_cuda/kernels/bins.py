@@ -1,21 +1,21 @@
 """Summing floats into a few thousand groups without atomics, and so in a fixed order.
 
-Each block adds a chunk into a table of its own, its warps taking turns, and a reduction of columns joins the tables. The bins are float64,
-which is what keeps a long running total as good as a tree of float32. With few groups a table has a copy of each bin
-for every lane. With more, lanes share copies, and those that meet in a bin add up among themselves first.
+Each block adds a chunk into a table of its own, its warps taking turns, and a reduction of columns joins the tables.
+The bins are float64, which is what keeps a long running total as good as a tree of float32. With few groups a table has
+a copy of each bin for every lane. With more, lanes share copies, and those that meet in a bin add up among themselves
+first.
 """
 
 from collections.abc import Callable
-from typing import Any
 
+from ..._core.axes import Axes
 from ..._core.folds import Fold
-from ..._core.operands import operand
+from ..._core.operands import Columns, operand
 from ..._core.operators import function_of
 from ..._core.plan import Plan
-from ..._core.problems import Axes, Grouping, Problem
+from ..._core.problems import Grouping, Problem
 from .. import tuning
 
-Columns = Any
 _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
 
 
@@ -37,8 +37,8 @@ def sum_groups(plan: Plan, grouping: Grouping) -> None:
     plan.launch(make_sum_chunk, (table, warps, tuning.BIN_BATCH), chunks, 32 * warps, *arguments)
 
     joining = Fold(("float64",), (function_of("add", "float64"),), masked=True, seeded=fold.seeded)
-    per_group = (tuple(view.broadcast((1, groups), "initial") for view in views) for views in (target, opening))
-    plan.backend.reduce(plan, Problem(joining, Axes((), (0,), (1,)), partials, *per_group), "auto")
+    target, opening = (tuple(view.broadcast((1, groups), "initial") for view in views) for views in (target, opening))
+    plan.backend.reduce(plan, Problem(joining, Axes((), (0,), (1,)), partials, target, opening), "auto")
 
 
 def _make_merge(table: int) -> Callable:

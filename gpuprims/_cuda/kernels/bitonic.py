@@ -5,13 +5,12 @@ equal and the sort is stable. A thread holds eight at a time, which takes it thr
 """
 
 from collections.abc import Callable
-from typing import Any
 
+from ..._core.operands import Columns
 from ..._core.plan import Plan
 from ..._core.sorting import Sorting, make_carried, make_rank
 from .. import tuning
 
-Columns = Any
 _PLACE_BITS = 15
 
 

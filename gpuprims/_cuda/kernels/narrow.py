@@ -6,16 +6,15 @@ items t // width, so a scan across threads steps by the width.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from ..._core.dtypes import size_of
 from ..._core.levels import Level, Method
+from ..._core.operands import Columns
 from ..._core.plan import Plan
 from ..._core.problems import Problem
 from .. import tuning
 from ..tiling import NO_BOARD, TileConfig, tile_config
 
-Columns = Any
 _MAX_STATE_BYTES = 48  # a state for each thread has to fit beside the tile
 
 

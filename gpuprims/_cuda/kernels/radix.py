@@ -8,19 +8,15 @@ digit.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from ..._core.dtypes import Types, size_of
-from ..._core.operands import divisor, operand
+from ..._core.operands import Columns, divisor, operand
 from ..._core.plan import Plan
 from ..._core.sorting import IDS, Sorting, make_carried, make_rank
-from ..._core.views import View
-from ..._tasks.copies import copy
+from ..._tasks.copies import clear
 from ..._tasks.offsets import running_total
 from .. import tuning
 from ..tiling import TICKET_BYTES
-
-Columns = Any
 
 # A status word is a count, whether it includes all earlier tiles, and the pass's number, which spares clearing it.
 _COMPLETE, _PASS_SHIFT = 1 << 56, 57
@@ -47,7 +43,7 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     tiles = -(-sorting.length // (items << bits))
     (counts,), (status,) = (plan.temporary(("int64",), (rows, each, 1 << bits)) for each in (len(passes), tiles))
     for view in (counts, status):
-        copy(plan, (View.scalar("int64"),), (view,))
+        clear(plan, view)
 
     chunks = -(-sorting.length // tuning.COUNTING_CHUNK)
     sizes = sorting.length, tuning.COUNTING_CHUNK
@@ -74,12 +70,10 @@ def make_count_digits(config: tuple[str, int, int, int]) -> Callable:
 
     key, bits, width, passes = config
     mask = (1 << width) - 1
-    digits, rank, shared, repeat = (
-        1 << bits,
-        device(make_rank(key)),
-        make_shared(("int32",), passes << bits),
-        make_repeat(8),
-    )
+    digits = 1 << bits
+    rank = device(make_rank(key))
+    shared = make_shared(("int32",), passes << bits)
+    repeat = make_repeat(8)
 
     @cuda.jit(launch_bounds=(digits, 1))
     def count_digits(keys: Columns, counts: Columns, sizes: tuple, chunks: tuple, order: tuple) -> None:
@@ -154,13 +148,11 @@ def make_pass(config: PassConfig) -> Callable:
         sizes: tuple, tiles: tuple, order: tuple, tickets: int,
     ) -> None:  # fmt: skip
         length, shift, stamp = sizes
-        thread, tile, ticket, counters, bases = (
-            cuda.threadIdx.x,
-            shared_tile(),
-            shared_ticket(),
-            shared_counters(),
-            shared_bases(),
-        )
+        thread = cuda.threadIdx.x
+        tile = shared_tile()
+        ticket = shared_ticket()
+        counters = shared_counters()
+        bases = shared_bases()
         if thread == 0:
             store(ticket, 0, (hardware.take_ticket(tickets, cuda.gridDim.x - 1),))
         for warp in range(warps):

@@ -5,15 +5,12 @@ its total instead, and the last looks back over all of them.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from ..._core.levels import Level, Method
-from ..._core.operands import unused
+from ..._core.operands import Columns, unused
 from ..._core.plan import Plan
 from ..._core.problems import Problem
 from ..tiling import NO_BOARD, TileConfig, board_for, tile_config
-
-Columns = Any
 
 
 def recursive_level(plan: Plan, problem: Problem) -> Method:

@@ -1,14 +1,12 @@
 """Reducing short rows: a tile holds as many whole rows as fit."""
 
 from collections.abc import Callable
-from typing import Any
 
 from ..._core.levels import Level, Method
+from ..._core.operands import Columns
 from ..._core.plan import Plan
 from ..._core.problems import Problem
 from ..tiling import NO_BOARD, TileConfig, flat_arguments, tile_config
-
-Columns = Any
 
 
 def short_rows(plan: Plan, problem: Problem) -> Method:

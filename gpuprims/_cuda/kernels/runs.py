@@ -8,23 +8,19 @@ them in a corner and writes them a tile later, when there is seldom anything lef
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from ..._core.dtypes import SIZES
-from ..._core.operands import operand
+from ..._core.operands import Columns, operand
 from ..._core.plan import Plan
 from ..._core.problems import Problem, RunTargets
-from .. import tuning
-from ..tiling import TileConfig, flat_arguments, lasting_blocks, tile_config
-
-Columns = Any
+from ..tiling import TileConfig, counter_type, flat_arguments, lasting_blocks, tile_config
 
 
 def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
     config = tile_config(plan, "reduce by key", problem, problem.fold.state, heads="keys")
     size = problem.rows * problem.length
     tiles = -(-size // config.capacity)
-    counter = "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
+    counter = counter_type(size)
     blocks, board = lasting_blocks(plan, config, "reduce by key", tiles, (counter, *problem.fold.state))
     arguments = flat_arguments("reduce by key", problem, config.capacity)
     outputs = operand(problem.target), *targets.operands(), problem.rows if targets.offsets else 0
@@ -43,7 +39,7 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
     types, combine_tagged, warp_scan, tag, _ = tiles.make_algebra(config, steps, counter)
     open_tile, close_runs = tiles.make_open_tile(config), tiles.make_close_runs(config, steps)
     publish, look_back, _ = make_look_back(config, combine_tagged, warp_scan, types)
-    key_bits, room = f"uint{8 * SIZES[config.key]}", max(config.capacity // tuning.PARKED_SHARE, 1)
+    key_bits, room = f"uint{8 * SIZES[config.key]}", config.parking
     pack_keys, as_bits = tiles.make_pack(config.items, (key_bits,)), make_retyped(key_bits)
     pack_states = tiles.make_pack(config.items, config.results)
     shared_keys, shared_states = make_shared((config.key,), room), make_shared(config.results, room)
@@ -52,7 +48,10 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
 
     @device
     def write_runs(board: tuple, window: int, tile: tuple, packed: tuple, outputs: tuple, sizes: tuple) -> tuple:
-        """Looks back, and writes a tile's packed runs. Returns what came before the tile."""
+        """Looks back, and writes a tile's packed keys and states. Returns what came before the tile.
+
+        `tile` is its number, how many runs start in it, this thread's heads, and how many come before those.
+        """
         (number, runs, heads, rank), (run_values, run_keys, offsets), (size, rows, row_length) = tile, outputs, sizes
         earlier = look_back(board, number, window)  # blank, so with a count of zero, for the first tile
         head, (keys, states) = cuda.threadIdx.x, packed
@@ -82,7 +81,8 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
         thread, first, last_tile = cuda.threadIdx.x, cuda.threadIdx.x * items, small(board[2] - 1)
         outputs, sizes = (run_values, run_keys, offsets), (extent[0], rows, row_length)
         parked_keys, parked_states = shared_keys(), shared_states()
-        turn, parked = small(0), (small(0), small(0), small(0), small(0))
+        turn, no_tile = small(0), (small(0), small(0), small(0), small(0))
+        parked = no_tile
         while True:
             number, begin, count, values, tile_keys, heads = open_tile(source, keys, extent, row_length, board, turn)
             states, rank, in_tile = close_runs(values, begin, count, heads)
@@ -95,8 +95,10 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
             cuda.syncthreads()
 
             # Bring the runs together, so that their stores coalesce.
-            tile = parked = small(number), runs, small(heads), small(rank)
-            if runs <= room and number < last_tile:
+            tile = small(number), runs, small(heads), small(rank)
+            parks = (runs <= room) & (number < last_tile)
+            parked = tile if parks else no_tile
+            if parks:
                 while heads:
                     at, heads = small(first + lowest_bit(heads)), heads & heads - 1
                     move(parked_keys, rank, tile_keys, at)
@@ -107,7 +109,6 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
             pack_keys(as_bits(tile_keys), first, heads, rank)
             pack_states(states, first - 1, heads ^ at_edge, rank + at_edge)
             earlier = write_runs(board, window, tile, (tile_keys, states), outputs, sizes)
-            parked = small(0), small(0), small(0), small(0)
             if number == last_tile:
                 if thread == 0:  # no head ends the last run
                     total = combine_tagged(earlier, total) if number else total

@@ -1,13 +1,11 @@
 """The single-pass scan: of a whole array, of each row, or of each run of equal keys."""
 
 from collections.abc import Callable
-from typing import Any
 
+from ..._core.operands import Columns
 from ..._core.plan import Plan
 from ..._core.problems import Problem
 from ..tiling import NO_BOARD, TileConfig, board_for, flat_arguments, tile_config
-
-Columns = Any
 
 
 def scan(plan: Plan, problem: Problem) -> None:
@@ -76,12 +74,10 @@ def make_scan(config: TileConfig) -> Callable:
     from ..hardware import cuda
     from ..tiles import make_open_tile
 
-    open_tile, scan_tile, items, has_rows = (
-        make_open_tile(config),
-        make_scan_tile(config),
-        config.items,
-        config.heads == "rows",
-    )
+    open_tile = make_open_tile(config)
+    scan_tile = make_scan_tile(config)
+    items = config.items
+    has_rows = config.heads == "rows"
 
     @cuda.jit(launch_bounds=config.bounds)
     def single_pass_scan(

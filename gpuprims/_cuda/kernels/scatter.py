@@ -4,15 +4,14 @@ When the bins fit in shared memory, each block fills copies of its own and adds 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from ..._core.dtypes import SIZES
+from ..._core.operands import Columns
 from ..._core.plan import Plan
 from ..._core.problems import Scatter
 from ..._tasks.groups import make_bin_of
 from .. import tuning
 
-Columns = Any
 _BATCH = 8  # items that a thread loads at once
 
 

@@ -5,16 +5,13 @@ Segment ends become heads, and from there a tile is scanned or reduced as for ru
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
-from ..._core.operands import operand
+from ..._core.operands import Columns, operand
 from ..._core.plan import Argument, Plan
 from ..._core.problems import Segments
-from ..._tasks.segments import EMPTY_LEAD, LEAD, NO_LEAD, cut, make_offset, make_share_of, reduce_and_join
+from ..._tasks.merge_path import EMPTY_LEAD, LEAD, NO_LEAD, cut, make_offset, make_share_of, reduce_and_join
 from .. import tuning
 from ..tiling import NO_BOARD, TileConfig, board_for, prefetch_distance, tile_config
-
-Columns = Any
 
 
 def plan_segments(plan: Plan, segments: Segments) -> None:

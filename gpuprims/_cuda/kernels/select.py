@@ -1,24 +1,24 @@
-"""Selection in a single pass: a tile packs what it keeps, and the look-back says where that goes."""
+"""Selection in a single pass: a tile packs what it keeps, and the look-back says where that goes.
+
+As in `runs.py`, blocks take tile after tile, and one that keeps little parks it and writes it a tile later.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
+from ..._core.axes import Axes
 from ..._core.folds import Fold
 from ..._core.functions import Function
-from ..._core.operands import operand
+from ..._core.operands import Columns, operand
 from ..._core.plan import Plan
-from ..._core.problems import Axes, Problem, Selection
-from .. import tuning
-from ..tiling import TileConfig, lasting_blocks, tile_config
-
-Columns = Any
+from ..._core.problems import Problem, Selection
+from ..tiling import TileConfig, counter_type, lasting_blocks, tile_config
 
 
 def select(plan: Plan, selection: Selection) -> None:
     tested, source, target, total, keep = selection
     size, is_own = tested.size, source == tested.as_bits()  # then one tile serves as both
-    counter = "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
+    counter = counter_type(size)
     problem = Problem(Fold((counter,), ()), Axes((), ()), () if is_own else (source,), (), (), keys=(tested,))
     config = replace(tile_config(plan, "select", problem), results=(source.type,))
     tiles = -(-size // config.capacity)
@@ -42,11 +42,9 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
     warp_scan, threads, capacity = make_warp_scan(add), config.threads, config.capacity
     block_scan = make_block_scan(add, warp_scan, config.fold.types, threads)
     publish, look_back, _ = make_look_back(config, add, warp_scan, config.fold.types)
-    share, pack, as_bits = (
-        tiles.make_share(config.items),
-        tiles.make_pack(config.items, config.results),
-        make_retyped(*config.results),
-    )
+    share = tiles.make_share(config.items)
+    pack = tiles.make_pack(config.items, config.results)
+    as_bits = make_retyped(*config.results)
 
     @device
     def choose(count: int, tested: Columns, first: int) -> int:
@@ -56,8 +54,7 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
         return chosen
 
     choose_items = tiles.unrolled(choose, config.items)
-
-    window, room = config.window, max(capacity // tuning.PARKED_SHARE, 1)
+    window, room = config.window, config.parking
     shared = make_shared(config.results, room)
 
     @device
