@@ -47,8 +47,9 @@ lint: $(call needs,lint)
 	$(RUN) -m ruff format --check --quiet .
 	$(RUN) -m mypy gpuprims
 
+# SAVE=1 writes the outputs into the files, and ONLY=tour picks notebooks by name.
 notebooks: $(call needs,notebooks)
-	$(RUN) notebooks/execute.py
+	$(RUN) notebooks/execute.py $(if $(filter-out 0,$(SAVE)),--save) $(ONLY)
 
 bench: $(call needs,test) $(if $(DRIVER_CUDA),build/libcub.so)
 	mkdir -p build
