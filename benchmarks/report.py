@@ -1,4 +1,4 @@
-"""Writes the tables in docs/performance.md from benchmarks/results/.
+"""Writes the tables in docs/performance.md, and the README's headlines, from benchmarks/results/.
 
     python benchmarks/report.py [run.json]
 
@@ -9,6 +9,8 @@ import json
 import re
 import sys
 from pathlib import Path
+
+import headlines
 
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -49,14 +51,18 @@ def table(section: str, rows: dict[str, dict[str, float]]) -> list[str]:
 
 
 def render() -> None:
+    machines = {}
     lines = [PAGE.read_text().partition(MARKER)[0] + MARKER]
     for path in sorted(RESULTS.glob("*.json"), reverse=True):
         saved = json.loads(path.read_text())
         lines += ["", f"## {saved['machine']}"]
+        short_name = " ".join(saved["machine"].removeprefix("NVIDIA ").split()[:2])
+        machines[short_name] = {work: row for rows in saved["sections"].values() for work, row in rows.items()}
         for section, rows in saved["sections"].items():
             where = f" ({saved['processor']})" if section == "Host arrays" else ""
             lines += ["", f"### {section}{where}", "", *table(section, rows)]
     PAGE.write_text("\n".join(lines) + "\n")
+    headlines.write(machines)
 
 
 if __name__ == "__main__":

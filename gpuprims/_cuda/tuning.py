@@ -63,7 +63,8 @@ SCATTER_BATCHES = 32
 
 BIN_TABLE = 1 << 12  # the most float64 bins that a block keeps in shared memory
 BIN_WARPS = 4  # that share the largest table
-BIN_CHUNKS = 1584  # with the largest table; two full waves of blocks on 132 multiprocessors
+BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
+BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
 BIN_BATCH = 8  # items that a thread loads at once
 
 

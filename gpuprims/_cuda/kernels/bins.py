@@ -34,7 +34,8 @@ def sum_groups(plan: Plan, grouping: Grouping) -> None:
     chunks = -(-ids.size // chunk)
     partials = plan.temporary(("float64", "bool"), (chunks, groups))
     arguments = operand((ids, *source)), operand(partials), (ids.size, chunk, groups, copy_bits)
-    plan.launch(make_sum_chunk, (table, warps, tuning.BIN_BATCH), chunks, 32 * warps, *arguments)
+    config = table, warps, tuning.BIN_BATCH, tuning.BIN_BLOCKS if plan.backend.loading.bulk else 1
+    plan.launch(make_sum_chunk, config, chunks, 32 * warps, *arguments)
 
     joining = Fold(("float64",), (function_of("add", "float64"),), masked=True, seeded=fold.seeded)
     target, opening = (tuple(view.broadcast((1, groups), "initial") for view in views) for views in (target, opening))
@@ -61,11 +62,11 @@ def _make_merge(table: int) -> Callable:
     return merge
 
 
-def make_sum_chunk(config: tuple[int, int, int]) -> Callable:
+def make_sum_chunk(config: tuple[int, int, int, int]) -> Callable:
     from ..._jit.memory import address_of, load, make_convert, make_repeat, shifted, store
     from ..hardware import ballot, cuda, device, flip_bits, make_shared, opaque, small, sync_warp
 
-    table, warps, batch = config
+    table, warps, batch, blocks = config
     threads, mark_words = 32 * warps, table // 32 + 1
     shared_bins, shared_marks = make_shared(("float64",), table + 32), make_shared(("int32",), warps * mark_words)
     merge, repeat = _make_merge(table), make_repeat(batch)
@@ -97,7 +98,7 @@ def make_sum_chunk(config: tuple[int, int, int]) -> Callable:
             held = shifted(held, merge(held[0][0], held[0][1]) if ballot(clashes >> k & 1) else held[0])
         return held
 
-    @cuda.jit(launch_bounds=(threads, 6))
+    @cuda.jit(launch_bounds=(threads, blocks))
     def sum_chunk(source: Columns, partials: Columns, sizes: tuple) -> None:
         (size, chunk, groups, _), copy_bits = sizes, small(sizes[3])
         thread, bins, marks, last_copy = cuda.threadIdx.x, shared_bins(), shared_marks(), small((1 << copy_bits) - 1)
