@@ -107,6 +107,22 @@ def group_sum(groups: int, deterministic: bool) -> Trial:
     return Trial(ours, check, 2 * x.nbytes + out.nbytes, peers)
 
 
+def group_max(groups: int) -> Trial:
+    """An operator that takes the general route, through a sort."""
+    ids, x, out = random_ids(groups), uniform(N), cupy.empty(groups, "float32")
+    peers = with_torch(lambda torch, ids, x, out: out.zero_().index_reduce_(0, ids, x, "amax"), ids, x, out.copy())
+
+    def expected() -> Any:
+        largest = cupy.zeros(groups, "float32")
+        cupy.maximum.at(largest, ids, x)
+        return largest
+
+    def ours() -> Any:
+        return gp.group_reduce(ids, x, "max", num_groups=groups, out=out, check=False)
+
+    return Trial(ours, matches(expected), 2 * x.nbytes + out.nbytes, peers)
+
+
 def histogram() -> Trial:
     ids = random_ids(256)
     peers = {"CUB": cub.prepared("bincount", ids, cupy.empty(256, "int32"), numbers=(256,))}
@@ -117,6 +133,7 @@ def histogram() -> Trial:
 for _suffix, _deterministic in (("", True), (", deterministic=False", False)):
     for _groups in (16, 4096, 1 << 22):
         case(GROUPS, f"group_reduce, {power(_groups)} groups{_suffix}", group_sum, _groups, _deterministic)
+case(GROUPS, "group_reduce by max, 2^12 groups", group_max, 4096)
 case(GROUPS, "bincount, 256 bins", histogram)
 
 

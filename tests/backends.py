@@ -80,8 +80,9 @@ class _Device(Cpu):
         return self.module("_cuda.hardware").cuda
 
     def loading(self, asynchronous, bulk):
-        """Uses the load path of an older GPU."""
-        return self.pretending(loading=self.module("_cuda.tuning").Loading(asynchronous, bulk))
+        """Uses the load path of an older GPU, and its smaller shared memory."""
+        older = {} if bulk else {"shared_bytes": 64 << 10}
+        return self.pretending(loading=self.module("_cuda.tuning").Loading(asynchronous, bulk), **older)
 
     @contextlib.contextmanager
     def pretending(self, **traits):

@@ -36,7 +36,7 @@ class _Planned(Exception):
 class _AbsentGpu(Gpu):
     def __init__(self, capability):
         self.capability, self.loading = capability, tuning.loading_for(capability)
-        self.multiprocessors = 132
+        self.multiprocessors, self.shared_bytes = 132, {7: 64, 8: 164, 9: 228}[capability[0]] << 10
 
     def prepare(self, plan, allocate_workspace):
         raise _Planned(plan)

@@ -107,6 +107,13 @@ def test_the_radix_sort_keeps_its_arrays_in_registers(capability):
     assert int(re.search(r"(\d+) bytes spill stores", kernel.report)[1]) <= (64 if capability == (9, 0) else 0)
 
 
+@pytest.mark.parametrize(("capability", "most"), [((7, 5), 64), ((8, 0), 99), ((9, 0), 227)], ids=str)
+def test_the_radix_sort_fits_in_shared_memory(capability, most):
+    launch = plan_of(lambda: gp.sort_by_key(KEYS, X), capability).launches[-1]
+    declared = int(re.search(r"(\d+) bytes smem", _compiled(launch.kernel, capability).report)[1])
+    assert declared + launch.shared <= most << 10
+
+
 def test_ranges_move_16_bytes_at_a_time():
     ptx = compiled(SORTS_AND_COPIES["copy_ranges"], (9, 0))[-1].ptx
     assert re.search(r"ld\.global\S*\.v2\.[ub]64", ptx)

@@ -143,7 +143,8 @@ def _shifted(cupy, array, offset):
 
 @gpu
 @pytest.mark.parametrize(
-    "name", ["sum", "cumsum", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select", "sort"]
+    "name",
+    ["sum", "cumsum", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select", "sort", "sort_by_key"],
 )
 def test_each_family_at_every_byte_offset_and_by_the_portable_path(cupy, name):
     host = inputs()

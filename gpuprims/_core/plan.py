@@ -46,6 +46,7 @@ class Launch(NamedTuple):
     tasks: int  # on the GPU, blocks
     size: int  # threads in a block; items in a task
     words: tuple[Word | int, ...]
+    shared: int  # bytes of shared memory, beyond what the kernel declares
 
 
 class Result(NamedTuple):
@@ -91,7 +92,9 @@ class Plan:
         self.board = max(self.board, size)
         return Word(BOARD), Word(EPOCH, len(self.launches))
 
-    def launch(self, make: Callable, config: Hashable, tasks: int, size: int, *arguments: Argument) -> None:
+    def launch(
+        self, make: Callable, config: Hashable, tasks: int, size: int, *arguments: Argument, shared: int = 0
+    ) -> None:
         signature: list[Accesses | int | None] = []
         words: list[Word | int] = []
         for argument in arguments:
@@ -104,7 +107,7 @@ class Plan:
             else:
                 signature.append(len(argument))
                 words += argument
-        self.launches.append(Launch(Kernel(make, config, tuple(signature)), tasks, size, tuple(words)))
+        self.launches.append(Launch(Kernel(make, config, tuple(signature)), tasks, size, tuple(words), shared))
 
     def each(self, task: Task, count: int, items: int, *arguments: Argument) -> None:
         """Does `count` tasks of about `items` items: one to a GPU thread, or many to a CPU thread."""

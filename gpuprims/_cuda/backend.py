@@ -35,7 +35,7 @@ class Gpu:
         self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
         self.is_current = driver.make_is_current(self.context)
         self.loading = tuning.loading_for(self.capability)
-        self.multiprocessors = driver.multiprocessors(ordinal)
+        self.multiprocessors, self.shared_bytes = driver.multiprocessors(ordinal), driver.shared_bytes(ordinal)
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
         self.boards = scratch.Boards()
 

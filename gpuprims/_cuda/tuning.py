@@ -1,7 +1,7 @@
 """Every number that was chosen by measurement.
 
-Shapes and regimes fix the order of combining, so they depend on types and sizes alone. Only `Loading`, which
-decides how bytes travel, depends on the GPU.
+Shapes and regimes fix the order of combining, so they depend on types and sizes alone. Only what cannot change a result
+depends on the GPU: how bytes travel (`Loading`), how many blocks share the tiles, and the shape of a sort.
 """
 
 from typing import NamedTuple
@@ -51,10 +51,9 @@ LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
 DIGIT_BITS = 8
 NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
-RADIX_ITEMS = 24  # the most for each thread
-RADIX_TILE_BYTES = 40 << 10
-RADIX_ID_TILE_BYTES = 32 << 10  # narrow digits need less to fill their stretches, so a fourth block pays
-RADIX_SHARED_BYTES = 128 << 10  # of tiles on a multiprocessor, for which registers must leave room
+SORT_SHAPE = Shape(256, 24, 40 << 10, 4)
+WIDE_SORT_SHAPE = Shape(512, 20, 80 << 10, 2)  # for items over 4 bytes: longer stretches, and a shorter chain...
+ROOMY_SHARED_BYTES = 200 << 10  # ...if a multiprocessor has this much
 COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
 
 SCATTER_THREADS = 512

@@ -47,7 +47,8 @@ def _shrink(tuning):
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
     tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
     tuning.TASK_THREADS = 32
-    tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.RADIX_ITEMS, tuning.COUNTING_CHUNK = 6, 6, 3, 700
+    tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 6, 6, 700
+    tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.Shape(64, 3, 1 << 15), tuning.Shape(96, 2, 1 << 15)
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
     tuning.BIN_TABLE, tuning.BIN_WARPS, tuning.BIN_BATCH, tuning.BIN_CHUNKS = 128, 2, 2, 5
     tuning.NARROW_COLUMNS = 8

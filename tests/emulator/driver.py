@@ -37,6 +37,10 @@ def multiprocessors(_):
     return 1
 
 
+def shared_bytes(_):
+    return 228 << 10
+
+
 def current_context():
     return 1
 

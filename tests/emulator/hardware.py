@@ -149,6 +149,9 @@ def make_shared(names, count):
     return shared
 
 
+make_large_shared = make_shared
+
+
 def make_shared_over(names, count):
     def shared_over(tile):
         stored = [column for column in tile if not column.access.is_scalar]

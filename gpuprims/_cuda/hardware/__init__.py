@@ -40,7 +40,17 @@ from .instructions import (
     sync_warp,
     take_ticket,
 )
-from .shared import advanced, make_copy, make_gather, make_mirror, make_retyped, make_shared, make_shared_over, spans
+from .shared import (
+    advanced,
+    make_copy,
+    make_gather,
+    make_large_shared,
+    make_mirror,
+    make_retyped,
+    make_shared,
+    make_shared_over,
+    spans,
+)
 from .words import make_word_codec, shuffle, shuffle_up
 
 device = cuda.jit(device=True, forceinline=True)

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ..._core.dtypes import SIZES, Types
+from ..._core.dtypes import SIZES, Types, size_of
 from ..._core.operands import Access
 from ..._jit.bits import I8, I32, I64, Value
 from ..._jit.columns import SHARED, Column, ColumnsType, pack, pointer
@@ -38,6 +38,19 @@ def make_shared(names: Types, count: int) -> Any:
     @generated(lambda: _shared_type(names))
     def shared(_: Any, builder: ir.IRBuilder, __: Any) -> Value:
         return pack(builder, [_reserve(builder, count * SIZES[name], 16) for name in names])
+
+    return shared
+
+
+def make_large_shared(names: Types, count: int) -> Any:
+    """Like `make_shared`, in the memory that the launch asks for, which may pass 48 KiB. A kernel has one at most."""
+
+    @generated(lambda: _shared_type(names))
+    def shared(_: Any, builder: ir.IRBuilder, __: Any) -> Value:
+        memory = ir.GlobalVariable(builder.module, ir.ArrayType(I8, 0), "gpuprims_large_shared", SHARED)
+        memory.linkage, memory.align = "external", 16
+        starts = (count * size_of(names[:place]) for place in range(len(names)))
+        return pack(builder, [builder.add(builder.ptrtoint(memory, I64), I64(start)) for start in starts])
 
     return shared
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ..._core.dtypes import Types, size_of
 from ..._core.operands import Columns, divisor, operand
 from ..._core.plan import Plan
-from ..._core.sorting import IDS, Sorting, make_carried, make_rank
+from ..._core.sorting import Sorting, make_carried, make_rank
 from ..._tasks.copies import clear
 from ..._tasks.offsets import running_total
 from .. import tuning
@@ -26,21 +26,27 @@ _COMPLETE, _PASS_SHIFT = 1 << 56, 57
 class PassConfig:
     key: str
     types: Types  # of the keys and what follows them
-    digit_bits: int  # a block has a thread for each digit
+    threads: int  # at least one for each digit
+    digit_bits: int
     width: int  # of those, the bits in use
     items: int  # for each thread
     blocks: int  # that registers must leave room for on a multiprocessor
 
 
-def sort(plan: Plan, sorting: Sorting) -> None:
+def _pass_config(plan: Plan, sorting: Sorting) -> PassConfig:
     bits, types = tuning.DIGIT_BITS, tuple(view.type for view in sorting.target)
-    tile_bytes = tuning.RADIX_ID_TILE_BYTES if sorting.key == IDS else tuning.RADIX_TILE_BYTES
-    items = min(tile_bytes // size_of(types) >> bits, tuning.RADIX_ITEMS)
     width = max(-(-sorting.bits // -(-sorting.bits // bits)), min(tuning.NARROWEST_DIGIT, bits))
-    blocks = min(tuning.RADIX_SHARED_BYTES // (size_of(types) * items << bits), 4) if plan.backend.loading.bulk else 1
-    config = PassConfig(sorting.key, types, bits, width, items, blocks)
+    is_roomy = plan.backend.shared_bytes >= tuning.ROOMY_SHARED_BYTES
+    shape = tuning.WIDE_SORT_SHAPE if is_roomy and size_of(types) > 4 else tuning.SORT_SHAPE
+    items = min(shape.max_bytes // (shape.threads * size_of(types)), shape.max_items)
+    return PassConfig(sorting.key, types, shape.threads, bits, width, items, shape.blocks if is_roomy else 1)
+
+
+def sort(plan: Plan, sorting: Sorting) -> None:
+    config = _pass_config(plan, sorting)
+    bits, width, capacity = config.digit_bits, config.width, config.threads * config.items
     passes, rows = list(sorting.passes(plan, width)), sorting.row_count
-    tiles = -(-sorting.length // (items << bits))
+    tiles = -(-sorting.length // capacity)
     (counts,), (status,) = (plan.temporary(("int64",), (rows, each, 1 << bits)) for each in (len(passes), tiles))
     for view in (counts, status):
         clear(plan, view)
@@ -61,7 +67,8 @@ def sort(plan: Plan, sorting: Sorting) -> None:
             operand((status,)),
         )
         numbers = (sorting.length, shift, number + 1 << _PASS_SHIFT), divisor(tiles), sorting.order
-        plan.launch(make_pass, config, rows * tiles, 1 << bits, *arrays, *numbers, plan.status_board(TICKET_BYTES)[0])
+        tickets, tile_bytes = plan.status_board(TICKET_BYTES)[0], capacity * size_of(config.types)
+        plan.launch(make_pass, config, rows * tiles, config.threads, *arrays, *numbers, tickets, shared=tile_bytes)
 
 
 def make_count_digits(config: tuple[str, int, int, int]) -> Callable:
@@ -128,13 +135,13 @@ def make_pass(config: PassConfig) -> Callable:
     from ..collectives import make_block_scan, make_warp_scan
     from ..hardware import advanced, count_bits, cuda, device, make_shared, small
 
-    digits, items, warps = 1 << config.digit_bits, config.items, 1 << config.digit_bits - 5
-    capacity, rank, repeat = digits * items, device(make_rank(config.key)), make_repeat(items)
-    shared_tile, shared_ticket = make_shared(config.types, capacity), make_shared(("int32",), 1)
+    digits, threads, items, warps = 1 << config.digit_bits, config.threads, config.items, config.threads // 32
+    capacity, rank, repeat = threads * items, device(make_rank(config.key)), make_repeat(items)
+    shared_tile, shared_ticket = hardware.make_large_shared(config.types, capacity), make_shared(("int32",), 1)
     shared_counters, shared_bases = make_shared(("uint16",), warps * digits), make_shared(("int64",), digits)
     mask, carried = (1 << config.width) - 1, make_carried(config.key, device)
     add = device(lambda a, b: (small(a[0] + b[0]),))
-    block_scan = make_block_scan(add, make_warp_scan(add), ("int32",), digits)
+    block_scan = make_block_scan(add, make_warp_scan(add), ("int32",), threads)
     same_lanes, count_earlier = hardware.make_same_lanes(config.width), _make_count_earlier(digits)
     place_of = device(lambda counters, ranked: small(load(counters, ranked & 0xFFFF)[0] + (ranked >> 16)))
 
@@ -142,7 +149,7 @@ def make_pass(config: PassConfig) -> Callable:
     def write(target: Columns, tile: Columns, bases: Columns, at: int, shift: int, order: tuple) -> None:
         move(target, load(bases, rank(load(tile, at)[0], order) >> shift & mask)[0] + at, tile, at)
 
-    @cuda.jit(launch_bounds=(digits, config.blocks))
+    @cuda.jit(launch_bounds=(threads, config.blocks))
     def radix_pass(
         keys: Columns, source: Columns, target: Columns, starts: Columns, status: Columns,
         sizes: tuple, tiles: tuple, order: tuple, tickets: int,
@@ -155,8 +162,8 @@ def make_pass(config: PassConfig) -> Callable:
         bases = shared_bases()
         if thread == 0:
             store(ticket, 0, (hardware.take_ticket(tickets, cuda.gridDim.x - 1),))
-        for warp in range(warps):
-            store(counters, warp * digits + thread, (0,))
+        for k in range(digits // 32):
+            store(counters, k * threads + thread, (0,))
         cuda.syncthreads()
         (number,) = load(ticket, 0)
         row, place = divide(number, tiles)
@@ -188,17 +195,19 @@ def make_pass(config: PassConfig) -> Callable:
         cuda.syncthreads()
 
         # Now a thread stands for a digit: it publishes the tile's count, and finds where each warp's items go.
-        total = small(0)
-        for warp in range(warps):
-            total = small(total + load(counters, warp * digits + thread)[0])
+        total, has_digit = small(0), (threads == digits) | (thread < digits)
         slot = address_of(status) + 8 * (number * digits + thread)
-        hardware.store_relaxed(slot, stamp | total | (0 if place else _COMPLETE))
+        if has_digit:
+            for warp in range(warps):
+                total = small(total + load(counters, warp * digits + thread)[0])
+            hardware.store_relaxed(slot, stamp | total | (0 if place else _COMPLETE))
         (start,), _ = block_scan((total,), digits)
         start = running = start if thread else small(0)
-        for warp in range(warps):
-            (in_warp,) = load(counters, warp * digits + thread)
-            store(counters, warp * digits + thread, (running,))
-            running = small(running + in_warp)
+        if has_digit:
+            for warp in range(warps):
+                (in_warp,) = load(counters, warp * digits + thread)
+                store(counters, warp * digits + thread, (running,))
+                running = small(running + in_warp)
         cuda.syncthreads()
 
         if count == capacity:
@@ -211,17 +220,18 @@ def make_pass(config: PassConfig) -> Callable:
             for k in range(items):
                 if first + 32 * k < count:
                     store(tile, place_of(own_counters, held[k]), carried(load(source, begin + first + 32 * k), order))
-        earlier = count_earlier(slot, stamp, total) if place else 0
-        store(bases, thread, (load(at_row(starts, row), thread)[0] + earlier - start,))
+        if has_digit:
+            earlier = count_earlier(slot, stamp, total) if place else 0
+            store(bases, thread, (load(at_row(starts, row), thread)[0] + earlier - start,))
         cuda.syncthreads()
 
         if count == capacity:
             for k in range(items):
-                write(target, tile, bases, small(k * digits + thread), shift, order)
+                write(target, tile, bases, small(k * threads + thread), shift, order)
         else:
             at = thread
             while at < count:
                 write(target, tile, bases, at, shift, order)
-                at = small(at + digits)
+                at = small(at + threads)
 
     return radix_pass

@@ -72,6 +72,11 @@ def multiprocessors(ordinal: int) -> int:
     return _get("cuDeviceGetAttribute", c_int, 16, ordinal)
 
 
+def shared_bytes(ordinal: int) -> int:
+    """Of one multiprocessor."""
+    return _get("cuDeviceGetAttribute", c_int, 81, ordinal)
+
+
 def device_of(address: int) -> int:
     return _get("cuPointerGetAttribute", c_int, 9, c_void_p(address))
 
@@ -197,11 +202,15 @@ def make_launcher(function: int, launch: Launch, overlap: bool) -> Callable[[lis
 
     With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it.
     """
+    if launch.shared:
+        _call("cuFuncSetAttribute", c_void_p(function), 8, launch.shared)  # the most it may be given
     known, unknown = split_words(launch.words)
     words = array.array("q", known)
     start = words.buffer_info()[0]
     pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
-    config = _LaunchConfig((launch.tasks, 1, 1), (launch.size, 1, 1), 0, None, ctypes.addressof(_OVERLAP), overlap)
+    config = _LaunchConfig(
+        (launch.tasks, 1, 1), (launch.size, 1, 1), launch.shared, None, ctypes.addressof(_OVERLAP), overlap
+    )
     launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
     lock = threading.Lock()
 
