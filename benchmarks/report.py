@@ -57,7 +57,8 @@ def render() -> None:
         saved = json.loads(path.read_text())
         lines += ["", f"## {saved['machine']}"]
         short_name = " ".join(saved["machine"].removeprefix("NVIDIA ").split()[:2])
-        machines[short_name] = {work: row for rows in saved["sections"].values() for work, row in rows.items()}
+        compared = (rows for section, rows in saved["sections"].items() if section != "First call")
+        machines[short_name] = {work: row for rows in compared for work, row in rows.items()}
         for section, rows in saved["sections"].items():
             where = f" ({saved['processor']})" if section == "Host arrays" else ""
             lines += ["", f"### {section}{where}", "", *table(section, rows)]
