@@ -136,11 +136,12 @@ print(time.perf_counter() - start)
 @needs_gpu
 @pytest.mark.parametrize("call", ["sum(x)", "cumsum(x)", "sum_by_key(keys, x)"])
 def test_first_call(benchmark, tmp_path, call):
-    def new_process():
-        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path)}
+    def new_process(cache):
+        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path / cache)}
         return float(subprocess.check_output([sys.executable, "-c", FIRST_CALL.format(call)], env=environment))
 
-    seconds = {"compiling": new_process(), "from the disk cache": benchmark.pedantic(new_process)}
+    seconds = {"compiling": statistics.median(map(new_process, "abc"))}
+    seconds["from the disk cache"] = benchmark.pedantic(new_process, ("a",))
     work = call.partition("(")[0]
     benchmark.extra_info.update(
         machine=machine(), processor=processor(), section="First call", work=work, seconds=seconds

@@ -22,6 +22,7 @@ class Fold:
     seeded: bool = False  # the opening value is combined in, rather than only standing for an empty result
     finish: Function | None = None  # (state, count) -> results
     lifted: bool = False  # the inputs are states already
+    costly: bool = False  # combining takes longer than moving the values
 
     @property
     def state(self) -> Types:

@@ -162,7 +162,8 @@ def fold_of(op: str | Custom, types: Types, tupled: bool) -> tuple[Fold, tuple |
     """The operator on values of these working types, and its identity."""
     if isinstance(op, Custom):
         return Fold(types, op.function, tupled), op.identity_for(len(types), tupled)
-    return Fold(types, tuple(function_of(op, name) for name in types)), tuple(_identity_of(op, name) for name in types)
+    fold = Fold(types, tuple(function_of(op, name) for name in types), costly=op == "logaddexp")
+    return fold, tuple(_identity_of(op, name) for name in types)
 
 
 def _identity_of(op: str, name: str) -> Any:

@@ -81,6 +81,7 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), he
     blocks = shape.blocks if loading.bulk and word_count(problem.fold.state) <= 2 and not problem.fold.finish else 1
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // word_count(problem.fold.state), 1)
+    window = 1 if problem.fold.costly or items < tuning.FEWEST_ITEMS_FOR_A_WINDOW else window
     shared = problem.fold, threads, items, results, loading, tuning.RADIX_BITS
     return TileConfig(*shared, blocks, window, key, heads, problem.exclusive)
 

@@ -32,6 +32,7 @@ WIDE_SHAPES = {"scan": Shape(256, 31, 43 << 10, 5, 16), "scan rows": Shape(256, 
 PREFETCH_BYTES = dict.fromkeys(["scan", "scan rows", "scan by key", "segment scan"], 5 << 20)  # how far ahead, into L2
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
+FEWEST_ITEMS_FOR_A_WINDOW = 9  # for each thread; with fewer, adding up the window outweighs the wait it saves
 PAUSE_NANOSECONDS = 100  # between looks at a status word
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items

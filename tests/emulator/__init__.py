@@ -43,7 +43,7 @@ def _shrink(tuning):
     }
     tuning.WIDE_SHAPES = {}
     tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
-    tuning.RADIX_BITS = 1
+    tuning.RADIX_BITS, tuning.FEWEST_ITEMS_FOR_A_WINDOW = 1, 1
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
     tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
     tuning.TASK_THREADS = 32

@@ -89,7 +89,7 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
             total, runs, turn = tag(in_tile[0], in_tile[1:]), small(in_tile[0]), small(turn + 1)
             publish(board, number, total)
             if parked[1]:
-                write_runs(board, 1, parked, (parked_keys, parked_states), outputs, sizes)
+                write_runs(board, small(1), parked, (parked_keys, parked_states), outputs, sizes)
             if number > last_tile:
                 return
             cuda.syncthreads()
@@ -108,7 +108,7 @@ def make_reduce_runs(specialisation: tuple[TileConfig, str]) -> Callable:
             at_edge = heads & 1 if thread == 0 else 0  # a head with no item before it in this tile
             pack_keys(as_bits(tile_keys), first, heads, rank)
             pack_states(states, first - 1, heads ^ at_edge, rank + at_edge)
-            earlier = write_runs(board, window, tile, (tile_keys, states), outputs, sizes)
+            earlier = write_runs(board, small(window), tile, (tile_keys, states), outputs, sizes)
             if number == last_tile:
                 if thread == 0:  # no head ends the last run
                     total = combine_tagged(earlier, total) if number else total

@@ -86,7 +86,7 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
             rank = small(rank if thread else 0)
             publish(board, number, (kept,))
             if parked:
-                write_kept(board, 1, parked_tile, parked, corner, target)
+                write_kept(board, small(1), parked_tile, parked, corner, target)
             if number > last_tile:
                 return
 
@@ -98,7 +98,7 @@ def make_select(specialisation: tuple[TileConfig, Function, bool]) -> Callable:
                 parked_tile, parked = small(number), small(kept)
                 continue
             pack(values, first, chosen, rank)
-            so_far, parked = write_kept(board, window, number, small(kept), values, target), small(0)
+            so_far, parked = write_kept(board, small(window), small(number), small(kept), values, target), small(0)
             if number == last_tile:
                 if thread == 0:
                     store(total, 0, (so_far,))
