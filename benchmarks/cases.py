@@ -31,7 +31,7 @@ def whole(name: str, dtype: str = "float32", start: int = 0, op: Any = None, **k
     peers = {"CUB": cub.prepared(f"{name}_{dtype}", x, out), "CuPy": lambda: getattr(x, name)(dtype=dtype, out=out)}
     peers |= with_torch(lambda torch, x, out: getattr(torch, name)(x, 0, dtype=x.dtype, out=out), x, out)
     if (name, dtype, start, op, keywords) == ("sum", "float32", 0, None, {}):
-        from gpuprims._cuda.runtime.numba_cuda import cuda
+        from gpuprims._device.numba_cuda import cuda
 
         total, seen, result = cuda.reduce(lambda a, b: a + b), cuda.as_cuda_array(x), cuda.as_cuda_array(out.reshape(1))
         peers["numba.cuda.reduce"] = lambda: total(seen, res=result)

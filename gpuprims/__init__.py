@@ -3,10 +3,11 @@
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from ._core.cache import clear_cache
-from ._core.errors import NoDeviceError
-from ._core.operators import Operator
-from ._cuda.runtime.setup import cuda_available
+from . import _interop  # noqa: F401 (it names the frameworks that may override calls)
+from ._backends.cache import clear_cache
+from ._backends.cuda.setup import cuda_available
+from ._model.errors import NoDeviceError
+from ._model.operators import Operator
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .reductions import all, any, max, min, prod, reduce, sum

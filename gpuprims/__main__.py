@@ -4,8 +4,8 @@ import platform
 from importlib import metadata
 
 from . import __version__
-from ._core import cache
-from ._cuda.runtime import driver, setup
+from ._backends import cache
+from ._backends.cuda import driver, setup
 
 _PACKAGES = ("numpy", "numba", "numba-cuda", "cuda-bindings", "cupy-cuda12x", "cupy-cuda13x", "torch")
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._core.dtypes import SIZES, kind
-from ._cuda import hardware
-from ._cuda.collectives import thread_in_block
-from ._cuda.hardware import count_bits, device, lowest_bit, make_locate
-from ._cuda.user_values import values_for
-from ._jit.memory import make_convert
+from ._call.user_values import values_for
+from ._device import ptx
+from ._device.block import thread_in_block
+from ._device.memory import make_convert
+from ._device.ptx import count_bits, device, lowest_bit, make_locate
+from ._model.aliases import DType, OperatorLike
+from ._model.dtypes import SIZES, kind
 
 __all__ = ["dec_wrap", "inc_wrap", "make_update", "reserve"]
 
@@ -26,16 +27,16 @@ def _make_swap_loop(change: Callable) -> Callable:
     @device
     def loop(address: int, size: int, argument: Any) -> int:
         word_address, shift, mask = address & ~3, 8 * (address & 3), (1 << 8 * size) - 1 if size < 8 else -1
-        word = hardware.load_volatile_64(address) if size == 8 else hardware.load_volatile_32(word_address)
+        word = ptx.load_volatile_64(address) if size == 8 else ptx.load_volatile_32(word_address)
         while True:
             old = word >> shift & mask
             wanted = word & ~(mask << shift) | (change(old, argument) & mask) << shift
             if wanted == word:
                 return old
             if size == 8:
-                seen = hardware.compare_and_swap_64(address, word, wanted)
+                seen = ptx.compare_and_swap_64(address, word, wanted)
             else:
-                seen = hardware.compare_and_swap_32(word_address, word, wanted)
+                seen = ptx.compare_and_swap_32(word_address, word, wanted)
             if seen == word:
                 return old
             word = seen
@@ -43,13 +44,13 @@ def _make_swap_loop(change: Callable) -> Callable:
     return loop
 
 
-def make_update(op: Any, dtype: Any) -> Callable:
+def make_update(op: OperatorLike, dtype: DType) -> Callable:
     """A device function `f(array, index, value) -> old` that stores `op(old, value)`. `dtype` is the array's."""
     values = values_for(op, dtype)
     if isinstance(dtype, tuple) or SIZES[values.stored[0]] > 8:
         raise TypeError(f"dtype is {dtype}; an atomic update takes one type of 1, 2, 4 or 8 bytes")
     combine, wrap, locate = values.combine, values.wrap, make_locate(values.stored, "this atomic update")
-    to_words, from_words = hardware.make_word_codec(values.stored)
+    to_words, from_words = ptx.make_word_codec(values.stored)
     if SIZES[values.stored[0]] == 8:
         decode = device(lambda bits: from_words((bits, bits >> 32)))
         join = device(lambda words: _as_int64((words[0] | words[1] << 32,))[0])
@@ -91,13 +92,13 @@ def _make_wrapping(name: str, change: Callable, instruction: Callable) -> Callab
     def wrapping(array: Any, index: Any, limit: int) -> int:
         (address, size, signed), (bits,) = locate(array, index), _as_int64((limit,))
         old = instruction(address, bits) if size == 4 and not signed else loop(address, size, (bits, size, signed))
-        return hardware.as_element(array, old)
+        return ptx.as_element(array, old)
 
     return wrapping
 
 
-_increase = _make_wrapping("inc_wrap", _increased, hardware.fetch_increment)
-_decrease = _make_wrapping("dec_wrap", _decreased, hardware.fetch_decrement)
+_increase = _make_wrapping("inc_wrap", _increased, ptx.fetch_increment)
+_decrease = _make_wrapping("dec_wrap", _decreased, ptx.fetch_decrement)
 
 
 @device
@@ -124,15 +125,15 @@ def reserve(counter: Any, index: Any, capacity: int) -> int:
     """
     (address, size, signed), (room,) = _locate_counter(counter, index), _as_int64((capacity,))
     room = min(room, (1 << 8 * size - signed) - 1) if size < 8 else room
-    lanes, lane = hardware.lanes_sharing(address), thread_in_block() & 31
+    lanes, lane = ptx.lanes_sharing(address), thread_in_block() & 31
     leader, wanted, first = lowest_bit(lanes), count_bits(lanes), 0
     if lane == leader:
         if size < 4 or (size == 4 and room >= 1 << 31):  # overshooting, even briefly, could wrap the counter
             first = _take_slots(address, size, (wanted, room))
         else:
-            first = hardware.fetch_add_64(address, wanted) if size == 8 else hardware.fetch_add_32(address, wanted)
+            first = ptx.fetch_add_64(address, wanted) if size == 8 else ptx.fetch_add_32(address, wanted)
             excess = min(first + wanted - room, wanted)
             if excess > 0:  # giving these back never takes the counter below the capacity
-                hardware.fetch_add_64(address, -excess) if size == 8 else hardware.fetch_add_32(address, -excess)
-    slot = hardware.broadcast_among(lanes, first, leader) + count_bits(lanes & (1 << lane) - 1)
+                ptx.fetch_add_64(address, -excess) if size == 8 else ptx.fetch_add_32(address, -excess)
+    slot = ptx.broadcast_among(lanes, first, leader) + count_bits(lanes & (1 << lane) - 1)
     return slot if slot < room else -1

@@ -6,10 +6,11 @@ Each ends with a barrier, so it can be called again at once.
 from collections.abc import Callable
 from typing import Any
 
-from ._cuda.collectives import block_size, make_block_scan, make_warp_scan, thread_in_block
-from ._cuda.hardware import cuda, device
-from ._cuda.user_copies import copy_share
-from ._cuda.user_values import Values, make_opening, values_for
+from ._call.user_values import Values, make_initial, values_for
+from ._device.block import block_size, make_block_scan, thread_in_block
+from ._device.ptx import cuda, device
+from ._device.user_copies import copy_share
+from ._model.aliases import DType, OperatorLike
 
 __all__ = ["copy_bytes", "make_reduce", "make_scan"]
 
@@ -19,8 +20,7 @@ def _make_scan(values: Values, threads: int) -> Callable:
         raise TypeError(f"threads is {threads!r}; it must be the block's size, as one integer")
     if not 1 <= (threads := int(threads)) <= 1024:
         raise ValueError(f"threads is {threads}; it must be from 1 to 1024")
-    warp_scan = make_warp_scan(values.combine, thread_in_block)
-    block_scan = make_block_scan(values.combine, warp_scan, values.types, threads, thread_in_block)
+    block_scan = make_block_scan(values.combine, values.types, threads, thread_in_block)
 
     @device
     def scan(state: tuple) -> tuple:
@@ -31,25 +31,25 @@ def _make_scan(values: Values, threads: int) -> Callable:
     return scan
 
 
-def make_reduce(op: Any, dtype: Any, threads: int) -> Callable:
+def make_reduce(op: OperatorLike, dtype: DType, threads: int) -> Callable:
     """A device function `f(value) -> total`, the same in every thread of a block of `threads`, of any shape."""
     values = values_for(op, dtype)
     wrap, unwrap, scan = values.wrap, values.unwrap, _make_scan(values, threads)
     return device(lambda value: unwrap(scan(wrap(value))[1]))
 
 
-def make_scan(op: Any, dtype: Any, threads: int, exclusive: bool = False) -> Callable:
+def make_scan(op: OperatorLike, dtype: DType, threads: int, exclusive: bool = False) -> Callable:
     """A device function `f(value) -> (prefix, total)`. Threads count along x first, then y, then z."""
     values, exclusive = values_for(op, dtype), bool(exclusive)
     wrap, unwrap, combine = values.wrap, values.unwrap, values.combine
-    block_scan, opening = _make_scan(values, threads), make_opening(values, exclusive)
+    block_scan, initial = _make_scan(values, threads), make_initial(values, exclusive)
 
     @device
     def scan(value: Any) -> tuple[Any, Any]:
         own = wrap(value)
         before, total = block_scan(own)
         if thread_in_block() == 0:
-            return unwrap(opening() if exclusive else own), unwrap(total)
+            return unwrap(initial() if exclusive else own), unwrap(total)
         return unwrap(before if exclusive else combine(before, own)), unwrap(total)
 
     return scan
@@ -58,5 +58,5 @@ def make_scan(op: Any, dtype: Any, threads: int, exclusive: bool = False) -> Cal
 @device
 def copy_bytes(target: Any, target_start: int, source: Any, source_start: int, length: int) -> None:
     """Copy `length` bytes between 1-D uint8 arrays, at any alignment. The two ranges must not overlap."""
-    copy_share(target, source, (target_start, source_start, length), thread_in_block(), block_size())
+    copy_share(target, source, target_start, source_start, length, thread_in_block(), block_size())
     cuda.syncthreads()

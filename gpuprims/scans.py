@@ -3,40 +3,44 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._arrays import BY_TYPE
-from ._arrays.host import PYTHON_SCALARS
-from ._calls.call import Call, broadcast_together
-from ._calls.dispatch import dispatch, dispatch_plain
-from ._calls.options import check_choice, one_axis
-from ._calls.rows import plan_scan, scan_axes, scan_targets
-from ._calls.rules import Recipe, constants, initial_views, opening_for, recipe_for
-from ._core import dtypes
-from ._core.axes import arrange
-from ._core.folds import Fold
-from ._core.functions import Function
-from ._core.operators import Custom, resolve
-from ._core.problems import Problem
-from ._dask import is_chunked, refuse
-from ._tasks.copies import copy
+from ._algorithms.copy.items import copy
+from ._call.along_axes import declare_scan, scan_axes, scan_targets
+from ._call.arrays.host import PYTHON_SCALARS
+from ._call.call import Call, broadcast_together
+from ._call.dispatch import dispatch
+from ._call.options import check_choice, one_axis, plain_axis
+from ._call.rules import (
+    constants,
+    fold_for,
+    initial_views,
+    with_initial,
+)
+from ._model import dtypes
+from ._model.aliases import Array, Arrays, Axis, Device, DType, Initial, OperatorLike, Stream
+from ._model.axes import arrange
+from ._model.folds import Fold
+from ._model.functions import Function
+from ._model.operators import Resolved, resolve
+from ._model.problem import Problem
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "scan"]
 
 
 def scan(
-    x: Any,
-    op: Any = "add",
+    x: Arrays,
+    op: OperatorLike = "add",
     *,
-    axis: int | None = None,
+    axis: Axis = None,
     exclusive: bool = False,
     reverse: bool = False,
-    initial: Any = None,
+    initial: Initial = None,
     include_initial: bool = False,
-    dtype: Any = None,
-    out: Any = None,
+    dtype: DType = None,
+    out: Arrays = None,
     method: str = "auto",
-    device: Any = None,
-    stream: Any = None,
-) -> Any:
+    device: Device = None,
+    stream: Stream = None,
+) -> Arrays:
     """The running results of the associative operator `op` along `axis`; with `axis=None`, of the flattened array.
 
     `exclusive` leaves each place's own value out. `include_initial` gives one more value, so counts become offsets.
@@ -47,53 +51,48 @@ def scan(
     >>> scan([0, 7, 0, 0, 2], lambda a, b: b if b else a)
     array([0, 7, 7, 7, 2])
     """
-    if is_chunked(x):
-        from ._dask import rows
-
-        refuse(out=out, stream=stream)
-        return rows.scan(x, op, axis, exclusive, reverse, initial, include_initial, dtype, method, device)
-    options = resolve(op), axis, exclusive, reverse, include_initial, dtype, method
-    return dispatch(_plan_scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
+    options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method
+    return dispatch(_scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
 
 
-def _plan_scan(
-    call: Call, op: str | Custom, axis: int | None, exclusive: bool, reverse: bool, include_initial: bool,
-    dtype: Any, method: str,
+def _scan(
+    call: Call, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
+    dtype: DType, method: str,
 ) -> None:  # fmt: skip
     check_choice("method", method, ("auto", "blelloch"))
     if exclusive and include_initial:
         raise ValueError("exclusive and include_initial are both set; include_initial alone gives both ends")
     source, along = scan_axes(call.values("x"), axis)
-    recipe = recipe_for(call, call.types("x"), call.is_tuple("x"), op, dtype)
+    fold = fold_for(call, "x", op, dtype)
     rows = tuple(size for other, size in enumerate(source[0].shape) if other not in along)
-    fold, opening = opening_for(call, recipe, rows, "the first place" if exclusive or include_initial else None)
-    opening = tuple(view.with_axes(along) for view in opening)
-    target, spare = scan_targets(call, source, recipe, axis, (-1 if reverse else 0) if include_initial else None)
+    fold, initial = with_initial(call, fold, rows, "the first place" if exclusive or include_initial else None)
+    initial = tuple(view.with_axes(along) for view in initial)
+    target, spare = scan_targets(call, source, fold, axis, (-1 if reverse else 0) if include_initial else None)
 
     if include_initial:
-        copy(call.plan, opening, spare)
+        call.then(copy, initial, spare)
     else:
         call.allow_in_place("x", source, target)
-    plan_scan(call, Problem(fold, arrange(source, along), source, target, opening, bool(exclusive)), reverse, method)
+    declare_scan(call, Problem(fold, arrange(source, along), source, target, initial, bool(exclusive)), reverse, method)
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
     def named(
-        x: Any,
-        axis: int | None = None,
+        x: Arrays,
+        axis: Axis = None,
         *,
         exclusive: bool = False,
         reverse: bool = False,
-        initial: Any = None,
+        initial: Initial = None,
         include_initial: bool = False,
-        dtype: Any = None,
-        out: Any = None,
+        dtype: DType = None,
+        out: Arrays = None,
         method: str = "auto",
-        device: Any = None,
-        stream: Any = None,
-    ) -> Any:
-        if initial is out is device is stream is None and type(x) in BY_TYPE:
-            return dispatch_plain(_plan_scan, x, op, axis, exclusive, reverse, include_initial, dtype, method)
+        device: Device = None,
+        stream: Stream = None,
+    ) -> Arrays:
+        if initial is out is device is stream is None and (axis is None or type(axis) is int):  # the short way
+            return dispatch(_scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method), None, None)
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,
             dtype=dtype, out=out, method=method, device=device, stream=stream,
@@ -112,8 +111,15 @@ logcumsumexp = _named("logcumsumexp", "logaddexp", "`log(cumsum(exp(x)))` along 
 
 
 def linear_recurrence(
-    a: Any, b: Any, *, axis: int = -1, initial: Any = 0, reverse: bool = False, device: Any = None, stream: Any = None
-) -> Any:
+    a: Array,
+    b: Array,
+    *,
+    axis: int = -1,
+    initial: Initial = 0,
+    reverse: bool = False,
+    device: Device = None,
+    stream: Stream = None,
+) -> Arrays:
     """`h[i] = a[i] * h[i - 1] + b[i]` along `axis`, from `h[-1] = initial`. With `reverse`, it uses `h[i + 1]`.
 
     `a` and `b` broadcast together, and either may be a scalar.
@@ -123,7 +129,7 @@ def linear_recurrence(
     """
     # Leaving a zero out spares multiplying it by a product of `a` that may have overflowed.
     initial = None if type(initial) is int and initial == 0 else initial
-    return dispatch(_plan_recurrence, {"a": a, "b": b, "initial": initial}, (axis, reverse), device, stream)
+    return dispatch(_recurrence, {"a": a, "b": b, "initial": initial}, (plain_axis(axis), reverse), device, stream)
 
 
 def _compose(first: tuple, then: tuple) -> tuple:
@@ -131,7 +137,7 @@ def _compose(first: tuple, then: tuple) -> tuple:
     return first[0] * then[0], then[0] * first[1] + then[1]
 
 
-def _plan_recurrence(call: Call, axis: int, reverse: bool) -> None:
+def _recurrence(call: Call, axis: int, reverse: bool) -> None:
     for argument in ("a", "b", "initial"):
         if call.has(argument):
             call.check_count(argument, 1, tupled=False)
@@ -144,18 +150,18 @@ def _plan_recurrence(call: Call, axis: int, reverse: bool) -> None:
     one, zero = (view.broadcast(rows, "initial") for view in constants(types, (1, 0)))
     (start,) = initial_views(call, types[:1], rows) if call.has("initial") else (zero,)
     offset = Function.of(lambda step, count: (step[1],))
-    fold = Fold(types, Function.of(_compose), tupled=True, seeded=call.has("initial"), finish=offset)
-    target, _ = scan_targets(call, source, Recipe(fold, (result,)), axis, None)
-    opening = one.with_axes(along), start.with_axes(along)
-    plan_scan(call, Problem(fold, arrange(source, along), source, target, opening), reverse)
+    fold = Fold(types, Function.of(_compose), tupled=True, seeded=call.has("initial"), finish=offset, results=(result,))
+    target, _ = scan_targets(call, source, fold, axis, None)
+    initial = one.with_axes(along), start.with_axes(along)
+    declare_scan(call, Problem(fold, arrange(source, along), source, target, initial), reverse)
 
 
 def _common_type(call: Call) -> str:
     """NumPy's promotion of all the arguments: a Python number raises the kind, never the width."""
     result = "bool"
-    for layout in sorted(call.layouts, key=lambda layout: layout.library is PYTHON_SCALARS):
-        name = dtypes.name_of(layout.dtype, layout.argument)
-        if layout.library is PYTHON_SCALARS:
+    for argument in sorted(call.arguments, key=lambda argument: argument.library is PYTHON_SCALARS):
+        name = argument.view.type
+        if argument.library is PYTHON_SCALARS:
             if dtypes.is_same_kind(name, result) or {dtypes.kind(name), dtypes.kind(result)} == {"i", "u"}:
                 continue
             name = "complex64" if dtypes.kind(result) == "f" else name

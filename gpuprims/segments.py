@@ -1,18 +1,24 @@
 """Segments given by offsets, as in CSR matrices and Arrow lists."""
 
-from typing import Any
-
 import numpy as np
 
-from ._calls.call import Call
-from ._calls.dispatch import Steps, dispatch_steps
-from ._calls.recipes import SUMMARIES, grouped_recipe, lacks_identity, shared_opening
-from ._calls.rules import opening_for, recipe_for
-from ._calls.surveys import survey
-from ._core.axes import Axes
-from ._core.operators import Custom, resolve
-from ._core.problems import Problem, Segments
-from ._core.views import View, Views
+from ._algorithms.segments.choose import fold_segments
+from ._algorithms.segments.merge_path import Segments
+from ._call.call import Call
+from ._call.dispatch import dispatch
+from ._call.rules import (
+    fold_for,
+    needs_values,
+    with_initial,
+    with_shared_initial,
+)
+from ._call.validation import Finding, Validation
+from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
+from ._model.axes import Axes
+from ._model.operators import Resolved, resolve
+from ._model.problem import Problem
+from ._model.summaries import SUMMARIES
+from ._model.views import View, Views
 
 __all__ = ["segment_reduce", "segment_scan"]
 
@@ -26,9 +32,9 @@ _FAULTS = {
 
 
 def segment_reduce(
-    values: Any, offsets: Any, op: Any = "add", *, initial: Any = None, dtype: Any = None, out: Any = None,
-    check: bool = True, device: Any = None, stream: Any = None,
-) -> Any:  # fmt: skip
+    values: Arrays, offsets: Array, op: OperatorLike = "add", *, initial: Initial = None, dtype: DType = None,
+    out: Arrays = None, check: bool = True, device: Device = None, stream: Stream = None,
+) -> Arrays:  # fmt: skip
     """Combine each segment `values[offsets[s]:offsets[s + 1]]`. Further axes of `values` are features.
 
     `op` may also be "mean", "argmin" or "argmax". `check=False` trusts the offsets, and does not wait for the GPU.
@@ -36,33 +42,22 @@ def segment_reduce(
     >>> segment_reduce([1, 2, 3], [0, 0, 2, 3])
     array([0, 3, 3])
     """
-    op = resolve(op, SUMMARIES)
-
-    def work(steps: Steps) -> Any:
-        if (must_fill := lacks_identity(op, initial)) or check:
-            _check(steps, must_cover=False, must_fill=must_fill)
-        return steps.run(_plan_reduce, op, dtype)
-
-    return dispatch_steps(work, {"values": values, "offsets": offsets, "initial": initial, "out": out}, device, stream)
+    arguments = {"values": values, "offsets": offsets, "initial": initial, "out": out}
+    return dispatch(_segment_reduce, arguments, (resolve(op, SUMMARIES), dtype, check), device, stream)
 
 
 def segment_scan(
-    values: Any, offsets: Any, op: Any = "add", *, exclusive: bool = False, reverse: bool = False, initial: Any = None,
-    dtype: Any = None, out: Any = None, check: bool = True, device: Any = None, stream: Any = None,
-) -> Any:  # fmt: skip
+    values: Arrays, offsets: Array, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
+    initial: Initial = None, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
+    stream: Stream = None,
+) -> Arrays:  # fmt: skip
     """A scan along the first axis that starts again at each segment. The offsets must cover all of `values`.
 
     >>> segment_scan([1, 2, 3, 4], [0, 3, 4])
     array([1, 3, 6, 4])
     """
-    op = resolve(op)
-
-    def work(steps: Steps) -> Any:
-        if check:
-            _check(steps, must_cover=True, must_fill=False)
-        return steps.run(_plan_scan, op, exclusive, reverse, dtype)
-
-    return dispatch_steps(work, {"values": values, "offsets": offsets, "initial": initial, "out": out}, device, stream)
+    arguments = {"values": values, "offsets": offsets, "initial": initial, "out": out}
+    return dispatch(_segment_scan, arguments, (resolve(op), exclusive, reverse, dtype, check), device, stream)
 
 
 def _arguments(call: Call) -> tuple[Views, View, Axes]:
@@ -74,15 +69,14 @@ def _arguments(call: Call) -> tuple[Views, View, Axes]:
     return source, offsets, Axes((), (0,), tuple(range(1, len(source[0].shape))))
 
 
-def _check(steps: Steps, must_cover: bool, must_fill: bool) -> None:
-    found = steps.survey(_plan_check, must_cover, must_fill)
+def _reject_offsets(found: Finding, *_: int) -> None:
     if found.fault:
         raise ValueError(f"offsets[{found.position}] is {found.value}; {_FAULTS[found.fault]}")
 
 
 def _judge_offsets(item: tuple) -> tuple:
-    segment, start, stop = item[0], np.int64(item[1]), np.int64(item[2])
-    length, last, must_cover, must_fill = item[3:]
+    segment, given_start, given_stop, length, last, must_cover, must_fill = item
+    start, stop = np.int64(given_start), np.int64(given_stop)
     if start < 0 or start > length or (must_cover and segment == 0 and start != 0):
         return _OUTSIDE if start < 0 or start > length else _UNCOVERED, segment, start, 0
     if stop < start or stop > length:
@@ -92,33 +86,35 @@ def _judge_offsets(item: tuple) -> tuple:
     return _EMPTY if must_fill and start == stop and last >= 0 else 0, segment + 1, stop, 0
 
 
-def _plan_check(call: Call, must_cover: bool, must_fill: bool) -> None:
-    source, offsets, _ = _arguments(call)
+def _validate(call: Call, offsets: View, length: int, must_cover: bool, must_fill: bool) -> None:
     count = offsets.size - 1
     pairs = (offsets.sliced(0, 0, count), offsets.sliced(0, 1, count)) if count else (offsets, offsets)
-    survey(call, _judge_offsets, pairs, source[0].shape[0], count - 1, int(must_cover), int(must_fill))
+    numbers = length, count - 1, int(must_cover), int(must_fill)
+    call.validate(Validation(lambda _: pairs, numbers, _judge_offsets, _reject_offsets))
 
 
-def _plan_reduce(call: Call, op: str | Custom, dtype: Any) -> None:
+def _segment_reduce(call: Call, op: Resolved, dtype: DType, check: bool) -> None:
     source, offsets, axes = _arguments(call)
-    recipe = grouped_recipe(call, op, dtype)
-    fold, opening = shared_opening(call, recipe)
-    target = call.targets(recipe.results, (offsets.size - 1, *source[0].shape[1:]), recipe.tupled)
+    fold, initial = with_shared_initial(call, fold_for(call, "values", op, dtype))
+    if check or needs_values(call, fold):
+        _validate(call, offsets, source[0].shape[0], must_cover=False, must_fill=needs_values(call, fold))
+    target = call.targets(fold.results, (offsets.size - 1, *source[0].shape[1:]), fold.gives_tuple)
     if target[0].size:
-        problem = Problem(fold, axes, source, target, opening)
-        call.backend.segments(call.plan, Segments(problem, offsets, problem.by_row(target)))
+        problem = Problem(fold, axes, source, target, initial)
+        call.then(fold_segments, Segments(problem, offsets, problem.by_row(target)))
 
 
-def _plan_scan(call: Call, op: str | Custom, exclusive: bool, reverse: bool, dtype: Any) -> None:
+def _segment_scan(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:
     source, offsets, axes = _arguments(call)
-    recipe = recipe_for(call, call.types("values"), call.is_tuple("values"), op, dtype)
-    fold, opening = opening_for(call, recipe, (), "the first place of a segment" if exclusive else None)
-    target = call.targets(recipe.results, source[0].shape, recipe.tupled)
+    if check:
+        _validate(call, offsets, source[0].shape[0], must_cover=True, must_fill=False)
+    needed_for = "the first place of a segment" if exclusive else None
+    fold, initial = with_initial(call, fold_for(call, "values", op, dtype), (), needed_for)
+    target = call.targets(fold.results, source[0].shape, fold.gives_tuple)
     call.allow_in_place("values", source, target)
     if reverse:
-        source, target, (offsets,) = (
-            tuple(view.flipped([0]) for view in views) for views in (source, target, (offsets,))
-        )
+        source, target = (tuple(view.flipped([0]) for view in views) for views in (source, target))
+        offsets = offsets.flipped([0])
     if target[0].size:
-        problem = Problem(fold, axes, source, target, opening, bool(exclusive))
-        call.backend.segments(call.plan, Segments(problem, offsets, problem.by_row(target), True, bool(reverse)))
+        problem = Problem(fold, axes, source, target, initial, bool(exclusive))
+        call.then(fold_segments, Segments(problem, offsets, problem.by_row(target), True, bool(reverse)))

@@ -1,17 +1,15 @@
 """Copying ranges of bytes, and gathering strings."""
 
-from typing import Any
-
 import numpy as np
 
-from ._calls.call import Call, broadcast_together
-from ._calls.dispatch import Steps, dispatch_steps
-from ._calls.surveys import Finding, survey
-from ._core.views import View, Views
-from ._tasks import ranges
-from ._tasks.copies import clear
-from ._tasks.offsets import running_total
-from ._tasks.ranges import BAD_INDEX
+from ._algorithms.copy import ranges
+from ._call.call import Call, broadcast_together
+from ._call.dispatch import dispatch
+from ._call.options import size_argument
+from ._call.validation import Finding, Validation, settled_total
+from ._model.aliases import Array, Device, Stream
+from ._model.plan import Plan
+from ._model.views import View, Views
 
 __all__ = ["copy_ranges", "take_strings"]
 
@@ -19,9 +17,9 @@ _NEGATIVE, _OUTSIDE_SOURCE, _OUTSIDE_TARGET = 1, 2, 3
 
 
 def copy_ranges(
-    source: Any, source_starts: Any, target: Any, target_starts: Any, lengths: Any, *, check: bool = True,
-    device: Any = None, stream: Any = None,
-) -> Any:  # fmt: skip
+    source: Array, source_starts: Array, target: Array, target_starts: Array, lengths: Array, *, check: bool = True,
+    device: Device = None, stream: Stream = None,
+) -> Array:  # fmt: skip
     """Copy `lengths[i]` bytes from `source_starts[i]` in `source` to `target_starts[i]` in `target`, which is returned.
 
     Both are 1-D uint8 arrays that share no memory. Target ranges must not overlap each other; that is not detected.
@@ -29,24 +27,15 @@ def copy_ranges(
     >>> copy_ranges(np.frombuffer(b"abcdef", np.uint8), [4, 0], np.full(5, 46, np.uint8), [0, 3], [2, 1]).tobytes()
     b'ef.a.'
     """
-
-    def work(steps: Steps) -> Any:
-        if check and (found := steps.survey(_plan_check_ranges)).fault:
-            if found.fault == _NEGATIVE:
-                raise ValueError(f"lengths[{found.position}] is {found.value}; it must not be negative")
-            array = "source" if found.fault == _OUTSIDE_SOURCE else "target"
-            raise IndexError(f"{array}_starts[{found.position}] is {found.value}; that range must lie within {array}")
-        return steps.run(_plan_copy)
-
     arrays = {"source": source, "target": target}
     arguments = arrays | {"source_starts": source_starts, "target_starts": target_starts, "lengths": lengths}
-    return dispatch_steps(work, arguments, device, stream)
+    return dispatch(_copy_ranges, arguments, (check,), device, stream)
 
 
 def take_strings(
-    data: Any, offsets: Any, indices: Any, *, size: int | None = None, check: bool = True,
-    device: Any = None, stream: Any = None,
-) -> tuple[Any, Any]:  # fmt: skip
+    data: Array, offsets: Array, indices: Array, *, size: int | None = None, check: bool = True,
+    device: Device = None, stream: Stream = None,
+) -> tuple[Array, Array]:  # fmt: skip
     """Rows `indices` of an Arrow string column, as `(data, offsets)` with int64 offsets that start at 0.
 
     `size` is the result's length in bytes. With it and `check=False`, the call does not wait for the GPU.
@@ -55,12 +44,8 @@ def take_strings(
     >>> data.tobytes(), offsets
     (b'threeone', array([0, 5, 8]))
     """
-
-    def work(steps: Steps) -> Any:
-        total = steps.total(_plan_check_strings, size, check, _reject_string, "the chosen strings' total length")
-        return steps.run(_plan_take, total)
-
-    return dispatch_steps(work, {"data": data, "offsets": offsets, "indices": indices}, device, stream)
+    arguments = {"data": data, "offsets": offsets, "indices": indices, "size": size_argument("size", size)}
+    return dispatch(_take_strings, arguments, (check,), device, stream)
 
 
 def _bytes(call: Call, argument: str) -> View:
@@ -80,52 +65,60 @@ def _ranges(call: Call) -> tuple[View, View, Views]:
 
 
 def _judge_range(item: tuple) -> tuple:
-    start, place, length = np.int64(item[1]), np.int64(item[2]), np.int64(item[3])
-    if item[3] < 0:
-        return _NEGATIVE, item[0], length, 0
-    if length < 0 or start < 0 or start > item[4] - length:
-        return _OUTSIDE_SOURCE, item[0], start, 0
-    return _OUTSIDE_TARGET if place < 0 or place > item[5] - length else 0, item[0], place, 0
+    position, given_start, given_place, given_length, source_size, target_size = item
+    start, place, length = np.int64(given_start), np.int64(given_place), np.int64(given_length)
+    if given_length < 0:
+        return _NEGATIVE, position, length, 0
+    if length < 0 or start < 0 or start > source_size - length:
+        return _OUTSIDE_SOURCE, position, start, 0
+    return _OUTSIDE_TARGET if place < 0 or place > target_size - length else 0, position, place, 0
 
 
-def _plan_check_ranges(call: Call) -> None:
-    source, target, given = _ranges(call)
-    survey(call, _judge_range, given, source.size, target.size)
+def _reject_range(found: Finding, *_: int) -> None:
+    if found.fault == _NEGATIVE:
+        raise ValueError(f"lengths[{found.position}] is {found.value}; it must not be negative")
+    if found.fault:
+        array = "source" if found.fault == _OUTSIDE_SOURCE else "target"
+        raise IndexError(f"{array}_starts[{found.position}] is {found.value}; that range must lie within {array}")
 
 
-def _plan_copy(call: Call) -> None:
+def _copy_ranges(call: Call, check: bool) -> None:
     if set(call.slots("source")) & call.copied:
         raise ValueError("source and target share memory; they must not")
     source, target, given = _ranges(call)
     if target.size > 1 and not target.strides[0]:
         raise ValueError("target has stride 0; its elements must not share memory")
+    if check:
+        call.validate(Validation(lambda _: given, (source.size, target.size), _judge_range, _reject_range))
     call.returns(target)
-    ranges.copy_ranges(call.plan, source, target, given)
+    call.then(ranges.copy_ranges, source, target, given)
 
 
-def _strings(call: Call) -> tuple[View, View, Views]:
+def _judge_string(item: tuple) -> tuple:
+    position, index, length, _ = item
+    return min(length, 0), position, np.int64(index), length
+
+
+def _take_strings(call: Call, check: bool) -> None:
     data, offsets, indices = _bytes(call, "data"), call.array("offsets", "iu", 1), call.array("indices", "iu", 1)
     if not offsets.size:
         raise ValueError("offsets is empty; it must have one entry more than there are strings")
-    return data, indices, ranges.string_ranges(call.plan, data, offsets, indices)
 
+    def with_lengths(plan: Plan) -> Views:
+        _, lengths = ranges.string_ranges(plan, data, offsets, indices)
+        return indices, lengths
 
-def _reject_string(found: Finding) -> None:
-    named = f"indices[{found.position}] is {found.value}"
-    if found.fault == BAD_INDEX:
-        raise IndexError(f"{named}; it must name one of the len(offsets) - 1 strings")
-    raise ValueError(f"{named}, whose offsets decrease or lie outside 0..len(data)")
+    def settle(found: Finding, size: int) -> int:
+        named = f"indices[{found.position}] is {found.value}"
+        if check and found.fault == ranges.BAD_INDEX:
+            raise IndexError(f"{named}; it must name one of the len(offsets) - 1 strings")
+        if check and found.fault:
+            raise ValueError(f"{named}, whose offsets decrease or lie outside 0..len(data)")
+        return settled_total(found, size, "the chosen strings' total length")
 
-
-def _plan_check_strings(call: Call) -> None:
-    _, indices, (_, lengths) = _strings(call)
-    survey(call, lambda item: (min(item[2], 0), item[0], np.int64(item[1]), item[2]), (indices, lengths))
-
-
-def _plan_take(call: Call, size: int) -> None:
-    plan, (data, indices, (starts, lengths)) = call.plan, _strings(call)
-    taken, offsets = plan.result("uint8", (size,)), plan.result("int64", (indices.size + 1,))
-    call.returns((taken, offsets))
-    clear(plan, offsets.sliced(0, 0, 1))
-    running_total(plan, (lengths,), offsets.sliced(0, 1, indices.size))
-    ranges.copy_ranges(plan, data, taken, (starts, offsets.sliced(0, 0, indices.size), lengths))
+    size = call.sizes.get("size", -1)
+    if check or "size" not in call.sizes:
+        size = call.measure(Validation(with_lengths, (size,), _judge_string, settle))
+    taken = call.result("uint8", (size,)), call.result("int64", (indices.size + 1,))
+    call.returns(taken)
+    call.then(ranges.take_strings, data, offsets, indices, *taken)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._cuda.hardware import device
-from ._cuda.user_copies import copy_share
+from ._device.ptx import device
+from ._device.user_copies import copy_share
 
 __all__ = ["copy_bytes"]
 
@@ -11,4 +11,4 @@ __all__ = ["copy_bytes"]
 @device
 def copy_bytes(target: Any, target_start: int, source: Any, source_start: int, length: int) -> None:
     """Copy `length` bytes between 1-D uint8 arrays, at any alignment. The two ranges must not overlap."""
-    copy_share(target, source, (target_start, source_start, length), 0, 1)
+    copy_share(target, source, target_start, source_start, length, 0, 1)

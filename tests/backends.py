@@ -77,20 +77,20 @@ class _Device(Cpu):
 
     @property
     def cuda(self):
-        return self.module("_cuda.hardware").cuda
+        return self.module("_device.ptx").cuda
 
     def loading(self, asynchronous, bulk):
         """Uses the load path of an older GPU, and its smaller shared memory."""
         older = {} if bulk else {"shared_bytes": 64 << 10}
-        return self.pretending(loading=self.module("_cuda.tuning").Loading(asynchronous, bulk), **older)
+        return self.pretending(loading=self.module("_model.plan").Loading(asynchronous, bulk), **older)
 
     @contextlib.contextmanager
     def pretending(self, **traits):
         """Plans as for another GPU."""
-        gpu, jobs = self.module("_cuda.backend").gpu(0), self.module("_calls.dispatch")._job
+        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_call.dispatch")._job
         jobs.cache_clear()
         try:
-            with mock.patch.multiple(gpu, **traits):
+            with mock.patch.object(gpu, "chip", gpu.chip._replace(**traits)):
                 yield
         finally:
             jobs.cache_clear()
@@ -108,14 +108,14 @@ class Emulator(_Device):
         return emulator.load()
 
     def upload(self, host):
-        view = self.module("_core.views").View.dense("uint8", host.shape, 0)
-        return self.module("_arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
+        view = self.module("_model.views").View.dense("uint8", host.shape, 0)
+        return self.module("_call.arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
 
     def view(self, buffer, offset, like):
-        layout = self.module("_arrays.library").Layout(*self._home.view(like, "x")[2])
+        layout = *self._home.view(like, "x")[2][:-1], not offset % like.itemsize
         array = object.__new__(type(buffer))
         vars(array).update(vars(buffer), address=buffer.address + offset)
-        array.view = self.module("_calls.layouts").view_of(layout._replace(aligned=not offset % like.itemsize), 0)
+        array.view = self.module("_call.arguments").Argument.of(0, layout).view
         return array
 
     def download(self, array):
@@ -123,12 +123,12 @@ class Emulator(_Device):
 
     def launch(self, kernel, blocks, threads, *arguments):
         """Runs a user's kernel on C-ordered NumPy arrays, which it may change."""
-        from emulator import hardware, heap, scheduler
+        from emulator import heap, ptx, scheduler
 
         moved = list(arguments)
         arrays = [(place, value) for place, value in enumerate(arguments) if isinstance(value, np.ndarray)]
         for place, array in arrays:
-            moved[place] = hardware.Array(heap.allocate(-(-array.nbytes // 4) * 4), array.shape, array.dtype)
+            moved[place] = ptx.Array(heap.allocate(-(-array.nbytes // 4) * 4), array.shape, array.dtype)
             heap.write(moved[place].address, array.tobytes())
         scheduler.run(kernel, moved, blocks, threads)
         for place, array in arrays:
@@ -136,7 +136,7 @@ class Emulator(_Device):
 
     @property
     def _home(self):
-        return self.module("_arrays.host").NUMPY
+        return self.module("_call.arrays.host").NUMPY
 
 
 class Gpu(_Device):

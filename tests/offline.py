@@ -4,11 +4,12 @@ from unittest import mock
 
 import numpy as np
 
-from gpuprims._arrays import BY_TYPE
-from gpuprims._arrays.library import Library
-from gpuprims._calls import call
-from gpuprims._cuda import tuning
-from gpuprims._cuda.backend import Gpu
+from gpuprims._backends.cuda import setup
+from gpuprims._backends.cuda.backend import Gpu
+from gpuprims._call import job
+from gpuprims._call.arrays import BY_TYPE
+from gpuprims._call.arrays.library import Library
+from gpuprims._model.plan import Chip
 
 
 class Described:
@@ -35,8 +36,8 @@ class _Planned(Exception):
 
 class _AbsentGpu(Gpu):
     def __init__(self, capability):
-        self.capability, self.loading = capability, tuning.loading_for(capability)
-        self.multiprocessors, self.shared_bytes = 132, {7: 64, 8: 164, 9: 228}[capability[0]] << 10
+        self.capability = capability
+        self.chip = Chip(setup.loading_for(capability), 132, {7: 64, 8: 164, 9: 228}[capability[0]] << 10)
 
     def prepare(self, plan, allocate_workspace):
         raise _Planned(plan)
@@ -47,7 +48,7 @@ BY_TYPE[Described] = _Descriptions()
 
 def plan_of(work, capability=(9, 0)):
     """The plan for the call that `work` makes on `Described` arrays."""
-    with mock.patch.object(call, "_backend", return_value=_AbsentGpu(capability)):
+    with mock.patch.object(job, "backend_for", return_value=_AbsentGpu(capability)):
         try:
             work()
         except _Planned as planned:

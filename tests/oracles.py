@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuprims._core import dtypes
+from gpuprims._model import dtypes
 
 TYPES = tuple(dtypes.SIZES)
 UFUNCS = {

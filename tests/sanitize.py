@@ -8,7 +8,7 @@ from backends import Gpu
 from workload import CALLS, WAITING, inputs, moved
 
 import gpuprims as gp
-from gpuprims._cuda.hardware import cuda
+from gpuprims._device.ptx import cuda
 
 # One call for each kernel family; the other functions are these with another operator.
 FAMILIES = ("sum", "cumsum", "scan", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select")
@@ -28,7 +28,11 @@ def building_blocks(ids, text, target, counters):
 if __name__ == "__main__":
     cupy.cuda.set_allocator(None)  # a pool would hide overruns and stale contents
     data = moved(inputs(rows=7001), cupy.asarray)
-    for bulk in [False] if "--without-bulk" in sys.argv else {False, Gpu().module("_cuda.backend").gpu(0).loading.bulk}:
+    for bulk in (
+        [False]
+        if "--without-bulk" in sys.argv
+        else {False, Gpu().module("_backends.cuda.backend").gpu(0).chip.loading.bulk}
+    ):
         # With one multiprocessor, blocks take several tiles each.
         with Gpu().loading(asynchronous=bulk, bulk=bulk), Gpu().pretending(multiprocessors=1):
             for name in FAMILIES:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from oracles import TYPES, check, merge_intervals, precise, same_bits, sample
 
-from gpuprims._core import dtypes
+from gpuprims._model import dtypes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Host array used|Grid size)")
 INTERVAL = (np.int32, np.int32)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gpuprims as gp
-from gpuprims._core import cache
+from gpuprims._backends import cache
 
 PROGRAM = """
 import sys, numpy as np, gpuprims as gp

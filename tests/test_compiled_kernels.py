@@ -1,15 +1,13 @@
 """Builds every kernel family for each generation of GPU, and reads what came out."""
 
-import functools
 import re
 
 import pytest
 from offline import Described, plan_of
 
 import gpuprims as gp
-from gpuprims._core.dtypes import SIZES
-from gpuprims._cuda.backend import Gpu
-from gpuprims._cuda.runtime.compiler import compile_kernel
+from gpuprims._backends.cuda.compiler import compile_kernel
+from gpuprims._model.dtypes import SIZES
 
 pytestmark = pytest.mark.compile
 N = 1 << 28
@@ -51,12 +49,18 @@ OTHER_TYPES = {
     "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
 }
 
-_compiled = functools.cache(compile_kernel)
+_COMPILED = {}
+
+
+def _compiled(kernel, capability):
+    if (key := (repr(kernel), capability)) not in _COMPILED:
+        _COMPILED[key] = compile_kernel(kernel, capability)
+    return _COMPILED[key]
 
 
 def compiled(work, capability):
-    kernels = dict.fromkeys(launch.kernel for launch in plan_of(work, capability).launches)
-    return [_compiled(kernel, capability) for kernel in kernels]
+    kernels = {repr(launch.kernel): launch.kernel for launch in plan_of(work, capability).launches}
+    return [_compiled(kernel, capability) for kernel in kernels.values()]
 
 
 def assert_no_local_memory(kernel):
@@ -148,20 +152,20 @@ def test_scratch_is_small(dtype):
         ]
     for work in works:
         plan = plan_of(work)
-        assert plan.workspace + plan.board < size / 100
+        assert plan.workspace + plan.status_bytes < size / 100
     for shape, segments in ((N, N // 4), (N, 3), ((N // 64, 64), N // 1024)):
         plan = plan_of(
             lambda s=shape, m=segments: gp.segment_reduce(Described(s, dtype), Described(m, "int32"), check=False)
         )
-        assert plan.workspace + plan.board < (size + 4 * segments) / 50
+        assert plan.workspace + plan.status_bytes < (size + 4 * segments) / 50
     for keyed in (gp.sum_by_key, gp.scan_by_key):
-        assert plan_of(lambda f=keyed: f(keys, x)).board < (size + N) / 100
+        assert plan_of(lambda f=keyed: f(keys, x)).status_bytes < (size + N) / 100
     assert plan_of(lambda: gp.cumsum(x, method="blelloch")).workspace < size
 
 
 def test_too_many_blocks_are_refused():
     with pytest.raises(ValueError, match="more blocks than"):
-        Gpu.prepare(None, plan_of(lambda: gp.sum(Described(1 << 45))), None)
+        plan_of(lambda: gp.sum(Described(1 << 45)))
 
 
 def test_the_recursion_ends_in_one_block():
@@ -179,7 +183,7 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
             for f in (gp.sum, gp.cumsum)
             for a in (0, 1)
         ]
-        return {launch.kernel for plan in plans for launch in plan.launches}
+        return {repr(launch.kernel) for plan in plans for launch in plan.launches}
 
     assert len(kernels([tuple(int(2**bits) for bits in rng.uniform(0, 20, 2)) for _ in range(300)])) <= 24
     assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (1, 100, 10**5, 10**10)}) == 1

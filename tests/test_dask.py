@@ -116,6 +116,33 @@ def test_select(lazy, rng):
     check(value(gp.cumsum(kept, 0)), precise(x[x[:, 0] > 1, 0]).cumsum(), np.float32)
 
 
+def test_the_checks_and_folds_are_the_plain_calls(lazy, rng):
+    ids, x, keep = rng.integers(0, 9, 100), sample(rng, 100, "float32"), rng.random(100) < 0.5
+    with pytest.raises(TypeError, match="indices need a signed integer type"):
+        gp.group_reduce(lazy(ids), lazy(x), "argmax", dtype="float32")
+    with pytest.raises(ValueError, match="initial is given"):
+        gp.group_reduce(lazy(ids), lazy(x), "mean", initial=1)
+    with pytest.raises(TypeError, match="where has type"):
+        gp.sum(lazy(x), where=lazy(x))
+    found = gp.group_reduce(lazy(ids), lazy(x), "argmax", dtype="int16", num_groups=10)
+    check(value(found), gp.group_reduce(ids, x, "argmax", dtype="int16", num_groups=10))
+    mask = da.from_array(keep, 30)
+    check(value(gp.mean(x, where=mask)), precise(x).mean(where=keep), np.float32)
+    check(value(gp.var(x, where=mask)), precise(x).var(where=keep), np.float32)
+    assert [value(one) for one in gp.minmax(x, where=mask, initial=(9, -9))] == [x[keep].min(), x[keep].max()]
+    assert np.isnan(value(gp.mean(lazy(x), where=np.zeros(100, bool))))
+
+
+def test_equal_calls_have_equal_keys():
+    x = da.arange(40, chunks=7)
+    calls = [gp.sum, gp.prod, gp.cumsum, gp.var, gp.argmax, gp.bincount, lambda x: gp.sum_by_key(x, x).values]
+    calls += [lambda x, k=k: gp.scan(x, lambda a, b: a + b + k) for k in (1, 2)]
+    calls += [lambda x, k=k: gp.sum(x, initial=k) for k in (1, 2)]
+    names = [[call(x).name for call in calls] for _ in range(2)]
+    assert names[0] == names[1]
+    assert len(set(names[0])) == len(calls)
+
+
 def test_nothing_is_computed_early_or_by_other_functions():
     def explode(block):
         raise AssertionError("computed")

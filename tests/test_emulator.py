@@ -3,8 +3,8 @@
 import pytest
 
 pytest.importorskip("greenlet")
-from emulator import hardware, heap, scheduler
-from emulator.hardware import cuda
+from emulator import heap, ptx, scheduler
+from emulator.ptx import cuda
 
 pytestmark = pytest.mark.emulator
 
@@ -15,16 +15,16 @@ def diverging_barrier(_):
 
 
 def waiting_for_nobody(memory):
-    while not hardware.load_relaxed(memory):
-        hardware.pause(1)
+    while not ptx.load_relaxed(memory):
+        ptx.pause(1)
 
 
 @pytest.mark.parametrize(
     ("kernel", "message"),
     [
-        (lambda memory: hardware.load_relaxed(memory + 32), "out of bounds"),
-        (lambda memory: hardware.load_relaxed(memory + 4), "misaligned"),
-        (lambda memory: hardware.load_relaxed(memory + 16), "unwritten"),
+        (lambda memory: ptx.load_relaxed(memory + 32), "out of bounds"),
+        (lambda memory: ptx.load_relaxed(memory + 4), "misaligned"),
+        (lambda memory: ptx.load_relaxed(memory + 16), "unwritten"),
         (diverging_barrier, "not all threads reach"),
         (waiting_for_nobody, "deadlock"),
     ],

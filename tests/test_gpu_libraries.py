@@ -34,7 +34,7 @@ def test_torch(torch):
 
 
 def test_numba():
-    from gpuprims._cuda.runtime.numba_cuda import cuda
+    from gpuprims._device.numba_cuda import cuda
 
     for stream in (0, cuda.stream()):
         x = cuda.to_device(np.ones(N, np.float32), stream=stream)

@@ -14,7 +14,7 @@ from oracles import (
     sample,
 )
 
-from gpuprims._core import dtypes
+from gpuprims._model import dtypes
 
 MEAN_RUNS = (1, 4, 40, 700, 10**9)
 

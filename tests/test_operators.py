@@ -84,7 +84,7 @@ def test_every_kind_of_capture_counts(gp):
 
 
 def test_an_equal_operator_is_not_planned_again(gp):
-    jobs = gp.module("_calls.dispatch")._job
+    jobs = gp.module("_call.dispatch")._job
     gp.reduce(np.int32([1, 2]), lambda a, b: a ^ b)
     misses = jobs.cache_info().misses
     assert gp.reduce(np.int32([1, 2]), lambda x, y: x ^ y) == 3

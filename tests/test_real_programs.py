@@ -12,17 +12,17 @@ from backends import Gpu
 from workload import CALLS, WAITING, checksum, inputs, keep_busy, moved
 
 import gpuprims as gp
-from gpuprims._cuda.runtime import scratch
+from gpuprims._backends.cuda import scratch
 
 EVERY = CALLS | WAITING
-# These use only IEEE arithmetic, so their bits are the same under any compiler too.
+# All but the two that take logarithms use only IEEE arithmetic, so their bits are the same under any compiler too.
 RECORDED = json.loads((Path(__file__).parent / "checksums.json").read_text())
 gpu, stress = pytest.mark.gpu, pytest.mark.stress
 
 
 def test_the_workload_has_every_function():
     functions = {name for name in gp.__all__ if name.islower()} - {"clear_cache", "cuda_available"}
-    assert set(EVERY) == functions
+    assert set(EVERY) == functions == set(RECORDED)
 
 
 @gpu
@@ -33,14 +33,14 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
     data = moved(host, cupy.asarray)
     with ThreadPoolExecutor(1) as fresh_thread:
         expected = fresh_thread.submit(lambda: checksum(call(data))).result()
-    assert expected == RECORDED.get(name, expected), f"{name}: {expected}"
+    assert expected == RECORDED[name], f"{name}: {expected}"
 
     def fill_pools_with_ones():
         for size in (1 << 9, 1 << 14, 1 << 19, 1 << 22):
             junk = [(cupy.ones(size, "int32"), torch.ones(size, dtype=torch.int32, device="cuda")) for _ in range(4)]
             del junk
 
-    from gpuprims._cuda.runtime.numba_cuda import cuda
+    from gpuprims._device.numba_cuda import cuda
 
     for convert in (cupy.asarray, lambda array: torch.as_tensor(array, device="cuda"), cuda.to_device):
         fill_pools_with_ones()
@@ -62,7 +62,7 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
 
 def _check_side_streams(cupy, torch, call, data, expected):
     """The right data arrives only after slow work on the side stream."""
-    from gpuprims._cuda.runtime.numba_cuda import cuda
+    from gpuprims._device.numba_cuda import cuda
 
     of_cupy, of_torch, of_numba = cupy.cuda.Stream(non_blocking=True), torch.cuda.Stream(), cuda.stream()
     for stream, current, seen in [
@@ -107,7 +107,7 @@ def _check_graphs(cupy, torch, call):
 def test_jax_arrays_are_taken_without_a_copy_and_outlive_the_work(cupy):
     jnp = pytest.importorskip("jax.numpy")
     host = inputs()
-    from gpuprims._arrays import library_of
+    from gpuprims._call.arrays import library_of
 
     x = jnp.asarray(host["x"])
     assert library_of(x, "x").view(x, "x")[1] == x.unsafe_buffer_pointer()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from oracles import TYPES, UFUNCS, check, intervals, layouts, merge_intervals, packed_field, precise, same_bits, sample
 
-from gpuprims._core import dtypes
+from gpuprims._model import dtypes
 
 METHODS = pytest.mark.parametrize("method", ["auto", "recursive"])
 

@@ -32,7 +32,7 @@ def test_host_and_gpu_arrays_do_not_mix(kernels):
 
 
 def test_epochs_run_out_and_start_again(kernels, rng, monkeypatch):
-    monkeypatch.setattr(kernels.module("_cuda.runtime.scratch"), "MAX_EPOCH", 2)
+    monkeypatch.setattr(kernels.module("_backends.cuda.scratch"), "MAX_EPOCH", 2)
     for _ in range(5):
         x = sample(rng, kernels.long, "int64")
         check(kernels.cumsum(x), x.cumsum())
@@ -43,10 +43,10 @@ def test_boards_are_bounded_in_number(monkeypatch):
     from backends import Emulator
 
     gp = Emulator()
-    monkeypatch.setattr(gp.module("_cuda.runtime.scratch"), "MAX_BOARDS", 3)
+    monkeypatch.setattr(gp.module("_backends.cuda.scratch"), "MAX_BUFFERS", 3)
     for stream in [*range(100, 110), 100]:
         assert gp.sum(np.ones(300, np.int64), stream=stream) == 300
-    assert len(gp.module("_cuda.backend").gpu(0).boards.by_stream) == 3
+    assert len(gp.module("_backends.cuda.backend").gpu(0).statuses.by_stream) == 3
 
 
 @pytest.mark.emulator
@@ -58,7 +58,7 @@ def test_a_captured_call_brings_its_own_scratch(monkeypatch):
     monkeypatch.setattr(driver, "capturing", {7})
     check(gp.cumsum(x, stream=7), x.cumsum())
     check(gp.cumsum(x, stream=7, method="blelloch"), x.cumsum())
-    assert 7 not in gp.module("_cuda.backend").gpu(0).boards.by_stream
+    assert 7 not in gp.module("_backends.cuda.backend").gpu(0).statuses.by_stream
     with pytest.raises(ValueError, match="trim=False"):
         gp.sum_by_key(x, x, stream=7)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from oracles import TYPES, check, precise, same_bits, sample
 
-from gpuprims._core import dtypes
+from gpuprims._model import dtypes
 
 
 def stable_order(x, axis=-1, descending=False):

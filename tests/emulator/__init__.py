@@ -11,7 +11,7 @@ import sys
 
 import gpuprims
 
-from . import driver, hardware, kernels, memory
+from . import driver, kernels, memory, ptx
 
 NAME = "emulated_gpuprims"
 
@@ -19,16 +19,16 @@ NAME = "emulated_gpuprims"
 @functools.cache
 def load():
     stand_ins = {
-        "_jit.memory": memory,
-        "_cuda.hardware": hardware,
-        "_cuda.runtime.driver": driver,
-        "_cuda.runtime.kernels": kernels,
+        "_device.memory": memory,
+        "_device.ptx": ptx,
+        "_backends.cuda.driver": driver,
+        "_backends.cuda.kernels": kernels,
     }
     sys.modules.update({f"{NAME}.{name}": stand_in for name, stand_in in stand_ins.items()})
     spec = importlib.util.spec_from_file_location(NAME, gpuprims.__file__)
     package = sys.modules[NAME] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
-    _shrink(module("_cuda.tuning"))
+    _shrink(module("_tuning"))
     return package
 
 
@@ -48,7 +48,7 @@ def _shrink(tuning):
     tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
     tuning.TASK_THREADS = 32
     tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 6, 6, 700
-    tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.Shape(64, 3, 1 << 15), tuning.Shape(96, 2, 1 << 15)
+    tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.TileShape(64, 3, 1 << 15), tuning.TileShape(96, 2, 1 << 15)
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
     tuning.BIN_TABLE, tuning.BIN_WARPS, tuning.BIN_BATCH, tuning.BIN_CHUNKS = 128, 2, 2, 5
     tuning.NARROW_COLUMNS = 8

@@ -1,4 +1,4 @@
-"""Stands in for `_cuda.runtime.driver`: one GPU on which work is done as soon as it is queued."""
+"""Stands in for `_backends.cuda.driver`: one GPU on which work is done as soon as it is queued."""
 
 import ctypes
 import itertools
@@ -99,7 +99,9 @@ def make_launcher(function, launch, _overlap):
         def argument(kind):
             if kind is None:
                 return next(words)
-            return take(kind) if isinstance(kind, int) else [Column(access, take(access.words)) for access in kind]
+            if hasattr(kind, "fields"):
+                return kind.kind(*map(argument, kind.fields))
+            return [Column(access, take(access.words)) for access in kind]
 
         scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], launch.tasks, launch.size)
 

@@ -1,12 +1,12 @@
-"""Stands in for `_cuda.runtime.kernels`: a loaded kernel is its Python function."""
+"""Stands in for `_backends.cuda.kernels`: a loaded kernel is its Python function."""
 
 import contextlib
 
-from .hardware import COMPILER
+from .ptx import COMPILER
 
 
 def load(kernel, capability, context):
-    return kernel.make(kernel.config)
+    return kernel.make(kernel.config, COMPILER)
 
 
 def compiler(capability):

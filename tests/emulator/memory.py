@@ -1,12 +1,12 @@
-"""Stands in for `_jit.memory`. Integers are Python's, so they widen as Numba's do, and wrap when they are cast."""
+"""Stands in for `_device.memory`. Integers are Python's, so they widen as Numba's do, and wrap when they are cast."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuprims._core import dtypes
-from gpuprims._core.operands import COUNTING, DENSE, Access, walk_words
+from gpuprims._model import dtypes
+from gpuprims._model.operands import COUNTING, DENSE, Access, walk_words
 
 from . import heap
 

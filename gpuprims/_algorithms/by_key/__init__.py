@@ -1,0 +1,1 @@
+"""Runs of equal keys. Start with `keyed_sum.py`."""

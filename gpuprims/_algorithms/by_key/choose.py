@@ -1,0 +1,43 @@
+"""Which way runs of equal keys are reduced and scanned."""
+
+from dataclasses import replace
+
+from ..._model.axes import Axes
+from ..._model.operators import fold_of
+from ..._model.plan import Plan
+from ..._model.problem import Problem
+from ..._model.views import View
+from ..copy.items import clear, copy
+from ..scan import single_pass
+from ..segments.choose import fold_segments
+from ..segments.merge_path import Segments
+from . import cpu, keyed_sum
+from .problem import RunTargets
+
+
+def reduce_runs(plan: Plan, problem: Problem, found: RunTargets) -> None:
+    (keys,) = problem.keys
+    if not keys.size:
+        for view in filter(None, (found.total, found.offsets)):
+            clear(plan, view)
+    elif len(problem.source[0].shape) > len(keys.shape):
+        _reduce_features(plan, problem, found)
+    else:
+        (keyed_sum if plan.gpu else cpu).reduce_runs(plan, problem, found)
+
+
+def scan_runs(plan: Plan, problem: Problem) -> None:
+    (single_pass.scan if plan.gpu else cpu.scan_runs)(plan, problem)
+
+
+def _reduce_features(plan: Plan, problem: Problem, found: RunTargets) -> None:
+    """The runs' starts are offsets, and as many empty segments follow them as there could have been runs."""
+    (keys,), features = problem.keys, tuple(range(1, len(problem.source[0].shape)))
+    (offsets,) = plan.temporary(("int64",), (keys.size + 1,))
+    copy(plan, (View.number(keys.size),), (offsets,))
+    positions = (View.positions("int64", keys.shape),)
+    reduce_runs(plan, Problem(fold_of("min", ("int64",)), problem.axes, positions, (offsets,), (), keys=(keys,)), found)
+    if problem.target[0].size:
+        initial = tuple(map(View.scalar, problem.fold.types))
+        problem = replace(problem, axes=Axes((), (0,), features), initial=initial, keys=())
+        fold_segments(plan, Segments(problem, offsets, problem.by_row(problem.target)))

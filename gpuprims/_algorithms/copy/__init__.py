@@ -1,0 +1,1 @@
+"""Copying items, rows and ranges of bytes. These are tasks, the same on both backends."""

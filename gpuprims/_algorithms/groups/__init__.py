@@ -1,0 +1,1 @@
+"""Groups given by an id for each value, in any order."""

@@ -1,0 +1,1 @@
+"""Reducing rows. Start with `recursive.py`."""

@@ -1,0 +1,1 @@
+"""Segments given by offsets. Start with `merge_path.py`."""

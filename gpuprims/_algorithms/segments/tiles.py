@@ -1,0 +1,171 @@
+"""Segments of single values, a tile of the merge path to each block.
+
+Segment ends become heads, and from there a tile is scanned or reduced as for runs of keys.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model.functions import Compiler
+from ..._model.operands import Operand, operand
+from ..._model.plan import Plan
+from ..._model.tiles import INDEPENDENT, TileConfig, TileStatus
+from ..scan.single_pass import make_scan_tile
+from ..tiling import prefetch_distance, tile_config, tile_status
+from . import merge_path
+from .merge_path import EMPTY_LEAD, LEAD, NO_LEAD, Path, SegmentOutputs, Segments, make_offset, make_stretch_of
+
+_MARK_WORDS = 9  # for each thread: a byte for each of its items, and an odd count, so that banks do not conflict
+
+
+class SegmentConfig(NamedTuple):
+    tile: TileConfig
+    reverse: bool
+
+
+class Ends(NamedTuple):
+    """The segments that end in a tile."""
+
+    first: int
+    size: int
+    continued: bool  # whether the first began in an earlier tile
+
+
+def fold_segments(plan: Plan, segments: Segments) -> None:
+    problem = segments.problem
+    kind = "segment scan" if segments.scanning else "segment reduce"
+    results = tuple(view.type for view in problem.target) if segments.scanning else problem.fold.state
+    config = tile_config(plan, kind, problem, results, heads="marks")
+    tiles, path = merge_path.cut_path(plan, segments, config.capacity)
+    grid = SegmentConfig(config, segments.reverse), tiles, config.threads
+    source = path, problem.flat(problem.source), prefetch_distance(kind, problem.source)
+    if segments.scanning:
+        status = tile_status(plan, config, tiles, ("bool", *problem.fold.state))
+        plan.launch(make_scan_segments, *grid, *source, status, segments.target, operand(problem.initial))
+    else:
+        reports, outputs = merge_path.segment_outputs(plan, segments, tiles)
+        plan.launch(make_reduce_segments, *grid, *source, outputs)
+        merge_path.join_chunks(plan, problem, path, reports, outputs)
+
+
+def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
+    from ..._device.memory import load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32, make_retyped, make_shared
+    from ..._device.staging import make_await_fetches, make_claim, make_fetch
+    from ..._device.tile import Share, Tile, make_share
+
+    claim, fetch, await_fetches = make_claim(config), make_fetch(config), make_await_fetches(config)
+    threads, items, batch = config.threads, config.items, tuning.OFFSET_BATCH
+    offset, stretch_of, share_of = make_offset(reverse, device), make_stretch_of(device), make_share(items)
+    shared, as_bytes, repeat = make_shared(("int32",), _MARK_WORDS * threads), make_retyped("uint8"), make_repeat(batch)
+    reciprocal = -(-(1 << 18) // items)  # dividing a place in the tile by `items` is multiplying by this, and a shift
+
+    @device
+    def load_tile(path: Path, source: Operand, ahead: int, status: TileStatus) -> tuple[Tile, Share, Ends]:
+        thread, marks = cuda.threadIdx.x, shared()
+        for word in range(_MARK_WORDS):
+            store(marks, word * threads + thread, (0,))
+        number, arrival = claim(status, 0)
+        first, stop, begin, end = stretch_of(path, number)
+        size, ends = i32(end - begin), i32(stop - first)
+        values = fetch(source, begin, size, arrival, ahead if begin + ahead + size <= path.length else 0)
+        cuda.syncthreads()
+
+        # While the values are on their way, mark the item after each end. Marks are bytes, so they need no atomics.
+        at = thread
+        while at < ends:
+            places = repeat(i32(0))
+            for step in range(batch):
+                segment = i32(min(i32(at + step * threads), i32(ends - 1)))
+                places = shifted(places, i32(offset(path, first + 1 + segment) - begin))
+            for step in range(batch):
+                if (places[step] >= 0) & (places[step] < size):
+                    owner = i32(places[step] * reciprocal) >> 18
+                    store(as_bytes(marks), i32(places[step] + owner * (4 * _MARK_WORDS - items)), (1,))
+            at = i32(at + batch * threads)
+        start = offset(path, first)  # by now in the cache, as a rule
+        await_fetches(arrival)
+
+        # Each thread turns its marks into bits. The product gathers one from each of four bytes.
+        continued = (start < begin) & (number > 0)
+        heads = 1 if (thread == 0) & (size > 0) & (not continued) else 0
+        for word in range(-(-items // 4)):
+            heads |= (load(marks, _MARK_WORDS * thread + word)[0] * 0x01020408 >> 24 & 15) << 4 * word
+        return Tile(number, begin, size, values, heads), share_of(thread, begin, size), Ends(first, ends, continued)
+
+    return load_tile
+
+
+def make_scan_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
+    from ..._device.ptx import cuda
+
+    load_tile, scan_tile = _make_load_tile(*config), make_scan_tile(config.tile, compiler)
+
+    @cuda.jit(launch_bounds=config.tile.bounds)
+    def scan_segments(
+        path: Path, source: Operand, ahead: int, status: TileStatus, target: Operand, initial: Operand
+    ) -> None:
+        tile, share, _ = load_tile(path, source, ahead, status)
+        scan_tile(tile, share, status, target, initial, 0)
+
+    return scan_segments
+
+
+def make_reduce_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
+    from ..._device.folds import State, compile_fold
+    from ..._device.memory import load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32
+    from ..._device.tile import make_close_runs
+
+    fold, threads, batch = compile_fold(config.tile.fold, compiler), config.tile.threads, tuning.OFFSET_BATCH
+    conclude, finish, convert, blank = fold.conclude, fold.finish, fold.convert, fold.blank
+    load_tile, close_runs = _make_load_tile(*config), make_close_runs(config.tile)
+    offset, repeat = make_offset(config.reverse, device), make_repeat(batch)
+
+    @device
+    def bounds_of(at: int, path: Path, ends: Ends, begin: int) -> tuple[int, int]:
+        """Where the tile's segment number `at` starts and stops, counted from the tile's first item."""
+        segment = ends.first + i32(min(i32(at), i32(ends.size - 1)))
+        return i32(offset(path, segment) - begin), i32(offset(path, segment + 1) - begin)
+
+    @device
+    def result_of(bounds: tuple[int, int], states: Operand, size: int, initial: State, counted: int) -> State:
+        start, stop = bounds
+        if (start < stop) & (stop > 0) & (stop <= size):
+            return conclude(load(states, stop - 1), initial, counted)
+        return finish(convert(initial), counted)
+
+    @cuda.jit(launch_bounds=config.tile.bounds)
+    def reduce_segments(path: Path, source: Operand, ahead: int, outputs: SegmentOutputs) -> None:
+        thread, initial, counted = cuda.threadIdx.x, load(outputs.initial, 0), outputs.counted
+        tile, share, ends = load_tile(path, source, ahead, INDEPENDENT)
+        # Unless segments are short, one for each thread is all there are, and this hides the wait for their offsets.
+        own = bounds_of(thread, path, ends, tile.begin) if thread < ends.size else (i32(0), i32(-1))
+        states, _, total = close_runs(tile, share)
+        cuda.syncthreads()
+
+        # Report the segment left open, and the lead.
+        if thread == 0:
+            _, stop = own
+            store(outputs.reports, tile.number, (total[0] if tile.size else 1,) + total[1:])
+            if ends.continued & (stop > 0) & (stop <= tile.size):
+                store(outputs.leads, tile.number, (LEAD,) + load(states, stop - 1))
+            else:
+                store(outputs.leads, tile.number, (EMPTY_LEAD if ends.continued & (stop == 0) else NO_LEAD,) + blank())
+
+        # Write the segments that lie wholly in the tile: one for each thread, and then any others in batches.
+        if (thread >= ends.continued) & (thread < ends.size):
+            store(outputs.target, ends.first + thread, result_of(own, states, tile.size, initial, counted))
+        at = i32(thread + threads)
+        while at < ends.size:
+            bounds = repeat(own)
+            for step in range(batch):
+                bounds = shifted(bounds, bounds_of(at + step * threads, path, ends, tile.begin))
+            for step in range(batch):
+                if i32(at + step * threads) < ends.size:
+                    result = result_of(bounds[step], states, tile.size, initial, counted)
+                    store(outputs.target, ends.first + at + step * threads, result)
+            at = i32(at + batch * threads)
+
+    return reduce_segments

@@ -1,0 +1,1 @@
+"""Keeping some items, in order."""

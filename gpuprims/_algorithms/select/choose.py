@@ -1,0 +1,21 @@
+"""Which way items and rows are selected."""
+
+from ..._model.plan import Plan
+from ..._model.views import View
+from ..copy.items import clear, take_rows
+from . import cpu, single_pass
+from .problem import Selection
+
+
+def select(plan: Plan, selection: Selection) -> None:
+    if selection.tested.size:
+        (single_pass if plan.gpu else cpu).select(plan, selection)
+    else:
+        clear(plan, selection.total)
+
+
+def select_rows(plan: Plan, selection: Selection) -> None:
+    """Selects the rows' numbers, and then fetches them."""
+    (rows,) = plan.temporary(("int64",), selection.tested.shape)
+    select(plan, selection._replace(source=View.positions("int64", rows.shape), target=rows))
+    take_rows(plan, (selection.source,), 1, rows, (selection.target,), selection.total)

@@ -1,0 +1,62 @@
+"""Selection on the CPU: count what each chunk keeps, scan the counts, and copy."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model.functions import Compiler, Function
+from ..._model.operands import Operand, operand
+from ..._model.plan import Plan
+from ..copy.items import copy
+from ..scan.totals import running_total
+from .problem import Selected, Selection
+
+
+class Test(NamedTuple):
+    keep: Function
+    type: str
+
+
+def select(plan: Plan, selection: Selection) -> None:
+    chunks = -(-selection.tested.size // tuning.CPU_SELECT_CHUNK)
+    (ends,) = plan.temporary(("int64",), (chunks,))
+    launch = Test(selection.keep, selection.tested.type), chunks, tuning.CPU_SELECT_CHUNK
+    plan.launch(make_count_kept, *launch, selection.arguments(), operand((ends,)))
+    if chunks > 1:
+        running_total(plan, (ends,), ends)
+    plan.launch(make_copy_kept, *launch, selection.arguments(), operand((ends,)))
+    copy(plan, (ends.sliced(0, chunks - 1, 1).transposed([]),), (selection.total,))
+
+
+def make_count_kept(test: Test, compiler: Compiler) -> Callable:
+    from ..._device.checks import checked_predicate
+    from ..._device.memory import load, store
+
+    keep, span = checked_predicate(compiler, *test), tuning.CPU_SELECT_CHUNK
+
+    @compiler.jit
+    def count_kept(chunk: int, arrays: Selected, counts: Operand) -> None:
+        count = 0
+        for at in range(chunk * span, min(chunk * span + span, arrays.size)):
+            count += 1 if keep(load(arrays.tested, at)[0]) else 0
+        store(counts, chunk, (count,))
+
+    return count_kept
+
+
+def make_copy_kept(test: Test, compiler: Compiler) -> Callable:
+    from ..._device.checks import checked_predicate
+    from ..._device.memory import load, move
+
+    keep, span = checked_predicate(compiler, *test), tuning.CPU_SELECT_CHUNK
+
+    @compiler.jit
+    def copy_kept(chunk: int, arrays: Selected, ends: Operand) -> None:
+        at, stop = chunk * span, min(chunk * span + span, arrays.size)
+        place, end = load(ends, chunk - 1)[0] if chunk else 0, load(ends, chunk)[0]
+        # Copying every item, and moving on only past those kept, leaves no branch to mispredict.
+        while place < end and at < stop:
+            move(arrays.target, place, arrays.source, at)
+            place, at = place + (1 if keep(load(arrays.tested, at)[0]) else 0), at + 1
+
+    return copy_kept

@@ -1,0 +1,120 @@
+"""Selection in a single pass: a tile packs what it keeps, and the look-back says where that goes.
+
+As in the keyed sum, blocks take tile after tile, and one that keeps little parks it and writes it a tile later.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..._model.axes import Axes
+from ..._model.functions import Compiler, Function
+from ..._model.operands import Operand
+from ..._model.operators import fold_of
+from ..._model.plan import Plan
+from ..._model.problem import Problem
+from ..._model.tiles import TileConfig, TileStatus
+from ..tiling import counter_type, persistent_blocks, tile_config
+from .problem import Selected, Selection
+
+
+class SelectConfig(NamedTuple):
+    tile: TileConfig
+    keep: Function
+    tests_itself: bool  # then one tile serves as both the tested items and the source
+
+
+def select(plan: Plan, selection: Selection) -> None:
+    tested, source = selection.tested, selection.source
+    tests_itself, counting = source == tested.as_bits(), fold_of("add", (counter_type(tested.size),))
+    staged = Problem(counting, Axes((), ()), () if tests_itself else (source,), (), (), keys=(tested,))
+    config = replace(tile_config(plan, "select", staged), results=(source.type,))
+    blocks, status = persistent_blocks(plan, config, "select", -(-tested.size // config.capacity), counting.state)
+    specialised = SelectConfig(config, selection.keep, tests_itself)
+    plan.launch(make_select, specialised, blocks, config.threads, selection.arguments(), status)
+
+
+def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
+    from ..._device.block import make_block_scan
+    from ..._device.checks import checked_predicate
+    from ..._device.folds import compile_fold
+    from ..._device.lookback import make_look_back
+    from ..._device.memory import load, move, store
+    from ..._device.ptx import count_bits, cuda, device, i32, lowest_bit, make_retyped, make_shared, opaque
+    from ..._device.staging import make_await_fetches, make_claim, make_fetch
+    from ..._device.tile import make_pack, make_share
+
+    config, tests_itself = specialised.tile, specialised.tests_itself
+    threads, items, capacity, window, room = (
+        config.threads,
+        config.items,
+        config.capacity,
+        config.window,
+        config.parking,
+    )
+    keep, counting = checked_predicate(compiler, specialised.keep, config.key), compile_fold(config.fold, compiler)
+    claim, await_fetches = make_claim(config), make_await_fetches(config)
+    fetch_tested, fetch_source = make_fetch(config), make_fetch(config)
+    block_scan, as_count = make_block_scan(counting.combine, counting.state, threads), counting.convert
+    publish, look_back, _ = make_look_back(config, counting.combine, counting.state)
+    share_of, pack = make_share(items), make_pack(items, config.results)
+    shared, as_bits = make_shared(config.results, room), make_retyped(*config.results)
+
+    @device
+    def choose(count: int, tested: Operand, first: int) -> int:
+        """A bit for each of a thread's items that is kept."""
+        chosen = 0
+        for k in range(count):
+            chosen |= 1 << k if keep(load(tested, first + k)[0]) else 0
+        return chosen
+
+    @device
+    def write_kept(status: TileStatus, window: int, number: int, kept: int, packed: Operand, target: Operand) -> int:
+        """Returns how many were kept up to the end of this tile."""
+        (earlier,), at = look_back(status, number, window), cuda.threadIdx.x
+        while at < kept:
+            move(target, earlier + at, packed, at)
+            at = i32(at + threads)
+        return earlier + kept
+
+    @cuda.jit(launch_bounds=config.bounds)
+    def select_items(arrays: Selected, status: TileStatus) -> None:
+        thread, last_tile, corner = cuda.threadIdx.x, i32(status.tiles - 1), shared()
+        turn, parked_tile, parked = i32(0), i32(0), i32(0)
+        while True:
+            # Load a tile.
+            number, arrival = claim(status, turn)
+            begin, turn = min(number * capacity, arrays.size), i32(turn + 1)
+            size = i32(min(capacity, arrays.size - begin))
+            tested = fetch_tested(arrays.tested, begin, size, arrival, 0)
+            values = as_bits(tested) if tests_itself else fetch_source(arrays.source, begin, size, arrival, 0)
+            await_fetches(arrival)
+
+            # Count what it keeps, and publish that. By now the tiles before the parked one have published too.
+            share = share_of(thread, begin, size)
+            first = share.first
+            chosen = choose(items, tested, first) if share.size == items else choose(opaque(share.size), tested, first)
+            (rank,), (kept,) = block_scan(as_count((count_bits(chosen),)), threads)
+            rank = i32(rank if thread else 0)
+            publish(status, number, (kept,))
+            if parked:
+                write_kept(status, i32(1), parked_tile, parked, corner, arrays.target)
+            if number > last_tile:
+                return
+
+            # Park a few items, or pack many and write them at once.
+            if kept <= room and number < last_tile:
+                cuda.syncthreads()
+                while chosen:
+                    move(corner, rank, values, first + lowest_bit(chosen))
+                    chosen, rank = chosen & chosen - 1, i32(rank + 1)
+                parked_tile, parked = i32(number), i32(kept)
+                continue
+            pack(values, first, chosen, rank)
+            so_far, parked = write_kept(status, i32(window), i32(number), i32(kept), values, arrays.target), i32(0)
+            if number == last_tile:
+                if thread == 0:
+                    store(arrays.total, 0, (so_far,))
+                return
+
+    return select_items

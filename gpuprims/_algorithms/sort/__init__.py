@@ -1,0 +1,1 @@
+"""Stable sorts, and what is found in sorted keys."""

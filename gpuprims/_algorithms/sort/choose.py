@@ -1,0 +1,58 @@
+"""Which sort suits which rows. The result is the same by any."""
+
+from ... import _tuning as tuning
+from ..._model.axes import Axes
+from ..._model.dtypes import size_of
+from ..._model.operators import fold_of
+from ..._model.plan import Plan
+from ..._model.problem import Problem
+from ..._model.views import View, Views
+from ..by_key.choose import reduce_runs
+from ..by_key.problem import RunTargets
+from ..copy.items import copy
+from . import bitonic, cpu, radix
+from .problem import Sorting
+from .search import lower_bounds
+
+
+def sort(plan: Plan, sorting: Sorting) -> None:
+    if not sorting.source[0].size:
+        return
+    if not plan.gpu:
+        cpu.sort(plan, sorting)
+    else:
+        (bitonic if sorting.length <= bitonic.longest_row() else radix).sort(plan, sorting)
+
+
+def sort_keys(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:
+    """`target` may have another type."""
+    (uncast,) = (target,) if target.type == keys.type else plan.temporary((keys.type,), target.shape)
+    sort(plan, Sorting.of((keys,), (uncast,), axis, descending))
+    if uncast is not target:
+        copy(plan, (uncast,), (target,))
+
+
+def sort_positions(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:
+    source = keys, View.positions("int64", keys.shape)
+    sort(plan, Sorting.of(source, (*plan.temporary((keys.type,), target.shape), target), axis, descending))
+
+
+def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, descending: bool) -> None:
+    """The first arrays are the keys. Many values go a few at a time, since a stable sort repeats itself exactly."""
+    fits = size_of(view.type for view in source[1:]) <= tuning.WIDEST_SORTED_VALUES
+    step = len(source) if fits else 2
+    for first in range(1, len(source), step):
+        some = slice(first, first + step)
+        sort(plan, Sorting.of((source[0], *source[some]), (target[0], *target[some]), axis, descending))
+
+
+def unique(plan: Plan, x: View, found: RunTargets, counts: View | None, inverse: View | None) -> None:
+    """Sorts, and then measures the runs of equal values."""
+    (ordered,) = plan.temporary((x.type,), (x.size,))
+    sorting = Sorting.of((x,), (ordered,), None, descending=False)
+    sort(plan, sorting)
+    lengths = (counts,) if counts else plan.temporary(("int64",), (x.size,))
+    ones = (View.number(1, ordered.shape),)
+    reduce_runs(plan, Problem(fold_of("add", ("int64",)), Axes((), (0,)), ones, lengths, (), keys=(ordered,)), found)
+    if inverse:
+        lower_bounds(plan, found.keys.as_bits(), x.as_bits(), inverse, x.type, sorting.order, found.total)

@@ -1,0 +1,108 @@
+"""A sort as the planner and as the kernels see it, and the integers by which keys are ordered."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..._model import dtypes
+from ..._model.operands import Operand, operand
+from ..._model.plan import Plan
+from ..._model.views import Views
+
+IDS = "ids"  # in place of a key type: group ids, of which those outside 0..limit - 1 sort last, together
+
+
+class Order(NamedTuple):
+    flip: int  # the bits to invert in a key: its sign, or for a descending sort the others
+    limit: int  # of ids
+
+
+class SortedRows(NamedTuple):
+    keys: Operand  # the first array of `source`, alone
+    source: Operand
+    target: Operand
+    rows: int
+    length: int
+    order: Order
+
+
+@dataclass(frozen=True)
+class Sorting:
+    """Each row of the first array is sorted, stably, and the other arrays follow it. All are seen as integers."""
+
+    source: Views
+    target: Views
+    rows: tuple[int, ...]  # axes
+    along: tuple[int, ...]
+    key: str  # the keys' true type, or IDS
+    descending: bool = False
+    limit: int = 0
+
+    @classmethod
+    def of(cls, source: Views, target: Views, axis: int | None, descending: bool) -> "Sorting":
+        """With no axis, of the flattened arrays into 1-D ones."""
+        shape = source[0].shape
+        along = tuple(range(len(shape))) if axis is None else (axis,)
+        target = tuple(view.split(shape) for view in target) if axis is None else target
+        rows = tuple(other for other in range(len(shape)) if other not in along)
+        read, written = (tuple(view.as_bits() for view in views) for views in (source, target))
+        return cls(read, written, rows, along, source[0].type, descending)
+
+    @property
+    def length(self) -> int:
+        return self.source[0].transposed(self.along).size
+
+    @property
+    def row_count(self) -> int:
+        return self.source[0].transposed(self.rows).size
+
+    @property
+    def bits(self) -> int:
+        return self.limit.bit_length() if self.key == IDS else 8 * dtypes.SIZES[self.key]
+
+    @property
+    def order(self) -> Order:
+        sign = 0 if self.key == IDS else -(1 << self.bits - 1)
+        return Order(~sign if self.descending else sign, self.limit)
+
+    def arguments(self) -> SortedRows:
+        keys, source, target = (
+            operand(one, self.along, self.rows) for one in (self.source[:1], self.source, self.target)
+        )
+        return SortedRows(keys, source, target, self.row_count, self.length, self.order)
+
+    def passes(self, plan: Plan, digit_bits: int) -> Iterator[tuple[int, "Sorting"]]:
+        """For each digit from the lowest, its shift and the arrays between which that pass moves the items."""
+        shifts, source = range(0, max(self.bits, 1), digit_bits), self.source
+        types = tuple(view.type for view in self.target)
+        spare = plan.temporary(types, source[0].shape, [*self.rows, *self.along]) if len(shifts) > 1 else ()
+        for shift in shifts:
+            target = spare if (shifts[-1] - shift) // digit_bits % 2 else self.target
+            yield shift, replace(self, source=source, target=target)
+            source = target
+
+
+def make_carried(key: str, jit: Callable) -> Callable:
+    """`carried(item, order)` is what a sort stores for an item. An id travels as its rank, which may be narrower."""
+    rank = jit(make_rank(key))
+    return jit((lambda item, order: (rank(item[0], order),) + item[1:]) if key == IDS else (lambda item, order: item))
+
+
+def make_rank(key: str) -> Callable[[int, Order], int]:
+    """`rank(bits, order)`: an integer that, read as unsigned, is in the keys' order. Equal keys have equal ranks."""
+    if key == IDS:
+        return lambda bits, order: bits if (bits >= 0) & (bits < order.limit) else order.limit
+    width = 8 * dtypes.SIZES[key]
+    sign, mask = -(1 << width - 1), (1 << width) - 1 if width < 64 else -1
+    if dtypes.kind(key) in "bu":
+        return lambda bits, order: (bits ^ sign ^ order.flip) & mask
+    if dtypes.kind(key) == "i":
+        return lambda bits, order: (bits ^ order.flip) & mask
+    largest = ~sign
+    infinity = largest & -(1 << {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}[key])
+
+    def rank(bits: int, order: Order) -> int:
+        magnitude = bits & largest
+        return ((largest if magnitude > infinity else -magnitude if bits < 0 else magnitude) ^ order.flip) & mask
+
+    return rank

@@ -1,0 +1,40 @@
+"""Finding keys among sorted ones, each by its own binary search."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._model.functions import Compiler
+from ..._model.operands import Operand, operand
+from ..._model.plan import Plan
+from ..._model.views import View
+from ..tasks import Task, run_tasks
+from .problem import Order, make_rank
+
+
+class Ordered(NamedTuple):
+    keys: Operand
+    order: Order
+
+
+def lower_bounds(
+    plan: Plan, keys: View, wanted: View, target: View, key: str, order: Order, count: View | None = None
+) -> None:
+    """For each wanted key, how many of the first `count` sorted `keys` come before it."""
+    arrays = (operand((view,)) for view in (wanted, target, count or View.number(keys.size)))
+    run_tasks(plan, Task(make_lower_bound, key), target.size, 32, Ordered(operand((keys,)), order), *arrays)
+
+
+def make_lower_bound(key: str, compiler: Compiler) -> Callable:
+    from ..._device.memory import load, store
+    from ..._device.searches import make_bisect
+
+    jit, sign = compiler.jit, -(1 << 63)
+    rank = jit(make_rank(key))
+    signed_rank = jit(lambda keys, at, order: rank(load(keys, at)[0], order) ^ sign)
+    bisect = make_bisect(jit(lambda among, at, wanted: signed_rank(among.keys, at, among.order) < wanted), jit)
+
+    @jit
+    def lower_bound(at: int, among: Ordered, wanted: Operand, target: Operand, count: Operand) -> None:
+        store(target, at, (bisect(0, load(count, 0)[0], among, signed_rank(wanted, at, among.order)),))
+
+    return lower_bound

@@ -1,0 +1,79 @@
+"""The up-sweep and the down-sweep of one level, with a whole chunk to each task."""
+
+from collections.abc import Callable
+
+from .._model.functions import Compiler
+from .._model.operands import Operand
+from .._model.plan import Plan
+from .._model.tiles import StretchConfig
+from .levels import Chunks, Level, RowResults, row_results
+from .tasks import Task, run_tasks
+
+
+def sweep_up(plan: Plan, level: Level, config: StretchConfig) -> None:
+    """Folds each chunk into the partial results, or a row's only chunk into the target."""
+    problem, chunks = level.problem, level.chunks
+    source, items = problem.by_row(problem.source), min(chunks.size, chunks.length)
+    run_tasks(plan, Task(make_up, config), level.tasks, items, source, chunks, row_results(problem))
+
+
+def sweep_down(plan: Plan, level: Level, config: StretchConfig) -> None:
+    """Scans each chunk, carrying on from the scanned partial results."""
+    problem, chunks = level.problem, level.chunks
+    arrays = problem.by_row(problem.source), problem.by_row(problem.target), problem.per_row(problem.initial)
+    run_tasks(plan, Task(make_down, config), level.tasks, min(chunks.size, chunks.length), chunks, *arrays)
+
+
+def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:
+    from .._device.memory import divide
+
+    if config.short:
+        return compiler.jit(lambda task, chunks: (task, 0, chunks.length))
+
+    @compiler.jit
+    def locate(task: int, chunks: Chunks) -> tuple[int, int, int]:
+        """A task's row, its first item and the one after its last. Tasks run through (outer, chunks, inner)."""
+        rest, column = divide(task, chunks.inner)
+        outer, number = divide(rest, chunks.per_row)
+        first = number * chunks.size
+        stop = first + chunks.size if first + chunks.size < chunks.length else chunks.length
+        return outer * chunks.inner.size + column, first, stop
+
+    return locate
+
+
+def make_up(config: StretchConfig, compiler: Compiler) -> Callable:
+    from .._device.folds import compile_fold
+    from .._device.memory import at_row, load, store
+    from .._device.thread import make_fold_stretch
+
+    locate, fold_stretch = make_locate(config, compiler), make_fold_stretch(config, compiler)
+    conclude = compile_fold(config.fold, compiler).conclude
+
+    @compiler.jit
+    def up(task: int, source: Operand, chunks: Chunks, results: RowResults) -> None:
+        row, first, stop = locate(task, chunks)
+        state = fold_stretch(at_row(source, row), first, stop)
+        if chunks.per_row.size > 1:
+            store(chunks.partials, task, state)
+        else:
+            store(results.target, row, conclude(state, load(results.initial, row), results.counted))
+
+    return up
+
+
+def make_down(config: StretchConfig, compiler: Compiler) -> Callable:
+    from .._device.folds import compile_fold
+    from .._device.memory import at_row, load
+    from .._device.thread import make_scan_stretch
+
+    locate, scan_stretch = make_locate(config, compiler), make_scan_stretch(config, compiler)
+    blank = compile_fold(config.fold, compiler).blank
+
+    @compiler.jit
+    def down(task: int, chunks: Chunks, source: Operand, target: Operand, initial: Operand) -> None:
+        row, first, stop = locate(task, chunks)
+        carry = load(chunks.partials, task - chunks.inner.size) if first else blank()
+        scan_stretch(at_row(source, row), at_row(target, row), first, stop, carry, first > 0, load(initial, row))
+
+    return down

@@ -1,0 +1,40 @@
+"""Work in which threads need not cooperate, which both backends run: a task is a function of (number, *arguments)."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from .. import _tuning as tuning
+from .._model.functions import Compiler
+from .._model.plan import Argument, Factory, Plan
+
+
+class Task(NamedTuple):
+    make: Factory
+    config: Hashable = None
+
+    def __repr__(self) -> str:
+        return f"{self.make.__module__}.{self.make.__name__}({self.config!r})"
+
+
+def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argument) -> None:
+    """Does `count` tasks of about `items` items: one to a GPU thread, or many to a CPU thread."""
+    if not count:
+        return
+    if plan.gpu:
+        plan.launch(make_each_alone, task, -(-count // tuning.TASK_THREADS), tuning.TASK_THREADS, count, *arguments)
+    else:
+        plan.launch(task.make, task.config, count, items, *arguments)
+
+
+def make_each_alone(task: Task, compiler: Compiler) -> Callable:
+    from .._device.ptx import cuda
+
+    do_task = task.make(task.config, compiler)
+
+    @cuda.jit(launch_bounds=(tuning.TASK_THREADS, 1))
+    def each_alone(count: int, *arguments: Any) -> None:
+        number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
+        if number < count:
+            do_task(number, *arguments)
+
+    return each_alone

@@ -1,0 +1,65 @@
+"""Cutting work into tiles: the host's half of what the tile kernels share."""
+
+from .. import _tuning as tuning
+from .._model.dtypes import Types, size_of, word_count
+from .._model.operands import divisor, operand
+from .._model.plan import Plan
+from .._model.problem import Problem
+from .._model.tiles import INDEPENDENT, TICKET_BYTES, FlatInput, TileConfig, TileStatus, make_level_start, overlay
+from .._model.views import View, Views, stored_types
+
+
+def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "") -> TileConfig:
+    """The largest tile of this kind that the problem's items allow."""
+    fold, stored = problem.fold, stored_types(problem.source)
+    apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
+    item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+    shape = (tuning.SHAPES | tuning.WIDE_SHAPES if item_bytes > 4 else tuning.SHAPES)[kind]
+    threads = shape.threads
+    while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
+        threads //= 2
+    items = min(shape.max_bytes // (threads * item_bytes), shape.max_items)
+    if not items:
+        raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
+    items -= 1 - items % 2
+    loading, words = plan.chip.loading, word_count(fold.state)
+    blocks = shape.blocks if loading.bulk and words <= 2 and not fold.finish else 1
+    # Each group in the window is more for a warp to wait for, and for every thread to combine.
+    window = max(shape.window * threads // shape.threads // words, 1)
+    window = 1 if fold.costly or items < tuning.FEWEST_ITEMS_FOR_A_WINDOW else window
+    key = problem.keys[0].type if problem.keys else ""
+    return TileConfig(
+        fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, window, key, heads, problem.exclusive
+    )
+
+
+def counter_type(size: int) -> str:
+    return "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
+
+
+def tile_status(plan: Plan, config: TileConfig, tiles: int, state: Types, spare_tickets: int = 0) -> TileStatus:
+    """Room for the look-back's tree."""
+    if tiles == 1:
+        return INDEPENDENT
+    groups = make_level_start(config.radix_bits)(tiles, 0) + (tiles >> config.radix_bits) + 1
+    address, epoch = plan.status(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
+    return TileStatus(address, epoch, tiles, last_ticket=tiles + spare_tickets - 1)
+
+
+def persistent_blocks(plan: Plan, config: TileConfig, kind: str, tiles: int, state: Types) -> tuple[int, TileStatus]:
+    """For blocks that take tile after tile: how many fill the GPU, and their status."""
+    blocks = min(tiles, plan.chip.multiprocessors * tuning.SHAPES[kind].blocks)
+    # Every block but the one with the last tile takes a ticket too many.
+    return blocks, tile_status(plan, config, tiles, state, spare_tickets=blocks - 1)
+
+
+def prefetch_distance(kind: str, read: Views) -> int:
+    """In items. A multiple of 16 keeps every array's alignment."""
+    return tuning.PREFETCH_BYTES.get(kind, 0) // max(size_of(stored_types(read)), 1) // 16 * 16
+
+
+def flat_input(problem: Problem, span: int, prefetch: int = 0) -> FlatInput:
+    row_heads = sum(1 << place for place in range(0, 32, min(problem.length, 32)))
+    keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
+    size = problem.rows * problem.length
+    return FlatInput(problem.flat(problem.source), keys, size, span, prefetch, divisor(problem.length), row_heads)

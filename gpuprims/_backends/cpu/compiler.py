@@ -1,0 +1,74 @@
+"""Compiling a task into machine code that loops over a range of tasks and needs no Python."""
+
+import functools
+import itertools
+import json
+from typing import Any
+
+import numba
+from numba import types
+
+from ..._device.bits import I64
+from ..._device.memory import generated
+from ..._device.operands import OperandType, pack, parameter_type, pointer
+from ..._model.functions import Compiler
+from ..._model.plan import Kernel
+
+# Not `parallel=True`, which breaks forked children and concurrent callers; not `cache=True`, which misses closures.
+_jit = functools.partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+
+
+def _return_type(function: Any, arguments: tuple) -> types.Type:
+    function.compile(arguments)
+    return function.overloads[arguments].signature.return_type
+
+
+COMPILER = Compiler(_jit(forceinline=True), _return_type)
+
+
+def _make_read_arguments(kinds: tuple[types.Type, ...]) -> Any:
+    @generated(lambda _: types.Tuple(kinds))
+    def read_arguments(context: Any, builder: Any, _: Any, address: Any) -> list:
+        base = pointer(builder, address, I64)
+        words = (builder.load(builder.gep(base, [I64(place)])) for place in itertools.count())
+
+        def read(kind: types.Type) -> Any:
+            if isinstance(kind, OperandType):
+                return pack(builder, list(itertools.islice(words, len(kind))))
+            return next(words) if kind == types.int64 else context.make_tuple(builder, kind, list(map(read, kind)))
+
+        return list(map(read, kinds))
+
+    return read_arguments
+
+
+def compile_loop(kernel: Kernel) -> bytes:
+    """A line of JSON that describes the object code, then the object code."""
+    task, read_arguments = (
+        kernel.make(kernel.config, COMPILER),
+        _make_read_arguments(tuple(map(parameter_type, kernel.signature))),
+    )
+
+    @_jit
+    def loop(words: int, first: int, stop: int) -> None:
+        arguments = read_arguments(words)
+        for number in range(first, stop):
+            task(number, *arguments)
+
+    signature = (types.int64,) * 3
+    loop.compile(signature)
+    result = loop.overloads[signature]
+    library, module = result.library, result.library._final_module
+    symbols = (*module.functions, *module.global_variables)
+    header = {
+        "portable": not library.has_dynamic_globals,  # else it holds addresses of this process
+        "entry": result.fndesc.llvm_func_name,
+        "imports": [symbol.name for symbol in symbols if symbol.is_declaration and not symbol.name.startswith("llvm.")],
+    }
+    return json.dumps(header).encode() + b"\n" + library._get_compiled_object()
+
+
+def provide_numba_symbols() -> None:
+    from numba.core.registry import cpu_target
+
+    cpu_target.target_context.refresh()

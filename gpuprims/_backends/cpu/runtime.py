@@ -1,0 +1,103 @@
+"""Loading compiled loops and spreading their tasks over threads."""
+
+import ctypes
+import functools
+import itertools
+import json
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from ... import _tuning as tuning
+from ..._model.plan import Kernel, Launch, split_words
+from .. import cache
+
+# Numba's calling convention: a status, from places for the result and the exception, then the arguments.
+_LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
+
+_pool = functools.cache(lambda: ThreadPoolExecutor(thread_name_prefix="gpuprims"))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_count() -> int:
+    chosen = os.environ.get("NUMBA_NUM_THREADS", "")
+    if chosen.isdigit():
+        return max(int(chosen), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _build(kernel: Kernel) -> bytes:
+    from .compiler import compile_loop
+
+    return compile_loop(kernel)
+
+
+def _header(entry: bytes) -> dict:
+    return json.loads(entry.partition(b"\n")[0])
+
+
+@functools.cache
+def _processor() -> str:
+    overrides = [os.environ.get(name) for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")]
+    return (
+        f"{llvm.get_process_triple()} {llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()} {overrides}"
+    )
+
+
+@cache.loaded_once
+def _load(kernel: Kernel) -> Callable:
+    entry = cache.fetch(
+        f"{kernel!r} for {_processor()}", lambda: _build(kernel), lambda made: _header(made)["portable"]
+    )
+    header = _header(entry)
+    if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header["imports"]):
+        from .compiler import provide_numba_symbols
+
+        provide_numba_symbols()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(entry.partition(b"\n")[2]))
+    engine.finalize_object()
+    loop: Any = _LOOP(engine.get_function_address(header["entry"]))
+    loop.engine = engine  # owns the code
+    return loop
+
+
+class Loop:
+    """A launch, ready to run. Tasks are independent, so the result is the same however they are shared out."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._loop = _load(launch.kernel)
+        self._tasks = launch.tasks
+        self._shares = min(launch.tasks, launch.tasks * launch.size // tuning.CPU_ITEMS_PER_THREAD)
+        known, self._unknown = split_words(launch.words)
+        self._words = (ctypes.c_int64 * len(known))(*known)
+
+    def __call__(self, slots: list[int], arrays: list) -> None:
+        words = type(self._words).from_buffer_copy(self._words)
+        for position, slot, offset in self._unknown:
+            words[position] = slots[slot] + offset
+        threads = min(self._shares, thread_count()) if self._shares > 1 else 1
+        bounds = [self._tasks * share // threads for share in range(threads + 1)]
+        helpers, statuses = [], []
+        for first, stop in itertools.pairwise(bounds[1:]):
+            try:
+                helpers.append(_pool().submit(self._run, words, first, stop, arrays))
+            except RuntimeError:  # the interpreter is shutting down
+                statuses.append(self._run(words, first, stop, arrays))
+        statuses.append(self._run(words, 0, bounds[1], arrays))
+        if any([*statuses, *(helper.result() for helper in helpers)]):
+            raise ValueError("op or transform raised an exception; it must return a value for every input")
+
+    def _run(self, words: Any, first: int, stop: int, arrays: list) -> int:
+        """Holding `arrays` keeps their memory alive should the calling thread be interrupted."""
+        unread = (ctypes.c_void_p * 2)()
+        return self._loop(unread, unread, words, first, stop)

@@ -1,0 +1,236 @@
+"""The CUDA driver, through ctypes: it loads in no time, and a launch whose arguments are ready costs one call."""
+
+import array
+import contextlib
+import ctypes
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from ctypes import byref, c_int, c_int64, c_size_t, c_uint, c_void_p
+from typing import Any
+
+from ..._model.plan import Launch, split_words
+
+# The values of cuda.h's enumerations.
+_OUT_OF_MEMORY = 2
+_MULTIPROCESSOR_COUNT, _CAPABILITY_MAJOR, _CAPABILITY_MINOR, _SHARED_PER_MULTIPROCESSOR = 16, 75, 76, 81
+_POINTER_DEVICE_ORDINAL = 9
+_CAPTURE_MODE_RELAXED = 2
+_EVENT_DISABLE_TIMING = 2
+_MAX_DYNAMIC_SHARED_BYTES = 8
+_PROGRAMMATIC_STREAM_SERIALIZATION = 6
+_LEGACY_STREAMS = (0, 1)
+
+
+class DriverError(RuntimeError):
+    pass
+
+
+@functools.cache
+def _library() -> Any:
+    """Raises OSError if there is no driver."""
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
+def _fail(status: int, function: str) -> None:
+    name = ctypes.c_char_p()
+    _library().cuGetErrorName(status, byref(name))
+    if status == _OUT_OF_MEMORY:
+        raise MemoryError(f"the GPU is out of memory ({function}); free some, or empty your array library's pool")
+    raise DriverError(f"{function} failed with {(name.value or b'error').decode()} ({status})")
+
+
+def _call(function: str, *arguments: Any) -> None:
+    if status := getattr(_library(), function)(*arguments):
+        _fail(status, function)
+
+
+def _get(function: str, kind: Any, *arguments: Any) -> int:
+    result = kind()
+    _call(function, byref(result), *arguments)
+    return result.value or 0
+
+
+def initialize() -> None:
+    _call("cuInit", 0)
+
+
+def version() -> tuple[int, int]:
+    number = _get("cuDriverGetVersion", c_int)
+    return number // 1000, number % 1000 // 10
+
+
+def device_count() -> int:
+    return _get("cuDeviceGetCount", c_int)
+
+
+def device_name(ordinal: int) -> str:
+    name = ctypes.create_string_buffer(256)
+    _call("cuDeviceGetName", name, len(name), ordinal)
+    return name.value.decode()
+
+
+def _attribute(which: int, ordinal: int) -> int:
+    return _get("cuDeviceGetAttribute", c_int, which, ordinal)
+
+
+def capability(ordinal: int) -> tuple[int, int]:
+    return _attribute(_CAPABILITY_MAJOR, ordinal), _attribute(_CAPABILITY_MINOR, ordinal)
+
+
+def multiprocessors(ordinal: int) -> int:
+    return _attribute(_MULTIPROCESSOR_COUNT, ordinal)
+
+
+def shared_bytes(ordinal: int) -> int:
+    """Of one multiprocessor."""
+    return _attribute(_SHARED_PER_MULTIPROCESSOR, ordinal)
+
+
+def device_of(address: int) -> int:
+    return _get("cuPointerGetAttribute", c_int, _POINTER_DEVICE_ORDINAL, c_void_p(address))
+
+
+def primary_context(ordinal: int) -> int:
+    return _get("cuDevicePrimaryCtxRetain", c_void_p, ordinal)
+
+
+_Cell = c_int64 * 1  # passed without `byref`, which saves time on the calls that every launch makes
+
+
+def current_context() -> int:
+    return _get("cuCtxGetCurrent", c_void_p)
+
+
+def make_is_current(context: int) -> Callable[[], bool]:
+    get_current = _library().cuCtxGetCurrent
+
+    def is_current() -> bool:
+        get_current(cell := _Cell())
+        return cell[0] == context
+
+    return is_current
+
+
+def set_context(context: int) -> None:
+    _call("cuCtxSetCurrent", c_void_p(context))
+
+
+def current_device() -> int:
+    return _get("cuCtxGetDevice", c_int)
+
+
+@contextlib.contextmanager
+def _despite_capture() -> Iterator[None]:
+    """Lets this thread load code or manage memory while a graph is being captured, on any thread."""
+    mode = c_int(_CAPTURE_MODE_RELAXED)
+    _call("cuThreadExchangeStreamCaptureMode", byref(mode))
+    try:
+        yield
+    finally:
+        _call("cuThreadExchangeStreamCaptureMode", byref(mode))
+
+
+def load_function(cubin: bytes, name: str) -> int:
+    with _despite_capture():
+        module = _get("cuModuleLoadData", c_void_p, cubin)
+        return _get("cuModuleGetFunction", c_void_p, c_void_p(module), name.encode())
+
+
+def allocate(size: int) -> int:
+    with _despite_capture():
+        return _get("cuMemAlloc_v2", c_void_p, c_size_t(size))
+
+
+def free(address: int) -> None:
+    """Waits for the work that is already queued."""
+    with _despite_capture():
+        _call("cuMemFree_v2", c_void_p(address))
+
+
+def allocate_in_stream(size: int, stream: int) -> int:
+    return _get("cuMemAllocAsync", c_void_p, c_size_t(size), c_void_p(stream))
+
+
+def free_in_stream(address: int, stream: int) -> None:
+    _call("cuMemFreeAsync", c_void_p(address), c_void_p(stream))
+
+
+def clear(address: int, size: int, stream: int) -> None:
+    _call("cuMemsetD8Async", c_void_p(address), 0, c_size_t(size), c_void_p(stream))
+
+
+def copy(target: int, source: int, size: int, stream: int) -> None:
+    if size:
+        _call("cuMemcpyAsync", c_void_p(target), c_void_p(source), c_size_t(size), c_void_p(stream))
+
+
+def synchronize(stream: int) -> None:
+    _call("cuStreamSynchronize", c_void_p(stream))
+
+
+def stream_identity(stream: int) -> int:
+    """Unlike a handle, it is never used again for another stream."""
+    if stream in _LEGACY_STREAMS:
+        return -1
+    cell = _Cell()
+    _call("cuStreamGetId", c_void_p(stream), cell)
+    return cell[0]
+
+
+def is_capturing(stream: int) -> bool:
+    if stream in _LEGACY_STREAMS:
+        return False
+    cell = _Cell()
+    _call("cuStreamIsCapturing", c_void_p(stream), cell)
+    return cell[0] != 0
+
+
+def order(first: int, then: int) -> None:
+    """Makes stream `then` wait for what is now queued on stream `first`."""
+    event = c_void_p(_get("cuEventCreate", c_void_p, _EVENT_DISABLE_TIMING))
+    try:
+        _call("cuEventRecord", event, c_void_p(first))
+        _call("cuStreamWaitEvent", c_void_p(then), event, 0)
+    finally:
+        _call("cuEventDestroy_v2", event)
+
+
+class _LaunchConfig(ctypes.Structure):
+    _fields_ = (
+        ("grid", c_uint * 3), ("block", c_uint * 3), ("shared_bytes", c_uint),
+        ("stream", c_void_p), ("attributes", c_void_p), ("attribute_count", c_uint),
+    )  # fmt: skip
+
+
+# One launch attribute: its id, padding, and a value of 64 bytes.
+_OVERLAP = (c_int * 18)(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, 1)
+
+
+def make_launcher(function: int, launch: Launch, overlap: bool) -> Callable[[list, list, int], None]:
+    """The arguments are laid out once; each call writes only the addresses and scalars.
+
+    With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it.
+    """
+    if launch.shared:
+        _call("cuFuncSetAttribute", c_void_p(function), _MAX_DYNAMIC_SHARED_BYTES, launch.shared)
+    known, unknown = split_words(launch.words)
+    words = array.array("q", known)
+    start = words.buffer_info()[0]
+    pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
+    config = _LaunchConfig(
+        (launch.tasks, 1, 1), (launch.size, 1, 1), launch.shared, None, ctypes.addressof(_OVERLAP), overlap
+    )
+    launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
+    lock = threading.Lock()
+
+    def launcher(slots: list, _: list, stream: int) -> None:
+        with lock:
+            for position, slot, offset in unknown:
+                words[position] = slots[slot] + offset
+            config.stream = stream
+            if status := launch_kernel():
+                _fail(status, "cuLaunchKernelEx")
+
+    return launcher

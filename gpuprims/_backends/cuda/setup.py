@@ -1,0 +1,64 @@
+"""Whether this machine can run our kernels, and if not, the cause and the cure."""
+
+import functools
+
+from ..._model.errors import NoDeviceError
+from ..._model.plan import Loading
+from . import driver
+
+OLDEST_CAPABILITY = (7, 5)
+# A launch can overlap the end of the previous kernel. Older drivers cannot capture that in a graph.
+OVERLAPPING_CAPABILITY, OVERLAPPING_DRIVER = (9, 0), (12, 3)
+_OLDEST_DRIVER = (12, 0)
+
+
+def loading_for(capability: tuple[int, int]) -> Loading:
+    return Loading(asynchronous=capability >= (8, 0), bulk=capability >= (9, 0))
+
+
+def cuda_available() -> bool:
+    """Whether there is a GPU that gpuprims can use, and a compiler for it. `python -m gpuprims` says why not."""
+    return not (gpu_problem() or compiler_problem())
+
+
+def require_gpu() -> None:
+    if problem := gpu_problem():
+        raise NoDeviceError(problem)
+
+
+@functools.cache
+def gpu_problem() -> str | None:
+    try:
+        driver.initialize()
+    except OSError:
+        return "no NVIDIA driver was found; install one, or keep the arrays on the host, where they run on the CPU"
+    except driver.DriverError as error:
+        return f"the NVIDIA driver found no usable GPU: {error}; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    if driver.version() < _OLDEST_DRIVER:
+        return "the NVIDIA driver is for CUDA {}.{}; install one for CUDA 12 or later".format(*driver.version())
+    if not driver.device_count():
+        return "the NVIDIA driver lists no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"
+    if all(driver.capability(ordinal) < OLDEST_CAPABILITY for ordinal in range(driver.device_count())):
+        return too_old(0)
+    return None
+
+
+def too_old(ordinal: int) -> str:
+    major, minor = driver.capability(ordinal)
+    return f"{driver.device_name(ordinal)} has compute capability {major}.{minor}; use a GPU with 7.5 or later"
+
+
+@functools.cache
+def compiler_problem() -> str | None:
+    cuda_major = 13 if gpu_problem() else min(driver.version()[0], 13)
+    cure = f"install gpuprims with its cu{cuda_major} extra: pip install '.[cu{cuda_major}]' in its folder"
+    try:
+        from cuda.bindings import nvjitlink, nvvm
+
+        nvvm.version()
+        linker = nvjitlink.version()
+    except Exception as error:
+        return f"the CUDA compiler (NVVM and nvJitLink) cannot be loaded: {str(error).splitlines()[0][:200]}; {cure}"
+    if not gpu_problem() and linker[0] > driver.version()[0]:
+        return f"the CUDA compiler is for CUDA {linker[0]} and the driver for CUDA {driver.version()[0]}; {cure}"
+    return None

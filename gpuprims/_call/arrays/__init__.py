@@ -1,0 +1,55 @@
+"""Array libraries. Each is imported only once one of its arrays is seen."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .host import NUMPY, NUMPY_SCALARS, PYTHON_SCALARS
+from .library import Library
+
+_DLPACK_GPUS = (2, 13)  # CUDA device memory, and managed memory
+
+BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY}
+
+
+def library_of(value: Any, argument: str) -> Library:
+    if library := BY_TYPE.get(type(value)) or _by_type(value):
+        BY_TYPE[type(value)] = library
+        return library
+    if type(value).__module__ == f"{__name__}.uploads":
+        from .uploads import uploaded
+
+        return uploaded(value.home)
+    if hasattr(value, "__dlpack_device__"):
+        on_gpu = value.__dlpack_device__()[0] in _DLPACK_GPUS
+    else:
+        on_gpu = hasattr(value, "__cuda_array_interface__")
+    if not on_gpu:
+        return NUMPY
+    try:
+        from .cupy_arrays import FOREIGN
+    except ImportError:
+        kind = type(value).__name__
+        raise TypeError(f"{argument} is a {kind} on the GPU, whose results are CuPy arrays; install CuPy") from None
+    return FOREIGN
+
+
+def _by_type(value: Any) -> Library | None:
+    if isinstance(value, np.generic):
+        return NUMPY_SCALARS
+    if isinstance(value, int | float | complex):
+        return PYTHON_SCALARS
+    if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        from .cupy_arrays import CUPY
+
+        return CUPY
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        from .torch_tensors import TORCH
+
+        return TORCH
+    if getattr(value, "__cuda_ndarray__", False):
+        from .numba_arrays import NUMBA
+
+        return NUMBA
+    return None

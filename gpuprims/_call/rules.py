@@ -1,0 +1,124 @@
+"""The rules that every function shares: result types and initial values."""
+
+import json
+from dataclasses import replace
+
+from .._backends import backend_for, cache
+from .._model import dtypes, operators, summaries
+from .._model.aliases import DType
+from .._model.dtypes import Types
+from .._model.folds import Fold
+from .._model.functions import Function
+from .._model.operators import Operator, Resolved
+from .._model.views import Shape, View, Views
+from .call import Call, check_cast
+
+
+def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None) -> Fold:
+    """How `op`, an operator or the name of a summary, combines the values of the argument `name`."""
+    if isinstance(op, Fold):
+        return op
+    given, tupled = call.types(name), call.is_tuple(name)
+    if op in summaries.SUMMARIES:
+        call.check_count(name, 1, tupled=False)
+        if call.has("initial"):
+            raise ValueError(f"initial is given and op is {op!r}, which takes none")
+        if op == "mean":
+            return summaries.mean_fold(given[0], inexact_type(call, dtypes.inexact(given[0]), dtype), counting=True)
+        return summaries.position_fold(given[0], index_type(call, dtype), largest=op == "argmax")
+    if not transform:
+        return operators.fold_of(op, _result_types(call, given, tupled, op, dtype), tupled)
+    read = tuple(map(dtypes.working, given))
+    transformed, gives_tuple = _transformed(call, transform, read, tupled)
+    fold = operators.fold_of(op, _result_types(call, transformed, gives_tuple, op, dtype), gives_tuple)
+    return replace(fold, transform=transform, read=read, transform_tupled=tupled)
+
+
+def _transformed(call: Call, transform: Function, read: Types, tupled: bool) -> tuple[Types, bool]:
+    backend = backend_for(call.device)
+
+    def infer() -> bytes:
+        with backend.compiler() as compiler:
+            from .._device.checks import checked
+
+            return json.dumps(checked(compiler, transform, "transform", read, tupled, 1)[1]).encode()
+
+    returned = json.loads(cache.fetch(f"type of {transform, read, tupled} by {type(backend).__name__}", infer))
+    return (tuple(returned), True) if isinstance(returned, list) else ((returned,), False)
+
+
+def _result_types(call: Call, given: Types, tupled: bool, op: str | Operator, dtype: DType) -> Types:
+    if dtype is not None:
+        return chosen_types(dtype, given, tupled)
+    if call.has("out"):
+        call.check_count("out", len(given), tupled)
+        for source, target in zip(given, call.types("out"), strict=True):
+            check_cast(source, target)
+        return call.types("out")
+    if isinstance(op, Operator):
+        return given
+    return tuple(
+        call.library.uint8_widens_to if name == "uint8" and op in ("add", "mul") else operators.result_type(op, name)
+        for name in given
+    )
+
+
+def chosen_types(dtype: DType, given: Types, tupled: bool = False) -> Types:
+    choices = dtype if tupled and isinstance(dtype, tuple) else (dtype,) * len(given)
+    if len(choices) != len(given):
+        raise TypeError(f"dtype is a tuple of {len(choices)}; it must have a type for each of the {len(given)} values")
+    names = tuple(dtypes.name_of(choice, "dtype") for choice in choices)
+    for source, name in zip(given, names, strict=True):
+        if dtypes.kind(source) == "c" and dtypes.kind(name) not in "cb":
+            raise TypeError(f"dtype is {name} and the values are {source}; it must be complex to keep imaginary parts")
+    return names
+
+
+def inexact_type(call: Call, natural: str, dtype: DType) -> str:
+    if dtype is not None:
+        return chosen_types(dtype, (natural,))[0]
+    if call.has("out"):
+        check_cast(natural, call.types("out")[0])
+        return call.types("out")[0]
+    return natural
+
+
+def index_type(call: Call, dtype: DType = None) -> str:
+    result = "int64" if dtype is None else dtypes.name_of(dtype, "dtype")
+    for name, chosen in [("dtype", result), *(("out", one) for one in call.types("out"))]:
+        if dtypes.kind(chosen) != "i":
+            raise TypeError(f"{name} has type {chosen}; indices need a signed integer type")
+    return result
+
+
+def constants(types: Types, values: tuple, name: str = "the operator's identity") -> Views:
+    return tuple(View.scalar(kind, dtypes.encode(value, kind, name)) for kind, value in zip(types, values, strict=True))
+
+
+def initial_views(call: Call, types: Types, shape: Shape) -> Views:
+    views = call.views("initial", types)
+    for view, name in zip(views, types, strict=True):
+        if not dtypes.is_same_kind(view.type, name):
+            raise TypeError(f"initial has type {view.type}, which does not cast to {name} without changing kind")
+    return tuple(view.broadcast(shape, "initial") for view in views)
+
+
+def with_initial(call: Call, fold: Fold, shape: Shape, needed_for: str | None) -> tuple[Fold, Views]:
+    """What each row of `shape` starts from, and the fold that uses it. `needed_for` says why it must exist."""
+    if call.has("initial"):
+        call.check_count("initial", len(fold.types), fold.gives_tuple)
+        return replace(fold, seeded=True), initial_views(call, fold.types, shape)
+    if needed_for and fold.identity is None:
+        raise ValueError(f"initial is None, and the operator has no identity to give for {needed_for}; pass initial")
+    views = constants(fold.types, fold.identity) if needed_for and fold.identity else map(View.scalar, fold.types)
+    return fold, tuple(view.broadcast(shape, "initial") for view in views)
+
+
+def with_shared_initial(call: Call, fold: Fold) -> tuple[Fold, Views]:
+    """One for all segments or groups. With no identity, a validation sees to it that none is empty."""
+    return with_initial(call, fold, (), "an empty segment" if fold.identity else None)
+
+
+def needs_values(call: Call, fold: Fold) -> bool:
+    """Whether an empty segment or group would have no result."""
+    return fold.identity is None and not call.has("initial")

@@ -1,0 +1,58 @@
+"""The `device` keyword: host arrays go to a GPU for one call, and the result comes back."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._backends.cuda.backend import current_ordinal
+from .._backends.cuda.streams import handle_of
+from .._backends.protocol import HOST
+from .._model.views import View
+from .arguments import OUTPUTS, SIZES, Argument, lead_of
+from .arrays import library_of
+from .arrays.uploads import DeviceArray
+from .call import mapped
+
+
+def upload_to(device: Any, arguments: list[Argument]) -> int | None:
+    """The GPU to which the arrays must be taken, unless they stay where they are."""
+    match = re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device))
+    if not match:
+        raise ValueError(f"device is {device!r}; it must be None, 'cpu', 'cuda' or 'cuda:N'")
+    lead = arguments[lead_of(arguments)] if arguments else None
+    if lead and lead.device not in (None, HOST):
+        if match[0] == "cpu" or (match[1] and int(match[1]) != lead.device):
+            raise ValueError(f"device is {device!r} and {lead.name} is on GPU {lead.device}; copy it there first")
+        return None
+    if match[0] == "cpu":
+        return None
+    return int(match[1]) if match[1] else current_ordinal()
+
+
+def through_gpu(run: Callable[[dict], Any], arguments: dict[str, Any], ordinal: int, stream: Any) -> Any:
+    given = {name: value for name, value in arguments.items() if value is not None and name not in SIZES}
+    if all(map(np.isscalar, given.values())):  # one must become an array, or nothing would lead to the GPU
+        given |= {name: np.asarray(given[name]) for name in list(given)[:1]}
+    handle, outs = 0 if stream is None else handle_of(stream), {}
+    for name, value in given.items():
+        _alive, address, layout = library_of(value, name).view(value, name)
+        _, library, device, view = argument = Argument.of(0, layout)
+        if argument.parameter in OUTPUTS:
+            argument.check_writable(value)
+            contents, address = library.allocator(view.shape, view.type, None, HOST)(None, 0)
+            library.assign(contents, value)  # a call may leave part of it as it was
+            given[name] = DeviceArray.upload(View.dense(view.type, view.shape, 0), address, ordinal, library, handle)
+            outs[given[name]] = value
+        elif device == HOST:
+            given[name] = DeviceArray.upload(view, address, ordinal, library, handle)
+
+    def brought_back(array: DeviceArray) -> Any:
+        result = array.download(handle)
+        if array not in outs:
+            return result if result.ndim else array.home.present(result)
+        array.home.assign(outs[array], result)
+        return outs[array]
+
+    return mapped(brought_back, run(arguments | given))

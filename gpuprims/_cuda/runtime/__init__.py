@@ -1,1 +1,0 @@
-"""Compiling, loading and launching kernels, and the memory they need beside their arrays."""

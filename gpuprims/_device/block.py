@@ -1,0 +1,76 @@
+"""Scans across a block. No identity is assumed: only the first so many threads hold a value."""
+
+from collections.abc import Callable
+
+from .._model.dtypes import Types
+from .._model.operands import Operand
+from .folds import State
+from .memory import load, store
+from .ptx import cuda, device, i32, make_shared, shuffle_up
+from .warp import make_warp_scan, thread_in_line
+
+
+@device
+def thread_in_block() -> int:
+    """A thread's number, in a block of any shape."""
+    return i32((cuda.threadIdx.z * cuda.blockDim.y + cuda.threadIdx.y) * cuda.blockDim.x + cuda.threadIdx.x)
+
+
+@device
+def block_size() -> int:
+    return i32(cuda.blockDim.x * cuda.blockDim.y * cuda.blockDim.z)
+
+
+def make_block_scan(combine: Callable, types: Types, threads: int, rank: Callable = thread_in_line) -> Callable:
+    warps = -(-threads // 32)
+    warp_scan, shared = make_warp_scan(combine, rank), make_shared(types, warps)
+
+    @device
+    def block_scan(state: State, active: int) -> tuple[State, State]:
+        """The state before this thread (none for thread 0), and the total of the first `active` threads.
+
+        Another barrier must come before it is called again.
+        """
+        thread, warp_totals = rank(), shared()
+        lane, warp = i32(thread & 31), i32(thread >> 5)
+
+        # Each warp scans its own lanes, and shares its total.
+        state = warp_scan(state, i32(32 if active == 32 * warps else active - 32 * warp))
+        if (thread < active) & ((lane == 31) | (thread == i32(active - 1))):
+            store(warp_totals, warp, state)
+        before = shuffle_up(state, 1)
+        cuda.syncthreads()
+
+        # Every thread adds up those totals for itself, which spares a second barrier.
+        total = earlier_warps = load(warp_totals, 0) if active else state
+        for other in range(1, warps):
+            if 32 * other < active:
+                if other == warp:
+                    earlier_warps = total
+                total = combine(total, load(warp_totals, other))
+        if (warp > 0) & (thread < active):
+            before = combine(earlier_warps, before) if lane else earlier_warps
+        return before, total
+
+    return block_scan
+
+
+def make_column_scan(combine: Callable, types: Types, threads: int) -> Callable:
+    shared = make_shared(types, threads)
+
+    @device
+    def column_scan(state: State, width: int, active: int) -> Operand:
+        """The inclusive scan over every `width`-th of the first `active` threads, in shared memory for all to read."""
+        thread, states, reach = cuda.threadIdx.x, shared(), width
+        store(states, thread, state)
+        cuda.syncthreads()
+        while reach < active:
+            if (thread >= reach) & (thread < active):
+                state = combine(load(states, thread - reach), state)
+            cuda.syncthreads()
+            store(states, thread, state)
+            cuda.syncthreads()
+            reach *= 2
+        return states
+
+    return column_scan

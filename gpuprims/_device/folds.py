@@ -1,0 +1,135 @@
+"""A fold as compiled functions. States and items are tuples here, however the user's functions take them."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._model.dtypes import Types
+from .._model.folds import Fold
+from .._model.functions import Compiler, Function, Jit
+from .checks import checked, checked_operator
+from .memory import make_blank, make_convert
+
+State = Any  # a tuple of numbers
+
+
+class CompiledFold(NamedTuple):
+    state: Types
+    lift: Callable  # (item, position) -> state
+    combine: Callable  # (earlier, later) -> state
+    finish: Callable  # (state, count) -> item
+    conclude: Callable  # (a row's state, its initial item, count) -> item
+    convert: Callable  # item -> state, by casting alone
+    blank: Callable  # () -> a state that must not be combined
+
+
+def compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
+    """Folds that differ only in what the caller sees of them share their compiled functions."""
+    return _compile_fold(replace(fold, results=(), gives_tuple=False, identity=None, commutative=False), compiler)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
+    jit, state = compiler.jit, fold.state
+    combine = _make_combine(fold, compiler)
+    finish = fold.finish.compiled(jit, 2) if fold.finish else jit(lambda state, count: state)
+    conclude = _make_conclude(fold, combine, finish, jit)
+    if fold.masked:
+        combine = _make_masked(combine, jit)
+    if fold.heads:
+        combine = _make_segmented(combine, state, jit)
+    lift = _make_lift(fold, compiler)
+    return CompiledFold(state, lift, combine, finish, conclude, make_convert(state), make_blank(state))
+
+
+def _make_segmented(combine: Callable, state: Types, jit: Jit) -> Callable:
+    convert = make_convert(state)
+
+    @jit
+    def combine_runs(earlier: State, later: State) -> State:
+        """Of states that start with a count of run heads (or a flag), and go on with the last run's state."""
+        last_run = later[1:] if later[0] else combine(earlier[1:], later[1:])
+        return convert((earlier[0] + later[0],) + last_run)
+
+    return combine_runs
+
+
+def _make_masked(combine: Callable, jit: Jit) -> Callable:
+    @jit
+    def combine_present(earlier: State, later: State) -> State:
+        """Of states that start with how many values they hold."""
+        if earlier[0] and later[0]:
+            return (earlier[0] + later[0],) + combine(earlier[1:], later[1:])
+        return earlier if earlier[0] else later
+
+    return combine_present
+
+
+def _make_combine(fold: Fold, compiler: Compiler) -> Callable:
+    return _compile_operator(fold.combine, fold.types, fold.tupled, compiler)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile_operator(op: Function | tuple[Function, ...], types: Types, tupled: bool, compiler: Compiler) -> Callable:
+    if isinstance(op, tuple):
+        return _make_fieldwise(op, types, compiler.jit)
+    convert, function = make_convert(types), checked_operator(compiler, op, types, tupled)
+    if tupled:
+        return compiler.jit(lambda earlier, later: convert(function(earlier, later)))
+    return compiler.jit(lambda earlier, later: convert((function(earlier[0], later[0]),)))
+
+
+def _make_fieldwise(functions: tuple[Function, ...], types: Types, jit: Jit) -> Callable:
+    convert, first = make_convert(types[:1]), functions[0].compiled(jit, 2)
+    if len(types) == 1:
+        return jit(lambda earlier, later: convert((first(earlier[0], later[0]),)))
+    rest = _make_fieldwise(functions[1:], types[1:], jit)
+    return jit(lambda earlier, later: convert((first(earlier[0], later[0]),)) + rest(earlier[1:], later[1:]))
+
+
+def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
+    jit, convert = compiler.jit, make_convert(fold.types)
+    if fold.lifted:
+        return jit(lambda item, position: item)
+    if fold.transform:
+        transform = _make_transform(fold, fold.transform, compiler)
+        lift = jit(lambda item, position: convert(transform(item)))
+    elif fold.indexed:
+        lift = jit(lambda item, position: convert(item + (position,)))
+    else:
+        lift = jit(lambda item, position: convert(item))
+    if not fold.masked:
+        return lift
+    blank = make_blank(fold.state)
+    counted = make_convert(fold.state)
+    return jit(lambda item, position: counted((1,) + lift(item[:-1], position)) if item[-1] else blank())
+
+
+def _make_transform(fold: Fold, transform: Function, compiler: Compiler) -> Callable:
+    function, returned = checked(compiler, transform, "transform", fold.read, fold.transform_tupled, 1)
+    call = function if fold.transform_tupled else compiler.jit(lambda item: function(item[0]))
+    return call if isinstance(returned, tuple) else compiler.jit(lambda item: (call(item),))
+
+
+def _make_conclude(fold: Fold, combine: Callable, finish: Callable, jit: Jit) -> Callable:
+    convert, seeded = make_convert(fold.types), fold.seeded
+
+    @jit
+    def conclude(state: State, initial: State, count: int) -> State:
+        return finish(combine(convert(initial), state) if seeded else state, count)
+
+    @jit
+    def conclude_masked(state: State, initial: State, count: int) -> State:
+        return conclude(state[1:], initial, state[0]) if state[0] else finish(convert(initial), state[0])
+
+    return conclude_masked if fold.masked else conclude
+
+
+def make_differ(jit: Jit) -> Callable:
+    @jit
+    def differ(a: tuple, b: tuple) -> bool:
+        """Whether two keys belong to different runs. NaN equals NaN."""
+        return (a[0] != b[0]) & ((a[0] == a[0]) | (b[0] == b[0]))
+
+    return differ

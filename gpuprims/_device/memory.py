@@ -1,0 +1,238 @@
+"""Reading and writing operands from compiled code. An item is always a tuple, with one value from each array."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .._model.dtypes import Types
+from .._model.operands import Access
+from . import bits
+from .bits import I32, I64, Value
+from .operands import Lowered, OperandType, pack, pointer, quotient_and_remainder, unpack
+
+
+def generated(result: Callable[..., types.Type], arity: int | None = None) -> Callable[[Callable], Any]:
+    """Turns `generate(context, builder, argument_types, *arguments)` into a function that compiled code can call.
+
+    `result` gives the return type from the argument types. Integers arrive as int64, operands as `Lowered` lists.
+    """
+
+    def decorate(generate: Callable) -> Any:
+        def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Value:
+            arguments = [
+                unpack(builder, kind, value) if isinstance(kind, OperandType) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            returned = generate(context, builder, signature.args, *arguments)
+            if signature.return_type == types.void:
+                return context.get_dummy_value()
+            if isinstance(returned, list):
+                return context.make_tuple(builder, signature.return_type, returned)
+            return returned
+
+        def typed(*kinds: types.Type) -> Any:
+            widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds]
+            return result(*widened)(*widened), lower
+
+        # Numba reads the number of arguments off the signature.
+        definition = [
+            lambda _: typed(),
+            lambda _, a: typed(a),
+            lambda _, a, b: typed(a, b),
+            lambda _, a, b, c: typed(a, b, c),
+            lambda _, a, b, c, d: typed(a, b, c, d),
+        ][generate.__code__.co_argcount - 3 if arity is None else arity]
+        definition.__name__, definition.__doc__ = generate.__name__, generate.__doc__
+        return intrinsic(definition)
+
+    return decorate
+
+
+def nothing(*_: types.Type) -> types.Type:
+    return types.void
+
+
+def _item(context: Any, builder: ir.IRBuilder, arrays: list[Lowered], raws: list[Value]) -> Value:
+    names = tuple(array.access.type for array in arrays)
+    values = [bits.from_raw(context, builder, raw, name) for raw, name in zip(raws, names, strict=True)]
+    return context.make_tuple(builder, bits.tuple_type(names), values)
+
+
+def _raws(context: Any, builder: ir.IRBuilder, arrays: list[Lowered], item: Value, kind: types.Type) -> list[Value]:
+    raws = []
+    for array, value, source in zip(arrays, cgutils.unpack_tuple(builder, item, len(kind)), kind, strict=True):
+        name = array.access.type
+        raws.append(bits.to_raw(builder, bits.cast(context, builder, value, source, name), name))
+    return raws
+
+
+@generated(lambda source, _: bits.tuple_type(source.names))
+def load(context: Any, builder: ir.IRBuilder, _: Any, source: list[Lowered], index: Value) -> Value:
+    return _item(context, builder, source, [array.load(index) for array in source])
+
+
+@generated(nothing)
+def store(context: Any, builder: ir.IRBuilder, kinds: Any, target: list[Lowered], index: Value, item: Value) -> None:
+    """Casts each value to its array's type."""
+    for array, raw in zip(target, _raws(context, builder, target, item, kinds[2]), strict=True):
+        array.store(index, raw)
+
+
+@generated(nothing)
+def move(_: Any, __: Any, ___: Any, target: list[Lowered], place: Value, source: list[Lowered], index: Value) -> None:
+    """Copies one item's bits between operands of the same types."""
+    for written, raw in zip(target, [array.load(index) for array in source], strict=True):
+        written.store(place, raw)
+
+
+@generated(lambda arrays, _: arrays)
+def at_row(_: Any, builder: ir.IRBuilder, __: Any, arrays: list[Lowered], row: Value) -> Value:
+    return pack(builder, [word for array in arrays for word in array.at_row(row).words])
+
+
+@generated(lambda _: types.int64)
+def address_of(_: Any, __: Any, ___: Any, array: list[Lowered]) -> Value:
+    return array[0].words[0]
+
+
+@functools.cache
+def make_at(name: str, generic: bool = False) -> Any:
+    """`at(address)` is a dense array of this type."""
+
+    @generated(lambda _: OperandType((Access(name, generic=generic),)))
+    def at(_: Any, builder: ir.IRBuilder, __: Any, address: Value) -> Value:
+        return pack(builder, [address])
+
+    return at
+
+
+def make_local(count: int) -> Any:
+    """`local()` gives room on a CPU's stack for `count` int64."""
+
+    @generated(lambda: OperandType((Access("int64"),)))
+    def local(_: Any, builder: Any, __: Any) -> Any:
+        return pack(builder, [builder.ptrtoint(cgutils.alloca_once(builder, I64, size=count), I64)])
+
+    return local
+
+
+@generated(lambda *_: types.UniTuple(types.int64, 2))
+def divide(_: Any, builder: ir.IRBuilder, __: Any, number: Value, divisor: Value) -> list[Value]:
+    """`divmod` by a `Divisor`."""
+    return quotient_and_remainder(builder, number, builder.extract_value(divisor, 0), builder.extract_value(divisor, 1))
+
+
+@functools.cache
+def make_convert(names: Types) -> Any:
+    """`convert(values)` casts a tuple to these types."""
+
+    @generated(lambda _: bits.tuple_type(names))
+    def convert(context: Any, builder: ir.IRBuilder, kinds: Any, item: Value) -> list[Value]:
+        fields = zip(cgutils.unpack_tuple(builder, item, len(names)), kinds[0], names, strict=True)
+        return [bits.cast(context, builder, *field) for field in fields]
+
+    return convert
+
+
+@functools.cache
+def make_blank(names: Types) -> Any:
+    """`blank()` gives a variable of these types something to hold before it has a value."""
+
+    @generated(lambda: bits.tuple_type(names))
+    def blank(context: Any, _: Any, __: Any) -> Value:
+        return context.get_constant_null(bits.tuple_type(names))
+
+    return blank
+
+
+@generated(lambda group, _: group)
+def shifted(_: Any, builder: ir.IRBuilder, kinds: Any, group: Value, item: Value) -> list[Value]:
+    """The group without its first item, and with `item` last.
+
+    Tuples cannot be assigned to, and arrays would leave the registers. So an unrolled loop fills a tuple by shifting.
+    """
+    return [*cgutils.unpack_tuple(builder, group, len(kinds[0]))[1:], item]
+
+
+def _each_way(array: Lowered, start: Value, count: Value, width: int, wide: Callable, narrow: Callable) -> None:
+    """Generates `wide(pointer, first, items)` for a whole, aligned group, else `narrow(place, array, index)`."""
+    builder, chunk = array.builder, min(16, array.size * width)
+
+    def one_by_one() -> None:
+        moved, first = array.from_item(start)
+        for place in range(width):
+            with builder.if_then(builder.icmp_signed("<", I64(place), count), likely=True):
+                narrow(place, moved, builder.add(first, I64(place)))
+
+    if not (bits.on_gpu(builder) and array.is_dense and chunk > array.size):
+        return one_by_one()
+    address, items = array.address(start), chunk // array.size
+    aligned = builder.icmp_unsigned("==", builder.and_(address, I64(chunk - 1)), I64(0))
+    with builder.if_else(builder.and_(aligned, builder.icmp_signed(">=", count, I64(width)))) as (whole, ragged):
+        with whole:
+            for first in range(0, width, items):
+                place = builder.add(address, I64(first * array.size))
+                packed = ir.VectorType(bits.raw_type(array.access.type), items)
+                wide(pointer(builder, place, packed, array.access.shared, array.access.generic), first, items)
+        with ragged:
+            one_by_one()
+
+
+def _load_group(array: Lowered, start: Value, count: Value, width: int) -> list[Value]:
+    builder = array.builder
+    cells = [cgutils.alloca_once(builder, bits.raw_type(array.access.type), zfill=True) for _ in range(width)]
+
+    def wide(place: Value, first: int, items: int) -> None:
+        loaded = builder.load(place, align=items * array.size)
+        for lane in range(items):
+            builder.store(builder.extract_element(loaded, I32(lane)), cells[first + lane])
+
+    _each_way(array, start, count, width, wide, lambda place, moved, at: builder.store(moved.load(at), cells[place]))
+    return [builder.load(cell) for cell in cells]
+
+
+def _store_group(array: Lowered, start: Value, count: Value, raws: tuple[Value, ...]) -> None:
+    def wide(place: Value, first: int, items: int) -> None:
+        packed = bits.vector(array.builder, list(raws[first : first + items]))
+        array.builder.store(packed, place, align=items * array.size)
+
+    _each_way(array, start, count, len(raws), wide, lambda place, moved, at: moved.store(at, raws[place]))
+
+
+@functools.cache
+def make_load_group(width: int) -> Any:
+    """`load_group(source, start, count)` gives `width` items, loaded together; those from `count` on are blank."""
+
+    @generated(lambda source, *_: types.UniTuple(bits.tuple_type(source.names), width))
+    def load_group(
+        context: Any, builder: Any, _: Any, source: list[Lowered], start: Value, count: Value
+    ) -> list[Value]:
+        fields = [_load_group(array, start, count, width) for array in source]
+        return [_item(context, builder, source, list(raws)) for raws in zip(*fields, strict=True)]
+
+    return load_group
+
+
+@generated(nothing)
+def store_group(context: Any, builder: Any, kinds: Any, target: list, start: Value, count: Value, group: Value) -> None:
+    """Stores the first `count` items of a group."""
+    items = cgutils.unpack_tuple(builder, group, len(kinds[3]))
+    fields = zip(*(_raws(context, builder, target, item, kinds[3].dtype) for item in items), strict=True)
+    for array, raws in zip(target, fields, strict=True):
+        _store_group(array, start, count, raws)
+
+
+@functools.cache
+def make_repeat(width: int) -> Any:
+    """`repeat(item)` gives a group of `width` copies."""
+
+    @generated(lambda item: types.UniTuple(item, width))
+    def repeat(_: Any, __: Any, ___: Any, item: Value) -> list[Value]:
+        return [item] * width
+
+    return repeat

@@ -1,0 +1,57 @@
+"""What Numba's CUDA target lacks. Kernels take all of it from here, so the emulator has one module to stand in for."""
+
+from ..._model.functions import Compiler
+from ..numba_cuda import cuda
+from .elements import (
+    as_element,
+    broadcast_among,
+    compare_and_swap_32,
+    compare_and_swap_64,
+    fetch_add_32,
+    fetch_add_64,
+    fetch_decrement,
+    fetch_increment,
+    lanes_sharing,
+    load_volatile_32,
+    load_volatile_64,
+    make_locate,
+)
+from .instructions import (
+    add_atomically,
+    await_arrival,
+    await_bulk_stores,
+    await_copies,
+    ballot,
+    bulk_load,
+    bulk_store,
+    close_arrival,
+    count_bits,
+    fence_before_bulk_copy,
+    flip_bits,
+    i32,
+    load_relaxed,
+    lowest_bit,
+    make_same_lanes,
+    opaque,
+    open_arrival,
+    pause,
+    prefetch,
+    store_relaxed,
+    sync_warp,
+    take_ticket,
+)
+from .shared import (
+    advanced,
+    make_copy,
+    make_gather,
+    make_large_shared,
+    make_mirror,
+    make_retyped,
+    make_shared,
+    make_shared_over,
+    spans,
+)
+from .words import make_word_codec, shuffle, shuffle_up
+
+device = cuda.jit(device=True, forceinline=True)
+COMPILER = Compiler(device, lambda function, arguments: function.compile_device(arguments).signature.return_type)

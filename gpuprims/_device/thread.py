@@ -1,0 +1,92 @@
+"""What one thread does alone: fold or scan a stretch of items straight from memory.
+
+Both work a group of items at a time. Its loads are in flight together, and adding groups rather than items to the
+total keeps a tree's rounding error.
+"""
+
+from collections.abc import Callable
+
+from .. import _tuning as tuning
+from .._model.functions import Compiler
+from .._model.operands import Operand
+from .._model.tiles import StretchConfig
+from .folds import State, compile_fold
+from .memory import make_load_group, make_repeat, shifted, store_group
+
+
+def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
+    fold, jit = compile_fold(config.fold, compiler), compiler.jit
+    lift, combine, group, load_group = fold.lift, fold.combine, config.group, make_load_group(config.group)
+
+    @jit
+    def fold_group(source: Operand, at: int, count: int) -> State:
+        items = load_group(source, at, count)
+        state = lift(items[0], at)
+        for k in range(1, group):
+            if k < count:
+                state = combine(state, lift(items[k], at + k))
+        return state
+
+    @jit
+    def fold_stretch(source: Operand, first: int, stop: int) -> State:
+        state = fold_group(source, first, stop - first)
+        at = first + group
+        while at + group <= stop:
+            state = combine(state, fold_group(source, at, group))
+            at += group
+        if at < stop:
+            state = combine(state, fold_group(source, at, stop - at))
+        return state
+
+    if config.short:
+        return jit(lambda source, first, stop: fold_group(source, first, stop - first))
+    return fold_stretch
+
+
+def make_scan_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
+    fold, jit, chunk = compile_fold(config.fold, compiler), compiler.jit, tuning.CHUNK
+    lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
+    group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
+    load_group, repeat = make_load_group(group), make_repeat(group)
+
+    @jit
+    def scan_group(
+        source: Operand, target: Operand, at: int, count: int, base: State, has_base: bool, previous: State
+    ) -> tuple[State, State]:
+        """Returns the group's own total, and the running result at its end."""
+        items, results = load_group(source, at, count), repeat(finish(previous, 0))
+        running = current = lift(items[0], at)
+        for k in range(group):
+            if k < count:
+                if k:
+                    running = combine(running, lift(items[k], at + k))
+                current = combine(base, running) if has_base else running
+            results = shifted(results, finish(previous if exclusive else current, 0))
+            previous = current
+        store_group(target, at, count, results)
+        return running, current
+
+    @jit
+    def scan_stretch(
+        source: Operand, target: Operand, first: int, stop: int, carry: State, has_carry: bool, initial: State
+    ) -> None:
+        """`carry` is the state of the items before `first`, if there are any."""
+        previous = convert(initial)
+        if seeded:
+            carry, has_carry = combine(previous, carry) if has_carry else previous, True
+        if has_carry:
+            previous = carry
+        # `base` is everything before a group: `carry`, then the `recent` items that are not yet in it.
+        at, base, has_base, recent, recent_items = first, carry, has_carry, carry, 0
+        if not short:
+            while at + group <= stop:
+                total, previous = scan_group(source, target, at, group, base, has_base, previous)
+                recent = combine(recent, total) if recent_items else total
+                base, has_base = combine(carry, recent) if has_carry else recent, True
+                at, recent_items = at + group, recent_items + group
+                if recent_items == chunk:
+                    carry, has_carry, recent_items = base, True, 0
+        if at < stop:
+            scan_group(source, target, at, stop - at, base, has_base, previous)
+
+    return scan_stretch

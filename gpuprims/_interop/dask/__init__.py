@@ -1,0 +1,62 @@
+"""Dask arrays: our functions on each chunk, and Dask's graphs between them.
+
+The library's own op checks each call and gives its result's types, as if the arrays were on the host.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+
+from ... import groups, keyed, reductions, scans, selection, summaries
+from ..._call.call import Op
+from ..._call.dispatch import describe
+from ..._call.overrides import OVERRIDES
+from .. import DASK
+from . import rows, runs, scattered
+from .graphs import Graph
+from .states import Context
+
+_ASSUMED_LENGTH = 2  # for an axis whose length is not known until it is computed
+
+
+def _stand_in(value: Any) -> Any:
+    """A host array of the same shape and type, with no memory to speak of."""
+    if isinstance(value, tuple):
+        return tuple(map(_stand_in, value))
+    if not (isinstance(value, da.Array) or hasattr(value, "__cuda_array_interface__")):
+        return value
+    shape = tuple(_ASSUMED_LENGTH if math.isnan(size) else size for size in value.shape)
+    return np.broadcast_to(np.zeros((), value.dtype), shape)
+
+
+def _register(op: Op, build: Callable) -> None:
+    """`build(context, *options, **arguments)` gives the lazy results."""
+
+    def override(arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name, value in {"out": given.get("out"), "stream": stream}.items():
+            if value is not None:
+                raise TypeError(f"{name} is not supported with Dask arrays, whose results are lazy; leave it out")
+        results = describe(op, {name: _stand_in(value) for name, value in given.items()}, options)
+        # An operator's repr has its fingerprint, so equal calls get equal keys.
+        graph = Graph(tokenize(op.__name__, given, repr(options), str(device)))
+        return build(Context(graph, results, device), *options, **given)
+
+    OVERRIDES[DASK, op] = override
+
+
+_register(reductions._reduce, rows.reduce)
+_register(summaries._position, rows.position)
+_register(summaries._minmax, rows.minmax)
+_register(summaries._mean, rows.mean)
+_register(summaries._variance, rows.variance)
+_register(scans._scan, rows.scan)
+_register(keyed._reduce_by_key, runs.reduce_by_key)
+_register(keyed._scan_by_key, runs.scan_by_key)
+_register(groups._group_reduce, scattered.group_reduce)
+_register(groups._bincount, scattered.bincount)
+_register(selection._select, scattered.select)

@@ -1,0 +1,49 @@
+"""What a kernel computes, apart from how: values are lifted to states, combined, and finished."""
+
+from dataclasses import dataclass, field, replace
+
+from .dtypes import Types
+from .functions import Function
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Plain, hashable data, which `_device/folds.py` compiles. Its repr is part of a kernel's name in the cache."""
+
+    types: Types  # of the values that `combine` sees
+    combine: Function | tuple[Function, ...]  # one for the whole state, or one for each field
+    tupled: bool = False  # whether a single `combine` takes tuples
+    transform: Function | None = None  # applied to what is read
+    read: Types = ()  # of the values that `transform` sees
+    transform_tupled: bool = False
+    indexed: bool = False  # each value's position becomes the last field
+    masked: bool = False  # the last input is a mask, and the state starts with how many values passed it
+    heads: str = ""  # the type of a count of run heads in front of the state; a head discards what came before
+    seeded: bool = False  # the initial value is combined in, rather than only standing for an empty result
+    finish: Function | None = None  # (state, count) -> results
+    lifted: bool = False  # the inputs are states already
+    costly: bool = False  # combining takes longer than moving the values
+
+    # What the caller sees of it. These are not in the repr, since they change no kernel.
+    results: Types = field(default=(), repr=False)
+    gives_tuple: bool = field(default=False, repr=False)
+    identity: tuple | None = field(default=None, repr=False)
+    commutative: bool = field(default=False, repr=False)
+
+    @property
+    def state(self) -> Types:
+        return (self.heads,) * bool(self.heads) + ("int64",) * self.masked + self.types
+
+    def over_states(self) -> "Fold":
+        """The same fold, continued from partial results."""
+        # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.
+        lifted = self.state != self.types
+        return replace(self, transform=None, read=(), transform_tupled=False, indexed=False, lifted=lifted)
+
+    def unfinished(self) -> "Fold":
+        """The same fold, giving partial results."""
+        return replace(self, seeded=False, finish=None, results=self.state, gives_tuple=True)
+
+    def segmented(self, heads: str = "int64") -> "Fold":
+        """The fold of partial results that starts again at each run head. With "bool" it only notes if there is one."""
+        return replace(self.unfinished(), heads=heads)

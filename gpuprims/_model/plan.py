@@ -1,0 +1,121 @@
+"""A plan: the launches and scratch memory of a call, which its arrays' addresses do not change."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from . import dtypes
+from .dtypes import Types
+from .functions import Compiler
+from .operands import Accesses, Operand
+from .views import Shape, View, Views, Word
+
+# The last slots belong to the backend.
+WORKSPACE, STATUS, EPOCH = -3, -2, -1
+_ALIGNMENT = 256
+
+Argument = Operand | Word | int | tuple  # a tuple is a NamedTuple of arguments, which the kernel gets as such
+Factory = Callable[[Any, Compiler], Callable]  # (config, compiler) -> a kernel, or on the CPU a task
+
+
+class Record(NamedTuple):
+    """The type of a NamedTuple argument."""
+
+    kind: type
+    fields: tuple["Parameter", ...]
+
+
+Parameter = Accesses | Record | None  # an operand, a record or one integer
+
+
+class Kernel(NamedTuple):
+    """One piece of compiled code: what `make(config, compiler)` returns, for one signature. Its repr is its name."""
+
+    make: Factory
+    config: Hashable
+    signature: tuple[Parameter, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.make.__module__}.{self.make.__name__}({self.config!r}){self.signature!r}"
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    tasks: int  # on the GPU, blocks
+    size: int  # threads in a block; items in a task
+    words: tuple[Word | int, ...]  # the arguments, flattened
+    shared: int  # bytes of shared memory, beyond what the kernel declares
+
+
+class Loading(NamedTuple):
+    """The instructions by which a tile can travel to shared memory."""
+
+    asynchronous: bool = False  # cp.async
+    bulk: bool = False  # cp.async.bulk
+
+
+class Chip(NamedTuple):
+    """What planning may know of a GPU. None of it may change a result."""
+
+    loading: Loading
+    multiprocessors: int
+    shared_bytes: int  # of one multiprocessor
+
+
+class Plan:
+    def __init__(self, gpu: Chip | None) -> None:
+        self.gpu = gpu  # None on the CPU
+        self.launches: list[Launch] = []
+        self.workspace = 0  # bytes of temporaries
+        self.status_bytes = 0
+
+    @property
+    def chip(self) -> Chip:
+        assert self.gpu
+        return self.gpu
+
+    def temporary(self, types: Types, shape: Shape, order: Sequence[int] | None = None) -> Views:
+        """Arrays that last for the call."""
+        views = []
+        for name in types:
+            check_size(name, shape)
+            views.append(View.dense(name, shape, Word(WORKSPACE, self.workspace), order))
+            self.workspace += -(-views[-1].size * dtypes.SIZES[name] // _ALIGNMENT) * _ALIGNMENT
+        return tuple(views)
+
+    def status(self, size: int) -> tuple[Word, Word]:
+        """The address and epoch of at least `size` bytes through which the next launch's blocks talk."""
+        self.status_bytes = max(self.status_bytes, size)
+        return Word(STATUS), Word(EPOCH, len(self.launches))
+
+    def launch(
+        self, make: Factory, config: Hashable, tasks: int, size: int, *arguments: Argument, shared: int = 0
+    ) -> None:
+        if self.gpu and tasks >= 2**31:
+            raise ValueError("the arrays need more blocks than a GPU's grid holds; up to 2^36 items always fit")
+        words: list[Word | int] = []
+        signature = tuple(_flatten(argument, words) for argument in arguments)
+        self.launches.append(Launch(Kernel(make, config, signature), tasks, size, tuple(words), shared))
+
+
+def _flatten(argument: Argument, words: list[Word | int]) -> Parameter:
+    """Appends the argument's words, and returns its type."""
+    if isinstance(argument, Operand):
+        words += argument.words
+        return argument.accesses
+    if isinstance(argument, tuple) and not isinstance(argument, Word):
+        return Record(type(argument), tuple(_flatten(field, words) for field in argument))
+    words.append(argument)
+    return None
+
+
+def check_size(name: str, shape: Shape) -> None:
+    """No memory is this large, and refusing here keeps sizes within what allocators and kernels can count."""
+    if math.prod(shape) * dtypes.SIZES[name] >= 2**48:
+        raise MemoryError(f"an array of shape {shape} and type {name} is too large to allocate")
+
+
+def split_words(words: Sequence[Word | int]) -> tuple[list[int], list[tuple[int, int, int]]]:
+    """The words with zeros for the unknown ones, and a (position, slot, offset) for each of those."""
+    known = [0 if isinstance(word, Word) else word for word in words]
+    return known, [(position, *word) for position, word in enumerate(words) if isinstance(word, Word)]

@@ -1,0 +1,99 @@
+"""Folds whose state is more than their result: the mean, the variance and the position of an extreme.
+
+With `counting`, a fold's result follows from its state alone, for where the number of values is not known.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import dtypes
+from .folds import Fold
+from .functions import Function
+from .operators import fold_of, function_of, make_beats
+
+SUMMARIES = ("mean", "argmin", "argmax")  # what runs, segments and groups offer beside operators
+
+
+def _divide_real(total: Any, count: int) -> Any:
+    return total / np.float64(count)
+
+
+def _divide_complex(total: Any, count: int) -> Any:
+    return complex(total.real / np.float64(count), total.imag / np.float64(count))
+
+
+def mean_fold(name: str, result: str, counting: bool) -> Fold:
+    divide = _divide_complex if dtypes.kind(result) == "c" else _divide_real
+    if not counting:
+        return replace(fold_of("add", (result,)), finish=Function.of(lambda state, count: (divide(state[0], count),)))
+    return replace(
+        fold_of("add", (result, "int64")),
+        transform=Function.of(lambda value: (value, 1)),
+        read=(dtypes.working(name),),
+        finish=Function.of(lambda state, _: (divide(state[0], state[1]),)),
+        results=(result,),
+    )
+
+
+def position_fold(name: str, result: str, largest: bool, counting: bool = False) -> Fold:
+    beats = make_beats(largest, name)
+    winner = Function.of(lambda a, b: b if beats(a[0], b[0]) else a)
+    if counting:
+        index = Function.of(lambda state, _: (state[1],))
+    else:  # a kernel may count positions straight through several rows
+        index = Function.of(lambda state, count: (state[1] % count if state[1] >= count > 0 else state[1],))
+    types = dtypes.working(name), "int64"
+    return Fold(types, winner, tupled=True, indexed=True, finish=index, results=(result,), identity=(0, -1))
+
+
+def minmax_fold(name: str) -> Fold:
+    working = dtypes.working(name)
+    return Fold(
+        (working, working),
+        (function_of("min", working), function_of("max", working)),
+        transform=Function.of(lambda value: (value, value)),
+        read=(working,),
+        results=(name, name),
+        gives_tuple=True,
+        commutative=True,
+    )
+
+
+def _make_merge_moments(is_complex: bool) -> Callable:
+    square = (lambda z: z.real * z.real + z.imag * z.imag) if is_complex else (lambda v: v * v)
+
+    def merge(a: tuple, b: tuple) -> tuple:
+        """Chan's update of (count, first value, mean minus first value, sum of squared deviations).
+
+        Measuring the mean from a value nearby keeps the digits that a large mean would round away.
+        """
+        (count_a, first_a, mean_a, squares_a), (count_b, first_b, mean_b, squares_b) = a, b
+        count = count_a + count_b
+        gap, share = (first_b - first_a) + (mean_b - mean_a), count_b / count
+        return count, first_a, mean_a + gap * share, squares_a + squares_b + square(gap) * (count_a * share)
+
+    return merge
+
+
+def variance_fold(name: str, result: str, ddof: float, counting: bool = False) -> Fold:
+    real = "float64" if counting else dtypes.real_part(dtypes.working(dtypes.inexact(result)))  # it holds the count
+    value = dtypes.promoted(dtypes.working(dtypes.inexact(name)), real)  # so that no digit is lost before subtracting
+
+    def variance(state: tuple, count: int) -> tuple:
+        values = state[0] if counting else count
+        return (state[3] / (values - ddof if values > ddof else 0.0),)
+
+    return Fold(
+        (real, value, value, real),
+        Function.of(_make_merge_moments(dtypes.kind(value) == "c")),
+        tupled=True,
+        transform=Function.of(lambda v: (1, v, 0, (v - v).real + (v - v).imag)),  # NaN unless v is finite
+        read=(dtypes.working(name),),
+        finish=Function.of(variance),
+        results=(result,),
+        identity=(0, 0, 0, 0),
+        commutative=True,
+    )

@@ -1,0 +1,99 @@
+"""Every number that was chosen by measurement.
+
+Shapes and regimes fix the order of combining, so they depend on types and sizes alone. Only what cannot change a result
+depends on the GPU: how bytes travel, how many blocks share the tiles, and the shape of a sort.
+"""
+
+from typing import NamedTuple
+
+
+class TileShape(NamedTuple):
+    threads: int
+    max_items: int  # for each thread; odd, so that neighbouring threads use different banks of shared memory
+    max_bytes: int  # of shared memory for the tile
+    blocks: int = 1  # that registers must leave room for on a multiprocessor, when states are small
+    window: int = 8  # groups of tiles that the look-back reads one by one, when states are small
+
+
+# A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
+SHAPES = {
+    "reduce": TileShape(256, 63, 45 << 10),
+    "scan": TileShape(256, 63, 31 << 10, 7, 16),
+    "scan rows": TileShape(256, 31, 31 << 10, 7),
+    "scan by key": TileShape(128, 31, 31 << 10, 7),
+    "reduce rows": TileShape(256, 31, 31 << 10),
+    "reduce by key": TileShape(128, 31, 29 << 10, 7),
+    "segment reduce": TileShape(256, 31, 31 << 10, 5),
+    "segment scan": TileShape(256, 31, 31 << 10, 5),
+    "select": TileShape(256, 31, 39 << 10, 5),
+    "narrow columns": TileShape(256, 31, 31 << 10),
+}
+WIDE_SHAPES = {
+    "scan": TileShape(256, 31, 43 << 10, 5, 16),
+    "scan rows": TileShape(256, 31, 43 << 10, 5, 16),
+}  # over 4 bytes
+PREFETCH_BYTES = dict.fromkeys(["scan", "scan rows", "scan by key", "segment scan"], 5 << 20)  # how far ahead, into L2
+
+RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
+FEWEST_ITEMS_FOR_A_WINDOW = 9  # for each thread; with fewer, adding up the window outweighs the wait it saves
+PAUSE_NANOSECONDS = 100  # between looks at a status word
+MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
+PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items
+
+OFFSET_BATCH = 8  # segments' offsets that a thread loads at once
+
+TASK_THREADS = 256
+BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
+COLUMN_CHUNK = 128  # items of a column for each thread...
+SHORT_COLUMN_CHUNK, FEW_ITEMS = 16, 1 << 23  # ...or fewer, where that would leave most of the GPU idle
+COLUMN_GROUP = 16  # of those, how many it loads at once, if they are small
+NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
+LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
+ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
+LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
+
+BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
+DIGIT_BITS = 8
+NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
+SORT_SHAPE = TileShape(256, 24, 40 << 10, 4)
+WIDE_SORT_SHAPE = TileShape(512, 20, 80 << 10, 2)  # for items over 4 bytes: longer stretches, and a shorter chain...
+ROOMY_SHARED_BYTES = 200 << 10  # ...if a multiprocessor has this much
+COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
+
+SCATTER_THREADS = 512
+SCATTER_BYTES = 32 << 10  # of bins in shared memory
+SCATTER_BATCH = 8  # items that a thread loads at once
+SCATTER_BATCHES = 32  # for a block with bins of its own, to be worth clearing and adding them
+
+BIN_TABLE = 1 << 12  # the most float64 bins that a block keeps in shared memory
+BIN_WARPS = 4  # that share the largest table
+BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
+BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
+BIN_BATCH = 8  # items that a thread loads at once
+
+CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
+GROUP = 8  # items that such a thread loads at once
+SEGMENT_SPAN = 2 * CHUNK  # steps of the merge path for a thread, so that cuts and reports stay under 2% of the input
+FULL_ENOUGH = 3  # quarters of a tile that whole rows must fill, for a scan to leave the rest empty
+WIDEST_NARROW_STATE = 48  # bytes; one for each thread has to fit beside the tile
+WIDEST_SORTED_VALUES = 32  # bytes that one sort carries beside each key
+WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places
+REPEAT_STRETCH = 8  # outputs of `repeat` for each search
+PIECE_BITS, HINT_BITS = 4, 6  # ranges are copied 16 bytes at a time, with a hint for every 64 such pieces
+UNCOPIED_EIGHTHS = 7  # a trimmed result that fills this much of its room is a slice of it, and a smaller one a copy
+
+CPU_ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than it saves
+CPU_RUN_CHUNK = 2 * CHUNK
+CPU_RUN_STRIDE = 16  # keys that are stepped over at once inside a run
+CPU_SELECT_CHUNK = 1 << 12
+CPU_LONGEST_COUNTED = 48  # rows up to this long are sorted by counting smaller keys
+CPU_DIGIT_BITS = 8
+CPU_PIECE_BITS = 12  # ranges are copied a page at a time
+
+DASK_MERGES = 16  # partial results that one task joins
+DASK_CARRIES = 8  # that one task finds; more would keep more chunks in memory while they wait
+
+
+def group_for(item_bytes: int, narrow_group: int) -> int:
+    """How many items a thread loads at once, given the figure for those of up to 4 bytes."""
+    return narrow_group if item_bytes <= 4 else 8 if item_bytes <= 16 else 2

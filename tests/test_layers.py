@@ -1,0 +1,67 @@
+"""Imports point down, and never in a circle. Those inside functions count too."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import gpuprims
+
+ROOT = Path(gpuprims.__file__).parent
+LAYERS = (
+    "__main__",
+    "",
+    "_interop",
+    "public",
+    "_core",
+    "_call",
+    "_algorithms",
+    "_backends",
+    "_device",
+    "_model",
+    "_tuning",
+)
+
+
+def name_of(path):
+    return ".".join(part for part in path.relative_to(ROOT).with_suffix("").parts if part != "__init__")
+
+
+MODULES = {name_of(path): path for path in ROOT.rglob("*.py")}
+
+
+def imports_of(path):
+    package, found = path.relative_to(ROOT).parent.parts, set()
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            assert not any(alias.name.startswith("gpuprims") for alias in node.names), f"{path} must import relatively"
+        elif isinstance(node, ast.ImportFrom) and node.level:
+            base = [*package[: len(package) - node.level + 1], *filter(None, [node.module])]
+            members = (".".join([*base, alias.name]) for alias in node.names)
+            found |= {member if member in MODULES else ".".join(base) for member in members}
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.module.startswith("gpuprims"), f"{path} must import relatively"
+    return found
+
+
+IMPORTS = {name: imports_of(path) for name, path in MODULES.items()}
+
+
+def layer(name):
+    top = name.partition(".")[0]
+    return "public" if top[:1].isalpha() else top
+
+
+def test_no_import_points_up():
+    pairs = [(name, other) for name, others in IMPORTS.items() for other in others]
+    assert ("reductions", "_call.dispatch") in pairs
+    assert ("_algorithms.reduce.recursive", "_device.tile") in pairs  # which is inside a function
+    assert [pair for pair in pairs if LAYERS.index(layer(pair[0])) > LAYERS.index(layer(pair[1]))] == []
+
+
+def test_no_circle():
+    assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
+
+
+def test_algorithms_know_no_backend():
+    used = {layer(other) for name, others in IMPORTS.items() if layer(name) == "_algorithms" for other in others}
+    assert used == {"_algorithms", "_device", "_model", "_tuning"}
