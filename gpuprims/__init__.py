@@ -4,6 +4,7 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from . import _interop  # noqa: F401 (it names the frameworks that may override calls)
+from ._backends import guard as _guard
 from ._backends.cache import clear_cache
 from ._backends.cuda.setup import cuda_available
 from ._model.errors import NoDeviceError
@@ -32,5 +33,6 @@ __all__ = [
 def __getattr__(name: str) -> _ModuleType:
     """The building blocks for users' kernels load Numba, so they are imported when first used."""
     if name in ("atomic", "block", "thread", "warp"):
-        return _importlib.import_module(f"{__name__}.{name}")
+        with _guard.uninterrupted():
+            return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

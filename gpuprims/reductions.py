@@ -48,7 +48,8 @@ def reduce(
     if transform is not None and not callable(transform):
         raise TypeError(f"transform is {transform!r}; it must be a function of one value")
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
-    options = resolve(op), plain_axis(axis, several=True), dtype, transform and Function.of(transform), keepdims, method
+    lifting = None if transform is None else Function.of(transform, "transform")
+    options = resolve(op), plain_axis(axis, several=True), dtype, lifting, keepdims, method
     return dispatch(_reduce, arguments, options, device, stream)
 
 

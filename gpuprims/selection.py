@@ -29,7 +29,7 @@ def select(
     array([3, 4])
     """
     if callable(keep):
-        return dispatch(_select, {"x": x}, (Function.of(keep), trim), device, stream)
+        return dispatch(_select, {"x": x}, (Function.of(keep, "keep"), trim), device, stream)
     return dispatch(_select, {"x": x, "keep": keep}, (None, trim), device, stream)
 
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -60,10 +61,11 @@ def test_eight_processes_fill_one_cache_and_survive_its_damage(folder):
 
 def test_threads_that_want_one_kernel_build_it_once():
     builds = []
-    load = cache.loaded_once(lambda name: builds.append(name) or time.sleep(0.05))
+    load = cache.loaded_once(lambda name: builds.append(name) or time.sleep(0.05) or threading.Event())
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(load, ["kernel"] * 8))
+        loaded = list(pool.map(load, ["kernel"] * 8))
     assert builds == ["kernel"]
+    assert len(set(loaded)) == 1
 
 
 def test_a_read_only_cache_still_serves(folder, monkeypatch):

@@ -1,11 +1,20 @@
+import cmath
+import collections
+import enum
+import functools
+import gc
 import math
 import operator
 import types
+import weakref
 
 import numba
 import numpy as np
 import pytest
 from oracles import check, precise, sample
+
+import gpuprims
+from gpuprims._model.functions import TRANSIENT, Function
 
 LIMIT = 4
 settings = types.ModuleType("settings")
@@ -134,7 +143,142 @@ def refuses_negatives(a, b):
 
 
 def test_an_operator_that_raises_on_the_cpu():
-    import gpuprims
-
     with pytest.raises(ValueError, match="raised an exception"):
         gpuprims.scan(np.int32([1, -1]), refuses_negatives)
+
+
+ONE_TWO_THREE = np.float64([1, 2, 3])
+NOT_EMULATED = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+
+
+@NOT_EMULATED
+def test_an_edit_to_a_vectorized_helper_counts(device):
+    for helper, expected in [(numba.vectorize(lambda v: v * 2), 12), (numba.vectorize(lambda v: v * 3), 18)]:
+        assert gpuprims.sum(ONE_TWO_THREE, transform=lambda v: helper(v), device=device) == expected  # noqa: B023
+
+
+def test_a_vectorized_operator_is_not_taken_for_its_namesake(gp):
+    @numba.vectorize
+    def add(a, b):
+        return a + b + 10
+
+    assert gp.reduce(ONE_TWO_THREE, add) == 26
+
+
+@NOT_EMULATED
+def test_a_helpers_declared_types_are_kept(device):
+    def total(helper, x=ONE_TWO_THREE):
+        return gpuprims.sum(x, transform=lambda v: helper(v), device=device)
+
+    def half(v):
+        return v / 2
+
+    assert total(numba.njit(half)) == 3
+    assert total(numba.njit("int64(float64)")(half)) == 2
+    assert gpuprims.sum(ONE_TWO_THREE, transform=numba.njit("int64(float64)")(half), device=device) == 2
+    signatures, whole = ["float64(float64)", "int64(int64)"], np.int32([1, 2, 3])
+    assert total(numba.njit(signatures)(half), whole) == 2  # the closest signature
+    assert total(numba.vectorize(signatures)(half), whole) == 3  # the first safe one
+
+
+def test_declared_locals_are_kept():
+    @numba.njit(locals={"whole": numba.int64})
+    def half(v):
+        whole = v / 2
+        return whole
+
+    assert gpuprims.sum(ONE_TWO_THREE, transform=half) == 2
+
+
+def test_enums_and_named_tuples_count_by_value(gp):
+    for factor in (2, 3):
+        Scale = enum.IntEnum("Scale", {"BY": factor})
+        Pair = collections.namedtuple("Pair", "value scale", defaults=[factor])
+        member, pair = Scale.BY, Pair(0)
+        for transform in (lambda v: v * member, lambda v: v * Scale.BY.value, lambda v: v * pair.scale):  # noqa: B023
+            assert gp.sum(np.int64([1, 2, 3]), transform=transform) == 6 * factor
+
+
+def _capturing(value):
+    return Function.of(lambda v: v * value)
+
+
+def test_captures_that_compare_equal_or_print_alike_are_told_apart():
+    long = np.zeros(5000)
+    changed = long.copy()
+    changed[2500] = 1
+    values = [0, False, 0.0, -0.0, 0j, np.float32(0), np.int8(0), (0,), (0.0,), long, changed, long.reshape(50, 100)]
+    values += [np.dtype("f4"), np.dtype("f8"), np.float32, math.sin, np.sin, cmath.sin, math, cmath]
+    assert len({repr(_capturing(value)) for value in values}) == len(values)
+    assert all(_capturing(value) is _capturing(value) for value in values)
+
+
+def test_what_cannot_be_described_is_not_cached():
+    class Unknown:
+        def __repr__(self):
+            return "the same"
+
+    unknown = Unknown()
+    assert _capturing(unknown) is not _capturing(unknown)
+    assert TRANSIENT in repr(_capturing(unknown))
+
+
+def test_the_names_of_a_helpers_parameters_count():
+    def by_keyword(helper):
+        return gpuprims.sum(ONE_TWO_THREE, transform=lambda v: helper(a=v, b=1))
+
+    assert (by_keyword(lambda a, b: a - b), by_keyword(lambda b, a: b - a)) == (3, -3)
+
+
+@pytest.mark.parametrize("rows", [2, 200_000])
+def test_captured_arrays_are_copied(rows):
+    weights = np.ones((rows, 2))[:, 0]
+    assert gpuprims.sum(ONE_TWO_THREE, transform=lambda v: v * weights[1]) == 6
+    weights *= 7
+    weights = np.ones((rows, 2))[:, 0]
+    assert gpuprims.sum(ONE_TWO_THREE, transform=lambda v: v * weights[1]) == 6
+
+
+def test_an_operator_holds_only_what_it_names():
+    scope = {"big": np.ones(10), "real": np.ones(10), "factor": 17}
+    exec("def scaled(v): return v.real * factor", scope)
+    unnamed = [weakref.ref(scope[name]) for name in ("big", "real", "scaled")]
+    assert gpuprims.sum(ONE_TWO_THREE, transform=scope["scaled"]) == 102
+    del scope
+    gc.collect()
+    assert [alive() for alive in unnamed] == [None] * 3
+
+
+def test_helpers_in_nested_modules(gp):
+    package = types.ModuleType("package")
+    package.sub = types.ModuleType("package.sub")
+    package.sub.package = package
+    for factor in (2, 3):
+        package.sub.helper = lambda v: v * factor  # noqa: B023
+        assert gp.sum(ONE_TWO_THREE, transform=lambda v: package.sub.package.sub.helper(v)) == 6 * factor
+
+
+class Adder:
+    def __call__(self, a, b):
+        return a + b
+
+
+@pytest.mark.parametrize(
+    ("op", "cause"),
+    [(functools.partial(capped), "functools.partial"), (Adder(), "Adder"), (Adder().__call__, "method")],
+)
+def test_what_is_not_a_function_is_refused_by_name(op, cause):
+    with pytest.raises(TypeError, match=f"op is a {cause}"):
+        gpuprims.scan(ONE_TWO_THREE, op)
+
+
+def test_wide_tuples_work_up_to_the_limit():
+    assert np.stack(gpuprims.scan((ONE_TWO_THREE,) * 40)).tolist() == [[1, 3, 6]] * 40
+    with pytest.raises(TypeError, match="tuple of 65; the limit is 64"):
+        gpuprims.scan((ONE_TWO_THREE,) * 65)
+
+
+def test_too_much_captured_data_is_refused(kernels):
+    for table, limit in [(np.broadcast_to(0.0, 1 << 40), "64 MiB"), (np.zeros(9000), "64 KiB"), ((0,) * 1001, "1000")]:
+        with pytest.raises(TypeError, match=f"limit.* is {limit}"):
+            kernels.sum(ONE_TWO_THREE, transform=lambda v: v + table[0])  # noqa: B023

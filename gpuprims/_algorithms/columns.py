@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from .. import _tuning as tuning
 from .._model.dtypes import Types, size_of
-from .._model.functions import Compiler
 from .._model.operands import Operand
 from .._model.plan import Plan
 from .._model.problem import Problem
+from .._model.rebuild import Compiler
 from .._model.tiles import INDEPENDENT, StretchConfig, TileConfig
 from .levels import Chunks
 from .tiling import tile_config

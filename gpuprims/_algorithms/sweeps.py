@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from .._model.functions import Compiler
 from .._model.operands import Operand
 from .._model.plan import Plan
+from .._model.rebuild import Compiler
 from .._model.tiles import StretchConfig
 from .levels import Chunks, Level, RowResults, row_results
 from .tasks import Task, run_tasks

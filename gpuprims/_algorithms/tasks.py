@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from .. import _tuning as tuning
-from .._model.functions import Compiler
 from .._model.plan import Argument, Factory, Plan
+from .._model.rebuild import Compiler
 
 
 class Task(NamedTuple):

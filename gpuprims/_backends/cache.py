@@ -7,36 +7,29 @@ import hashlib
 import os
 import re
 import sys
-import threading
+import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+from .._model.functions import TRANSIENT, USERS
+from . import guard
+from .worker import WORKERS
 
 _SUFFIX = ".gpk"
 _OURS = re.compile(r"[0-9a-f]{64}\.gpk(\.[0-9a-f]+)?")
 _TOOLS = re.compile(r"(numba|llvmlite|numpy|(nvidia.|lib|cuda.)+(nvvm|nvjitlink|nvcc)).*\.(dist-info|egg-info|json)")
 
 
-_loading = threading.RLock()
-
-
-def _after_fork() -> None:
-    global _loading
-    _loading = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
 def loaded_once(load: Callable) -> Callable:
-    """Remembers results. Threads take turns, so those that want the same kernel do not each compile it."""
-    remembered = functools.cache(load)
+    """Remembers each result for as long as something else holds it. Arguments are told apart by their repr."""
+    loaded: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
     @functools.wraps(load)
     def in_turn(*arguments: Any) -> Any:
-        with _loading:
-            return remembered(*arguments)
+        with guard.lock:
+            name = repr(arguments)
+            return loaded.get(name) or loaded.setdefault(name, load(*arguments))
 
     return in_turn
 
@@ -55,17 +48,18 @@ def clear_cache() -> None:
             (folder() / name).unlink(missing_ok=True)
 
 
-def fetch(description: str, build: Callable[[], bytes], keep: Callable[[bytes], bool] = bool) -> bytes:
-    """What `build` returned for this description, now or in an earlier process."""
+def fetch(description: str, build: Callable[[], bytes], is_portable: Callable[[bytes], bool] = bool) -> bytes:
+    """What `build` returned for this description, now or in an earlier process. It must be picklable."""
     key = hashlib.sha256(_environment() + description.encode()).hexdigest()
     path = folder() / (key + _SUFFIX)
     with contextlib.suppress(OSError):
         entry = path.read_bytes()
         if entry[:32] == _checksum(key, entry[32:]):
             return entry[32:]
-    with _collector_paused():
-        content = build()
-    if keep(content):
+    with guard.uninterrupted(), _collector_paused():
+        content = WORKERS.build(build) if USERS in description and TRANSIENT not in description else None
+        content = content if content and is_portable(content) else build()
+    if is_portable(content) and TRANSIENT not in description:
         _write(path, _checksum(key, content) + content)
     return content
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from .._model.functions import Compiler
 from .._model.plan import Chip, Plan
+from .._model.rebuild import Compiler
 
 HOST = -1  # in place of a GPU's ordinal
 
+OpenCompiler = Callable[[], AbstractContextManager[Compiler]]
 Execute = Callable[[list, list, int], None]  # (slots, arrays, stream)
 AllocateWorkspace = Callable[[list, int], tuple[Any, int]]  # (arrays, stream) -> (its owner, its address)
 
@@ -20,8 +21,9 @@ class Backend(Protocol):
     def chip(self) -> Chip | None:
         """None for the CPU."""
 
-    def compiler(self) -> AbstractContextManager[Compiler]:
-        """Loads Numba."""
+    @property
+    def compiler(self) -> OpenCompiler:
+        """Loads Numba when it is called. It can be pickled."""
 
     def is_current(self) -> bool:
         """Whether this thread can launch here as it is."""

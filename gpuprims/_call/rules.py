@@ -1,9 +1,11 @@
 """The rules that every function shares: result types and initial values."""
 
+import functools
 import json
 from dataclasses import replace
 
 from .._backends import backend_for, cache
+from .._backends.protocol import OpenCompiler
 from .._model import dtypes, operators, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
@@ -19,6 +21,7 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
     if isinstance(op, Fold):
         return op
     given, tupled = call.types(name), call.is_tuple(name)
+    operators.check_width(len(given))
     if op in summaries.SUMMARIES:
         call.check_count(name, 1, tupled=False)
         if call.has("initial"):
@@ -36,15 +39,16 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
 
 def _transformed(call: Call, transform: Function, read: Types, tupled: bool) -> tuple[Types, bool]:
     backend = backend_for(call.device)
-
-    def infer() -> bytes:
-        with backend.compiler() as compiler:
-            from .._device.checks import checked
-
-            return json.dumps(checked(compiler, transform, "transform", read, tupled, 1)[1]).encode()
-
+    infer = functools.partial(_returned_types, backend.compiler, transform, read, tupled)
     returned = json.loads(cache.fetch(f"type of {transform, read, tupled} by {type(backend).__name__}", infer))
     return (tuple(returned), True) if isinstance(returned, list) else ((returned,), False)
+
+
+def _returned_types(open_compiler: OpenCompiler, transform: Function, read: Types, tupled: bool) -> bytes:
+    with open_compiler() as compiler:
+        from .._device.checks import checked
+
+        return json.dumps(checked(compiler, transform, "transform", read, tupled, 1)[1]).encode()
 
 
 def _result_types(call: Call, given: Types, tupled: bool, op: str | Operator, dtype: DType) -> Types:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._backends import guard
 from .._backends.cuda import kernels
 from .._device.folds import compile_fold
 from .._device.memory import make_convert
@@ -32,7 +33,8 @@ def values_for(op: OperatorLike, dtype: DType) -> Values:
         dtypes.as_scalar(value, name, "the operator's identity")
         for value, name in zip(fold.identity, fold.types, strict=True)
     )
-    with kernels.compiler(_ANY_CAPABILITY) as compiler:  # so that a faulty operator is reported here, and briefly
+    # Compiled now, so that a faulty operator is reported here, and briefly.
+    with guard.uninterrupted(), kernels.compiler(_ANY_CAPABILITY) as compiler:
         combine, convert = compile_fold(fold, compiler).combine, make_convert(fold.types)
     if tupled:
         wrap, unwrap = device(lambda value: convert(value)), device(lambda state: state)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from .._model.functions import Jit
 from .._model.operands import Operand
+from .._model.rebuild import Jit
 from .memory import address_of, make_at, make_load_group, move, store, store_group
 
 

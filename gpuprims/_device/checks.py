@@ -7,7 +7,8 @@ from numba import types
 
 from .._model import dtypes
 from .._model.dtypes import Types
-from .._model.functions import Compiler, Function
+from .._model.functions import Function
+from .._model.rebuild import Compiler
 from .bits import numba_type, tuple_type
 
 
@@ -17,7 +18,7 @@ def checked(
     """The compiled function, and the type (a name, or a tuple of names) that it returns for values of types `given`."""
     argument = tuple_type(given) if tupled else numba_type(given[0])
     try:
-        compiled = function.compiled(compiler.jit, arity)
+        compiled = function.compiled(compiler, arity)
         returned = compiler.return_type(compiled, (argument,) * arity)
     except Exception as error:
         raise TypeError(

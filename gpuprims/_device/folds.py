@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from .._model.dtypes import Types
 from .._model.folds import Fold
-from .._model.functions import Compiler, Function, Jit
+from .._model.functions import Function
+from .._model.rebuild import Compiler, Jit
 from .checks import checked, checked_operator
 from .memory import make_blank, make_convert
 
@@ -29,11 +30,11 @@ def compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
     return _compile_fold(replace(fold, results=(), gives_tuple=False, identity=None, commutative=False), compiler)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
     jit, state = compiler.jit, fold.state
     combine = _make_combine(fold, compiler)
-    finish = fold.finish.compiled(jit, 2) if fold.finish else jit(lambda state, count: state)
+    finish = fold.finish.compiled(compiler, 2) if fold.finish else jit(lambda state, count: state)
     conclude = _make_conclude(fold, combine, finish, jit)
     if fold.masked:
         combine = _make_masked(combine, jit)
@@ -70,22 +71,25 @@ def _make_combine(fold: Fold, compiler: Compiler) -> Callable:
     return _compile_operator(fold.combine, fold.types, fold.tupled, compiler)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _compile_operator(op: Function | tuple[Function, ...], types: Types, tupled: bool, compiler: Compiler) -> Callable:
     if isinstance(op, tuple):
-        return _make_fieldwise(op, types, compiler.jit)
+        return _make_fieldwise(op, types, compiler)
     convert, function = make_convert(types), checked_operator(compiler, op, types, tupled)
     if tupled:
         return compiler.jit(lambda earlier, later: convert(function(earlier, later)))
     return compiler.jit(lambda earlier, later: convert((function(earlier[0], later[0]),)))
 
 
-def _make_fieldwise(functions: tuple[Function, ...], types: Types, jit: Jit) -> Callable:
-    convert, first = make_convert(types[:1]), functions[0].compiled(jit, 2)
+def _make_fieldwise(functions: tuple[Function, ...], types: Types, compiler: Compiler) -> Callable:
+    """By halves, which keeps Numba's recursion shallow however many fields there are."""
     if len(types) == 1:
-        return jit(lambda earlier, later: convert((first(earlier[0], later[0]),)))
-    rest = _make_fieldwise(functions[1:], types[1:], jit)
-    return jit(lambda earlier, later: convert((first(earlier[0], later[0]),)) + rest(earlier[1:], later[1:]))
+        convert, only = make_convert(types), functions[0].compiled(compiler, 2)
+        return compiler.jit(lambda earlier, later: convert((only(earlier[0], later[0]),)))
+    half = len(types) // 2
+    left = _compile_operator(functions[:half], types[:half], False, compiler)
+    right = _compile_operator(functions[half:], types[half:], False, compiler)
+    return compiler.jit(lambda a, b: left(a[:half], b[:half]) + right(a[half:], b[half:]))
 
 
 def _make_lift(fold: Fold, compiler: Compiler) -> Callable:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._model.functions import Jit
+from .._model.rebuild import Jit
 from .memory import load
 
 

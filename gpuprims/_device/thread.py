@@ -7,8 +7,8 @@ total keeps a tree's rounding error.
 from collections.abc import Callable
 
 from .. import _tuning as tuning
-from .._model.functions import Compiler
 from .._model.operands import Operand
+from .._model.rebuild import Compiler
 from .._model.tiles import StretchConfig
 from .folds import State, compile_fold
 from .memory import make_load_group, make_repeat, shifted, store_group

@@ -13,7 +13,7 @@ def thread_in_line() -> int:
     return cuda.threadIdx.x
 
 
-@functools.lru_cache(maxsize=64)  # so that a kernel's block scan and look-back share one
+@functools.lru_cache(maxsize=16)  # so that a kernel's block scan and look-back share one
 def make_warp_scan(combine: Callable, rank: Callable) -> Callable:
     """`rank()` is a thread's number in its block."""
 

@@ -1,144 +1,94 @@
-"""Python functions that get compiled in: when two are equal, and how one reaches a compiler."""
+"""A snapshot of a Python function that gets compiled in."""
 
+import functools
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+import os
+import weakref
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
 
-import numpy as np
+from .captures import Frozen, Node, Opaque, Source, describe, leaves, spelled
+from .rebuild import Compiler, rebuild
 
-Jit = Callable[[Callable], Callable]
+# A function's repr, and so the name of each kernel that has it, may carry these marks.
+USERS = "[a user's]"
+TRANSIENT = "[transient]"  # its code may hold addresses, and so serves only the process that compiled it
 
-
-class Compiler(NamedTuple):
-    """Numba, set up for one backend."""
-
-    jit: Jit
-    return_type: Callable[[Any, tuple], Any]  # of a jitted function, for these argument types
-
-
-# Numba has its own versions of these libraries' functions, so their source is not ours to read.
-_KNOWN_TO_NUMBA = ("builtins", "math", "cmath", "operator", "numpy", "numba")
+_LARGEST_CONSTANT = 10**6  # bytes; Numba reaches a larger array by its address
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-@dataclass(frozen=True)
 class Function:
-    """A function as it stands now. Two are equal when their code and everything they capture are."""
+    """A function as it stood when it was passed. Two that mean the same are one object, so comparing them is free."""
 
-    fingerprint: str
-    python: Callable = field(compare=False, repr=False)
+    def __init__(self, description: Node, fingerprint: str) -> None:
+        parts = set(leaves(description))
+        self.description = description
+        self.captured_bytes = sum(part.array.nbytes for part in parts if isinstance(part, Frozen))
+        is_ours = isinstance(description, Source) and description.code.co_filename.startswith(_PACKAGE)
+        is_transient = self.captured_bytes > _LARGEST_CONSTANT or any(isinstance(part, Opaque) for part in parts)
+        self._text = f"Function({fingerprint}{USERS * (not is_ours)}{TRANSIENT * is_transient})"
 
-    @classmethod
-    def of(cls, function: Callable) -> "Function":
-        if isinstance(function, Function):
-            return function
-        return cls(hashlib.sha256(repr(_describe(function, (), [])).encode()).hexdigest(), function)
+    @staticmethod
+    def of(function: Callable, role: str = "op") -> "Function":
+        if type(function) is not FunctionType:
+            if isinstance(function, Function):
+                return function
+            _check_compilable(function, role)
+        description = describe(function)
+        return _by_description.get(description) or _interned(description)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __reduce__(self) -> tuple:
+        return _interned, (self.description,)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.python(*arguments)
+        return rebuild(self.description, _UNCOMPILED)(*arguments)
 
     @property
     def name(self) -> str:
-        function = _unwrapped(self.python)
-        if isinstance(function, FunctionType):
-            code = function.__code__
-            return f"{function.__name__} ({code.co_filename}, line {code.co_firstlineno})"
-        return getattr(function, "__name__", repr(function))
+        if isinstance(self.description, Source):
+            code = self.description.code
+            return f"{code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
+        return getattr(self.description.value, "__name__", repr(self.description.value))
 
-    def compiled(self, jit: Jit, arity: int) -> Callable:
-        """The function, and the helpers it calls, under `jit`, taking exactly `arity` arguments."""
-        function = _rebuilt(self.python, jit, {})
-        source = _unwrapped(self.python)
+    def compiled(self, compiler: Compiler, arity: int) -> Callable:
+        """The function and its helpers, jitted, taking exactly `arity` arguments."""
+        if self.captured_bytes > compiler.most_captured_bytes:
+            raise TypeError(
+                f"it captures arrays of {self.captured_bytes} bytes, and the limit on this device is "
+                f"{compiler.most_captured_bytes >> 10} KiB; pass them as data"
+            )
+        source, function = self.description, rebuild(self.description, compiler)
         defaults: tuple = ()
-        if _has_source(source):
-            spare = source.__code__.co_argcount - arity
-            if not 0 < spare <= len(source.__defaults__ or ()):
+        if isinstance(source, Source):
+            spare = source.code.co_argcount - arity
+            if 0 < spare <= len(source.defaults):  # device functions cannot fill these in themselves
+                defaults = getattr(function, "py_func", function).__defaults__[-spare:]
+            elif not source.typing:
                 return function
-            defaults = source.__defaults__[-spare:]  # device functions cannot fill these in themselves
         if arity == 1:
-            return jit(lambda value: function(*((value,) + defaults)))
-        return jit(lambda left, right: function(*((left, right) + defaults)))
+            return compiler.jit(lambda value: function(*((value,) + defaults)))
+        return compiler.jit(lambda left, right: function(*((left, right) + defaults)))
 
 
-def _unwrapped(value: Any) -> Any:
-    return getattr(value, "py_func", value) if type(value).__module__.startswith("numba") else value
+_UNCOMPILED = Compiler(lambda function: function, lambda *_: None, lambda *_: None, 0)
+
+# A repeated lambda is found by its description, without being spelled out and digested again.
+_by_description: weakref.WeakValueDictionary[Node, Function] = weakref.WeakValueDictionary()
+_by_name: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictionary()
 
 
-def _has_source(value: Any) -> bool:
-    return isinstance(value, FunctionType) and (value.__module__ or "").partition(".")[0] not in _KNOWN_TO_NUMBA
+def _interned(description: Node) -> Function:
+    function = Function(description, hashlib.sha256(spelled(description).encode()).hexdigest())
+    return _by_description.setdefault(description, _by_name.setdefault(repr(function), function))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
-def _contents(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # not assigned yet; the compiler will say so
-        return None
-
-
-def _describe(value: Any, names: tuple[str, ...], seen: list[int]) -> Any:
-    """Plain data whose repr changes whenever the compiled meaning of `value` does."""
-    value = _unwrapped(value)
-    if isinstance(value, tuple):
-        return getattr(value, "_fields", ()), [_describe(item, names, seen) for item in value]
-    if isinstance(value, np.ndarray | np.generic):
-        return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-    if isinstance(value, CodeType):
-        constants = _describe(value.co_consts, names, seen)
-        return value.co_code, value.co_argcount, value.co_names, value.co_exceptiontable, constants
-    if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _KNOWN_TO_NUMBA:
-        return value.__name__
-    if isinstance(value, ModuleType) or _has_source(value):
-        if id(value) in seen:
-            return seen.index(id(value))
-        return _describe_scope(value, names, [*seen, id(value)])
-    if isinstance(value, FunctionType):
-        return value.__module__, value.__qualname__
-    return repr(value)
-
-
-def _describe_scope(owner: Any, names: tuple[str, ...], seen: list[int]) -> Any:
-    """A function with what it captures, or the attributes of a module that the function at hand names."""
-    if isinstance(owner, ModuleType):
-        scope, parts = vars(owner), ()
-    else:
-        scope, names = owner.__globals__, tuple(_names(owner.__code__))
-        parts = (owner.__code__, owner.__defaults__, *map(_contents, owner.__closure__ or ()))
-    return _describe(parts, names, seen), [
-        (name, _describe(scope[name], names, seen)) for name in names if name in scope
-    ]
-
-
-def _captured(value: Any, names: set[str], jit: Jit, done: dict[int, Callable]) -> Any:
-    """Helpers are also reached through the user's own modules, as in `helpers.clamp(a + b)`."""
-    if not isinstance(value, ModuleType) or value.__name__.partition(".")[0] in _KNOWN_TO_NUMBA:
-        return _rebuilt(value, jit, done)
-    copy = ModuleType(value.__name__)
-    vars(copy).update({name: _rebuilt(vars(value)[name], jit, done) for name in names & set(vars(value))})
-    return copy
-
-
-def _rebuilt(value: Any, jit: Jit, done: dict[int, Callable]) -> Any:
-    """A copy of a function whose helpers are compiled by `jit` too, whatever decorator they had."""
-    function = _unwrapped(value)
-    if not _has_source(function):
-        return value
-    if id(function) not in done:
-        scope = dict(function.__globals__)
-        cells = tuple(CellType() for _ in function.__closure__ or ())
-        done[id(function)] = jit(
-            FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        )
-        names = set(_names(function.__code__))
-        for name in names & set(scope):
-            scope[name] = _captured(scope[name], names, jit, done)
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = _captured(_contents(original), names, jit, done)
-    return done[id(function)]
+def _check_compilable(function: Any, role: str) -> None:
+    is_object = isinstance(type(function).__call__, FunctionType) and not type(function).__module__.startswith("numba")
+    if is_object or isinstance(function, functools.partial | MethodType):
+        kind = "functools.partial" if isinstance(function, functools.partial) else type(function).__name__
+        raise TypeError(f"{role} is a {kind}, which Numba cannot compile; write it as a function or a lambda")

@@ -1,8 +1,10 @@
 """Operators: the named ones, and users' own."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -94,6 +96,7 @@ def _make_extreme(largest: bool, name: str, skip_nan: bool) -> Callable:
 
 _FUNCTIONS = {"add": _add, "mul": _multiply, "and": _and, "or": _or, "xor": _xor, "logaddexp": _logaddexp}
 _EXTREMES = ("min", "max", "fmin", "fmax")
+WIDEST_TUPLE = 64
 NAMES = (*_FUNCTIONS, *_EXTREMES)
 Resolved = str | Operator | Fold  # a name, a snapshot of a user's operator, or one of our own folds
 _ALIASES = {"sum": "add", "prod": "mul"} | {name: name for name in NAMES}
@@ -105,6 +108,8 @@ _UFUNCS = {
 
 def resolve(op: Any, extra: tuple[str, ...] = ()) -> Resolved:
     """A named operator's own name, or a snapshot of a user's."""
+    if type(op) is FunctionType:
+        return Operator(Function.of(op))
     if isinstance(op, str):
         if op not in _ALIASES and op not in extra:
             raise ValueError(f"op is {op!r}; it must be one of {', '.join(NAMES + extra)}, or a function of two values")
@@ -119,9 +124,9 @@ def resolve(op: Any, extra: tuple[str, ...] = ()) -> Resolved:
         return snapshot
     if isinstance(op, Fold):
         return op
-    if hasattr(op, "nin") and hasattr(op, "nout"):
+    if type(op).__name__ == "ufunc":  # NumPy's or CuPy's. One from `numba.vectorize` is a function, whatever its name
         name = op.__name__.removeprefix("cupy_")
-        if name not in _UFUNCS:
+        if name not in _UFUNCS or (isinstance(op, np.ufunc) and op is not getattr(np, name)):
             raise TypeError(f"op is the ufunc {name}; the supported ufuncs are {', '.join(_UFUNCS)}")
         return _UFUNCS[name]
     if callable(op):
@@ -138,18 +143,24 @@ def result_type(op: str, name: str) -> str:
     return name
 
 
+@functools.cache
 def function_of(op: str, name: str) -> Function:
     """A named operator on values of the working type `name`."""
     if op in ("and", "or", "xor") and dtypes.kind(name) in "fc":
         raise TypeError(f"op {op!r} is bitwise and the values are {name}; it takes bool and integers")
     if op == "logaddexp" and dtypes.kind(name) != "f":
         raise TypeError(f"op 'logaddexp' cannot give {name}; it gives real floats")
-    python = _FUNCTIONS.get(op) or _make_extreme(op.endswith("max"), name, skip_nan=op.startswith("f"))
-    return Function(f"{op} of {name}", python)  # the cache key covers this file's source
+    return Function.of(_FUNCTIONS.get(op) or _make_extreme(op.endswith("max"), name, skip_nan=op.startswith("f")))
+
+
+def check_width(fields: int) -> None:
+    if fields > WIDEST_TUPLE:
+        raise TypeError(f"the values are a tuple of {fields}; the limit is {WIDEST_TUPLE}, so stack them along an axis")
 
 
 def fold_of(op: str | Operator, results: Types, tupled: bool = False) -> Fold:
     """The operator on values of these types."""
+    check_width(len(results))
     types = tuple(map(dtypes.working, results))
     if isinstance(op, str):
         fold = Fold(types, tuple(function_of(op, name) for name in types), costly=op == "logaddexp", commutative=True)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from . import dtypes
 from .dtypes import Types
-from .functions import Compiler
 from .operands import Accesses, Operand
+from .rebuild import Compiler
 from .views import Shape, View, Views, Word
 
 # The last slots belong to the backend.

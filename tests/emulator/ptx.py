@@ -9,8 +9,9 @@ from greenlet import getcurrent
 
 from gpuprims._backends.cpu.compiler import COMPILER as CPU
 from gpuprims._model import dtypes
-from gpuprims._model.functions import Compiler, Function
+from gpuprims._model.functions import Function
 from gpuprims._model.operands import Access
+from gpuprims._model.rebuild import Compiler
 from gpuprims._model.tiles import overlay
 
 from . import heap, scheduler
@@ -22,7 +23,7 @@ def device(function):
 
 
 def _return_type(function, arguments):
-    return CPU.return_type(Function.of(function).compiled(CPU.jit, len(arguments)), arguments)
+    return CPU.return_type(Function.of(function).compiled(CPU, len(arguments)), arguments)
 
 
 def _call_site():
@@ -34,7 +35,11 @@ def _syncthreads():
     scheduler.meet(_call_site(), getcurrent().block.size)
 
 
-COMPILER = Compiler(device, _return_type)
+def _declare(function, typing):
+    raise NotImplementedError("the emulator runs helpers as plain Python, which has no declared types")
+
+
+COMPILER = Compiler(device, _return_type, _declare, 64 << 10)
 cuda = SimpleNamespace(
     jit=lambda function=None, **_: function or device,
     syncthreads=_syncthreads,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._model.axes import Axes
-from ..._model.functions import Compiler
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
 from ..scan.cpu import scan
 from .problem import RunOutputs, RunTargets

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._model.dtypes import SIZES
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import FlatInput, TileConfig, TileStatus
 from ..tiling import counter_type, flat_input, persistent_blocks, tile_config
 from .problem import RunOutputs, RunTargets

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from ..._model.folds import Fold
-from ..._model.functions import Compiler
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..._model.views import View, Views
 from ..tasks import Task, run_tasks
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler, Function
+from ..._model.functions import Function
 from ..._model.operands import DENSE, Operand, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..._model.views import View, Views
 from ..scan.totals import running_total
 from ..tasks import Task, run_tasks
@@ -114,7 +115,7 @@ def make_copy_piece(config: PieceConfig, compiler: Compiler) -> Callable:
     from ..._device.searches import make_find_owner
 
     jit, bits, hint_bits = compiler.jit, config.bits, tuning.HINT_BITS
-    find_owner, trimmed = make_find_owner(jit), Function.of(_trimmed).compiled(jit, 1)
+    find_owner, trimmed = make_find_owner(jit), Function.of(_trimmed).compiled(compiler, 1)
     copy = make_copy_word(jit) if config.is_dense and bits == 4 else make_copy_bytes(jit)
 
     @jit

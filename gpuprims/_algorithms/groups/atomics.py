@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._model.dtypes import SIZES
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from .problem import Grouping, Scatter, make_bin_of
 
 

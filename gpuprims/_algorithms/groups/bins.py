@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._model.axes import Axes
-from ..._model.functions import Compiler
 from ..._model.operands import Operand, operand
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..reduce.choose import reduce
 from .problem import Grouping
 

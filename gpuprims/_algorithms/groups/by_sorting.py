@@ -6,10 +6,10 @@ from dataclasses import replace
 from ... import _tuning as tuning
 from ..._model.axes import Axes
 from ..._model.dtypes import size_of
-from ..._model.functions import Compiler
 from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.views import View, stored_types
 from ..copy.items import take_rows
 from ..segments.choose import fold_segments

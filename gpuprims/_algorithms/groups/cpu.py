@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._model.functions import Compiler
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from .problem import Grouping, Scatter, make_bin_of
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._model.folds import Fold
-from ..._model.functions import Jit
 from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.rebuild import Jit
 from ..._model.views import View, Views
 
 

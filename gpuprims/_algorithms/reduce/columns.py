@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import TileConfig
 from ..columns import make_fold_columns, narrow_config, narrow_height, wide_chunk, wide_config
 from ..levels import Chunks, Level, RowResults, cut_level, row_results

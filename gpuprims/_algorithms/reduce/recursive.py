@@ -6,10 +6,10 @@ reduced in the same way, until one block is left. So 2^28 values take three laun
 
 from collections.abc import Callable
 
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import INDEPENDENT, TileConfig
 from ..levels import Chunks, RowResults, cut_level, row_results
 from ..tiling import tile_config

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from ..._model.functions import Compiler
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import INDEPENDENT, FlatInput, TileConfig
 from ..levels import RowResults, row_results
 from ..tiling import flat_input, tile_config

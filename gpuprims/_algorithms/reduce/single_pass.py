@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import TileConfig, TileStatus
 from ..levels import RowResults, row_results
 from ..tiling import tile_config, tile_status

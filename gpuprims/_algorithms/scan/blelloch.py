@@ -10,10 +10,10 @@ A node has eight children rather than two, which about halves the memory traffic
 from collections.abc import Callable
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
 from ..levels import Chunks, cut_level
 from ..sweeps import make_locate

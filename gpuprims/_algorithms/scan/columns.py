@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import TileConfig
 from ..columns import make_fold_columns, narrow_config, narrow_height, wide_chunk, wide_config
 from ..levels import Chunks, cut_level

@@ -7,10 +7,10 @@ there. So the array is read once and written once.
 from collections.abc import Callable
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus
 from ..tiling import flat_input, prefetch_distance, tile_config, tile_status
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Argument, Factory, Plan
+from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
 from ..tasks import Task, run_tasks
 from . import merge_path

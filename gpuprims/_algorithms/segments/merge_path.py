@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from ..._model.axes import Axes
 from ..._model.folds import Fold
-from ..._model.functions import Compiler, Jit
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler, Jit
 from ..._model.views import View, Views
 from ..scan.choose import scan
 from ..tasks import Task, run_tasks

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..._model.tiles import INDEPENDENT, TileConfig, TileStatus
 from ..scan.single_pass import make_scan_tile
 from ..tiling import prefetch_distance, tile_config, tile_status

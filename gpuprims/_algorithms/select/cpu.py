@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler, Function
+from ..._model.functions import Function
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..copy.items import copy
 from ..scan.totals import running_total
 from .problem import Selected, Selection

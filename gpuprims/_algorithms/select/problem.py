@@ -6,7 +6,7 @@ from ..._model.functions import Function
 from ..._model.operands import Operand, operand
 from ..._model.views import View
 
-IS_NONZERO = Function("is nonzero", lambda value: value != 0)
+IS_NONZERO = Function.of(lambda value: value != 0)
 
 
 class Selected(NamedTuple):

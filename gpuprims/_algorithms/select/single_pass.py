@@ -8,11 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._model.axes import Axes
-from ..._model.functions import Compiler, Function
+from ..._model.functions import Function
 from ..._model.operands import Operand
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import TileConfig, TileStatus
 from ..tiling import counter_type, persistent_blocks, tile_config
 from .problem import Selected, Selection

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.operands import Operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from .problem import SortedRows, Sorting, make_carried, make_rank
 
 _PLACE_BITS = 15

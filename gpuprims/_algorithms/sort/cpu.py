@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
-from ..._model.functions import Compiler
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from .problem import SortedRows, Sorting, make_carried, make_rank
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
 from ..._model.dtypes import Types, size_of
-from ..._model.functions import Compiler
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..._model.tiles import TICKET_BYTES
 from ..copy.items import clear
 from ..scan.totals import running_total

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._model.functions import Compiler
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..tasks import Task, run_tasks
 from .problem import Order, make_rank

@@ -5,8 +5,8 @@ import ctypes
 
 import numpy as np
 
-from ..._model.functions import Compiler
 from ..._model.plan import WORKSPACE, Plan
+from ..._model.rebuild import Compiler
 from ..protocol import AllocateWorkspace, Execute
 from .runtime import Loop
 

@@ -9,10 +9,12 @@ import numba
 from numba import types
 
 from ..._device.bits import I64
+from ..._device.declarations import restrict
 from ..._device.memory import generated
 from ..._device.operands import OperandType, pack, parameter_type, pointer
-from ..._model.functions import Compiler
+from ..._model.captures import MOST_CAPTURED_BYTES, Typing
 from ..._model.plan import Kernel
+from ..._model.rebuild import Compiler
 
 # Not `parallel=True`, which breaks forked children and concurrent callers; not `cache=True`, which misses closures.
 _jit = functools.partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
@@ -23,7 +25,12 @@ def _return_type(function: Any, arguments: tuple) -> types.Type:
     return function.overloads[arguments].signature.return_type
 
 
-COMPILER = Compiler(_jit(forceinline=True), _return_type)
+def _declare(function: Any, typing: Typing) -> None:
+    function._compiler.locals = dict(typing.locals)
+    restrict(function, typing, function.compile)
+
+
+COMPILER = Compiler(_jit(forceinline=True), _return_type, _declare, MOST_CAPTURED_BYTES)
 
 
 def _make_read_arguments(kinds: tuple[types.Type, ...]) -> Any:

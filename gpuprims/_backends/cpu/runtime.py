@@ -52,9 +52,8 @@ def _processor() -> str:
 
 @cache.loaded_once
 def _load(kernel: Kernel) -> Callable:
-    entry = cache.fetch(
-        f"{kernel!r} for {_processor()}", lambda: _build(kernel), lambda made: _header(made)["portable"]
-    )
+    build = functools.partial(_build, kernel)
+    entry = cache.fetch(f"{kernel!r} for {_processor()}", build, lambda made: _header(made)["portable"])
     header = _header(entry)
     if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header["imports"]):
         from .compiler import provide_numba_symbols
@@ -67,7 +66,7 @@ def _load(kernel: Kernel) -> Callable:
     engine.add_object_file(llvm.ObjectFileRef.from_data(entry.partition(b"\n")[2]))
     engine.finalize_object()
     loop: Any = _LOOP(engine.get_function_address(header["entry"]))
-    loop.engine = engine  # owns the code
+    loop.keeps = engine, kernel  # the code, and the captured arrays whose addresses it may hold
     return loop
 
 

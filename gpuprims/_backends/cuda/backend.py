@@ -6,9 +6,8 @@ import functools
 from collections.abc import Iterator
 
 from ..._model.errors import NoDeviceError
-from ..._model.functions import Compiler
 from ..._model.plan import Chip, Plan
-from ..protocol import AllocateWorkspace, Execute
+from ..protocol import AllocateWorkspace, Execute, OpenCompiler
 from . import driver, kernels, scratch, setup
 
 
@@ -30,8 +29,9 @@ class Gpu:
     def is_current(self) -> bool:
         return self._is_current()
 
-    def compiler(self) -> contextlib.AbstractContextManager[Compiler]:
-        return kernels.compiler(self.capability)
+    @property
+    def compiler(self) -> OpenCompiler:
+        return functools.partial(kernels.compiler, self.capability)
 
     @contextlib.contextmanager
     def activated(self) -> Iterator[None]:

@@ -14,8 +14,8 @@ from ..._device.numba_cuda import cuda
 from ..._device.operands import parameter_type
 from ..._device.ptx import COMPILER
 from ..._model.errors import NoDeviceError
-from ..._model.functions import Compiler
 from ..._model.plan import Kernel
+from ..._model.rebuild import Compiler
 from . import setup
 from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
 

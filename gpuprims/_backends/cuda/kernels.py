@@ -1,5 +1,6 @@
 """Kernels by name: from memory, else from disk, else from the compiler."""
 
+import functools
 from typing import Any
 
 from ..._model.plan import Kernel
@@ -7,18 +8,19 @@ from .. import cache
 from . import driver
 
 
-@cache.loaded_once
+@functools.cache
 def load(kernel: Kernel, capability: tuple[int, int], context: int) -> int:
     """The function's handle in `context`, which must be current."""
-
-    def build() -> bytes:
-        from .compiler import compile_kernel
-
-        compiled = compile_kernel(kernel, capability)
-        return compiled.name.encode() + b"\n" + compiled.cubin
-
-    name, _, cubin = cache.fetch(f"{kernel!r} for {capability}", build).partition(b"\n")
+    entry = cache.fetch(f"{kernel!r} for {capability}", functools.partial(_build, kernel, capability))
+    name, _, cubin = entry.partition(b"\n")
     return driver.load_function(cubin, name.decode())
+
+
+def _build(kernel: Kernel, capability: tuple[int, int]) -> bytes:
+    from .compiler import compile_kernel
+
+    compiled = compile_kernel(kernel, capability)
+    return compiled.name.encode() + b"\n" + compiled.cubin
 
 
 def compiler(capability: tuple[int, int]) -> Any:

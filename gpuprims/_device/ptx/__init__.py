@@ -1,6 +1,10 @@
 """What Numba's CUDA target lacks. Kernels take all of it from here, so the emulator has one module to stand in for."""
 
-from ..._model.functions import Compiler
+from typing import Any
+
+from ..._model.captures import Typing
+from ..._model.rebuild import Compiler
+from ..declarations import restrict
 from ..numba_cuda import cuda
 from .elements import (
     as_element,
@@ -54,4 +58,17 @@ from .shared import (
 from .words import make_word_codec, shuffle, shuffle_up
 
 device = cuda.jit(device=True, forceinline=True)
-COMPILER = Compiler(device, lambda function, arguments: function.compile_device(arguments).signature.return_type)
+_CONSTANT_BYTES = 64 << 10  # captured arrays lie in a GPU's constant memory
+
+
+def _return_type(function: Any, arguments: tuple) -> Any:
+    return function.compile_device(arguments).signature.return_type
+
+
+def _declare(function: Any, typing: Typing) -> None:
+    if typing.locals:
+        raise TypeError(f"its helper {function.__name__} declares locals=, which a GPU's functions cannot")
+    restrict(function, typing, lambda signature: function.compile_device(signature.args, signature.return_type))
+
+
+COMPILER = Compiler(device, _return_type, _declare, _CONSTANT_BYTES)

@@ -1,0 +1,30 @@
+"""Holding a rebuilt helper to the types that its own Numba decorator declared."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.errors import TypingError
+from numba.np.numpy_support import as_dtype
+
+from .._model.captures import Typing
+
+
+def restrict(jitted: Any, typing: Typing, compile_signature: Callable[[Any], Any]) -> None:
+    for signature in typing.signatures:
+        compile_signature(signature)
+    if typing.signatures:
+        jitted.disable_compile()
+    if typing.is_ufunc:
+        closest = jitted.get_call_template
+        jitted.get_call_template = lambda given, keywords: closest(_first_safe(typing, given), keywords)
+
+
+def _first_safe(typing: Typing, given: tuple) -> tuple:
+    """NumPy's rule for choosing a ufunc's loop."""
+    for signature in typing.signatures:
+        pairs = zip(given, signature.args, strict=True)
+        if all(np.can_cast(as_dtype(types.unliteral(own)), as_dtype(wanted)) for own, wanted in pairs):
+            return signature.args
+    raise TypingError(f"a vectorized helper has no signature for {given}")

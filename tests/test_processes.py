@@ -1,0 +1,73 @@
+"""Forks, Ctrl-C and long lives. Each test has a fresh process and an empty cache."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+OPENING = "import os, signal, sys, threading, time, numpy as np, gpuprims as gp\nx = np.float64([1, 2, 3])\n"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(program):
+        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output(
+            [sys.executable, "-c", OPENING + program], env=environment, text=True, timeout=300
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("module", ["numba.core.types", "numba.cpython.numbers"])
+def test_a_fork_while_another_thread_compiles(run, module):
+    program = f"""
+thread = threading.Thread(target=lambda: gp.cumsum(x))
+thread.start()
+while {module!r} not in sys.modules:
+    time.sleep(0.001)
+if not (child := os.fork()):
+    signal.alarm(120)
+    os._exit(int(gp.prod(x)))
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+    assert run(program) == "6\n"
+
+
+@pytest.mark.parametrize("module", ["llvmlite.binding.ffi", "numba.core.types", "numba.cpython.numbers"])
+def test_an_interrupt_while_the_first_call_imports(run, module):
+    program = f"""
+class Interrupter:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            sys.meta_path.remove(self)
+            signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Interrupter())
+try:
+    gp.sum(x)
+except KeyboardInterrupt:
+    print("interrupted", gp.prod(x), signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+"""
+    assert run(program) == "interrupted 6.0 True\n"
+
+
+def test_new_operators_do_not_pile_up(run):
+    program = """
+import gc, psutil
+from gpuprims._backends import worker
+worker.BUILDS_AT_HOME, worker.BUILDS_IN_A_WORKER, used = 2, 12, []
+for number in range(24):
+    assert gp.reduce(x, lambda a, b: a + b + number) == 6 + 2 * number
+    gc.collect()
+    used.append(psutil.Process().memory_info().rss)
+try:
+    gp.reduce(x, lambda a, b: a.nonsense)
+except TypeError as error:
+    print("nonsense" in str(error), len(psutil.Process().children()), (used[-1] - used[3]) // 20)
+"""
+    reported, workers, growth = run(program).split()
+    assert (reported, workers) == ("True", "0")
+    assert int(growth) < 300_000  # bytes for each; the compiler alone leaves 2 MB
