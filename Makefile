@@ -15,16 +15,26 @@ ENVIRONMENT := PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}"
 RUN := $(ENVIRONMENT) $(PYTHON)
 INSTALL := $(PYTHON) -m pip install --quiet --disable-pip-version-check
 WORKERS ?= auto
+SEED ?= 0
 NVCC ?= nvcc
 CCCL ?= build/cccl/cuda/cccl/headers/include
 
-.PHONY: demo test test-gpu stress sanitize lint notebooks bench clean
+.PHONY: demo test test-oldest test-gpu stress sanitize lint notebooks bench bench-calls clean
 
 demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
 
 test: $(call needs,test)
 	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark
+
+# The oldest NumPy and Numba that setup.cfg allows, in an environment of their own.
+test-oldest: build/oldest/ready
+	$(ENVIRONMENT) build/oldest/bin/python -m pytest -q -n $(WORKERS) -p no:benchmark -m "cpu or compile" -k "not newer_gpus"
+
+build/oldest/ready: setup.cfg
+	python3 -m venv build/oldest
+	build/oldest/bin/python -m pip install --quiet --disable-pip-version-check -e ".[test]" "numba-cuda[cu12]" "numpy==1.26.*" "numba==0.60.*"
+	touch $@
 
 test-gpu: $(call needs,test)
 	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark -m "gpu and not stress" --require-gpu
@@ -55,6 +65,15 @@ bench: $(call needs,test) $(if $(DRIVER_CUDA),build/libcub.so)
 	mkdir -p build
 	$(RUN) -m pytest -q benchmarks --benchmark-quiet --benchmark-json=build/bench.json $(if $(ONLY),-k "$(ONLY)")
 	$(RUN) benchmarks/report.py build/bench.json
+	$(if $(DRIVER_CUDA),$(if $(ONLY),,$(MAKE) bench-calls))
+
+# Whole calls beside PyTorch's: the field (SEED=1 draws another), hard cases and new sizes.
+bench-calls: $(call needs,base)
+	mkdir -p build
+	@if $(RUN) -c "import torch" 2>/dev/null; then \
+		$(RUN) benchmarks/whole_calls.py build/calls.json --seed $(SEED) $(if $(ONLY),--only "$(ONLY)") && \
+		$(RUN) benchmarks/report.py build/calls.json; \
+	else echo "Whole calls are timed beside PyTorch's, and it is not installed."; fi
 
 # The toolkit's own CUB is older than the one we compare with.
 build/libcub.so: | $(call needs,base)

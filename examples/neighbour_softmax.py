@@ -7,7 +7,9 @@ import gpuprims as gp
 
 def edge_softmax(scores, targets, nodes):
     """`scores` is (edges, heads), and `targets` says where each edge arrives. For NumPy or CuPy arrays."""
-    return np.exp(scores - gp.group_reduce(targets, scores, "logaddexp", num_groups=nodes)[targets])
+    # Taking away each node's largest score is exact. Taking away their logsumexp is not, when the scores are huge.
+    weights = np.exp(scores - gp.group_reduce(targets, scores, "max", num_groups=nodes)[targets])
+    return weights / gp.group_reduce(targets, weights, num_groups=nodes)[targets]
 
 
 if __name__ == "__main__":
@@ -16,4 +18,5 @@ if __name__ == "__main__":
     totals = np.zeros((200, 4))
     np.add.at(totals, targets, edge_softmax(scores, targets, 200))
     np.testing.assert_allclose(totals[np.unique(targets)], 1)
+    np.testing.assert_array_equal(edge_softmax(np.full((4, 1), -1e9, np.float32), np.zeros(4, int), 1), 0.25)
     print("each node's weights add up to one; agrees with NumPy")

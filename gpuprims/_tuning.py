@@ -43,6 +43,8 @@ PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so 
 OFFSET_BATCH = 8  # segments' offsets that a thread loads at once
 
 TASK_THREADS = 256
+VALIDATING_BLOCKS, VALIDATING_TURNS = 4, 2  # the most blocks on a multiprocessor, and the fewest groups for a thread
+TAKING_THREADS = 1 << 20  # that fetch rows, when only the GPU knows how many there are
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
 COLUMN_CHUNK = 128  # items of a column for each thread...
 SHORT_COLUMN_CHUNK, FEW_ITEMS = 16, 1 << 23  # ...or fewer, where that would leave most of the GPU idle
@@ -55,15 +57,21 @@ LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
 DIGIT_BITS = 8
 NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
+SKIPPING_KEYS = ("int32", "uint32", "int64", "uint64", "float64")  # whose digits are often the same in all keys
 SORT_SHAPE = TileShape(256, 24, 40 << 10, 4)
 WIDE_SORT_SHAPE = TileShape(512, 20, 80 << 10, 2)  # for items over 4 bytes: longer stretches, and a shorter chain...
 ROOMY_SHARED_BYTES = 200 << 10  # ...if a multiprocessor has this much
-COUNTING_CHUNK = 1 << 16  # keys whose digits one block counts
+COUNTING_CHUNK, COUNTING_BLOCKS = (
+    1 << 16,
+    4,
+)  # keys whose digits a block counts; fewer, to give a multiprocessor so many
 
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory
 SCATTER_BATCH = 8  # items that a thread loads at once
-SCATTER_BATCHES = 32  # for a block with bins of its own, to be worth clearing and adding them
+SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
+SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
+HOT_BINS = 1 << 10  # that a block counts in shared memory, when not all fit
 
 BIN_TABLE = 1 << 12  # the most float64 bins that a block keeps in shared memory
 BIN_WARPS = 4  # that share the largest table
@@ -90,6 +98,10 @@ CPU_LONGEST_COUNTED = 48  # rows up to this long are sorted by counting smaller 
 CPU_DIGIT_BITS = 8
 CPU_PIECE_BITS = 12  # ranges are copied a page at a time
 
+JOBS_IN_A_FAMILY = 64
+FAMILIES_WEIGHT = 2048  # of those that are kept. Each weighs one...
+FUNCTION_WEIGHT, WEIGHT_BITS = 15, 17  # ...and a user's function in it this, and one for each 128 KiB that it captured
+
 DASK_MERGES = 16  # partial results that one task joins
 DASK_CARRIES = 8  # that one task finds; more would keep more chunks in memory while they wait
 
@@ -97,3 +109,8 @@ DASK_CARRIES = 8  # that one task finds; more would keep more chunks in memory w
 def group_for(item_bytes: int, narrow_group: int) -> int:
     """How many items a thread loads at once, given the figure for those of up to 4 bytes."""
     return narrow_group if item_bytes <= 4 else 8 if item_bytes <= 16 else 2
+
+
+def group_of_bytes(item_bytes: int, group_bytes: int) -> int:
+    """How many items make up so many bytes: a power of two, and at most 16."""
+    return min(1 << max(group_bytes // max(item_bytes, 1), 1).bit_length() - 1, 16)

@@ -4,15 +4,17 @@ import numpy as np
 
 from ._algorithms.groups.choose import count_groups, reduce_groups
 from ._algorithms.groups.problem import Grouping
+from ._algorithms.validation import Finding
 from ._call.call import Call
 from ._call.dispatch import dispatch
 from ._call.options import size_argument
+from ._call.public import public
 from ._call.rules import (
     fold_for,
     needs_values,
     with_shared_initial,
 )
-from ._call.validation import Finding, Validation
+from ._call.validation import Validation
 from ._model import dtypes
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.folds import Fold
@@ -24,6 +26,7 @@ from ._model.views import View, Views
 __all__ = ["bincount", "group_reduce"]
 
 
+@public
 def group_reduce(
     ids: Array, values: Arrays, op: OperatorLike = "add", *, num_groups: int | None = None, initial: Initial = None,
     dtype: DType = None, out: Arrays = None, drop_negative: bool = False, deterministic: bool = True,
@@ -43,6 +46,7 @@ def group_reduce(
     return dispatch(_group_reduce, arguments, options, device, stream)
 
 
+@public
 def bincount(
     ids: Array, weights: Array = None, minlength: int = 0, *, size: int | None = None, check: bool = True,
     device: Device = None, stream: Stream = None,

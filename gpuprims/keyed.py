@@ -8,6 +8,7 @@ from ._algorithms.by_key.problem import RunTargets
 from ._call.along_axes import declare_scan
 from ._call.call import Call
 from ._call.dispatch import dispatch
+from ._call.public import public
 from ._call.rules import (
     fold_for,
     with_initial,
@@ -36,6 +37,7 @@ class Runs:
         return iter((self.keys, self.values))
 
 
+@public
 def reduce_by_key(
     keys: Array, values: Arrays, op: OperatorLike = "add", *, dtype: DType = None, trim: bool = True,
     device: Device = None, stream: Stream = None,
@@ -53,6 +55,7 @@ def reduce_by_key(
     return Runs(*dispatch(_reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
 
 
+@public
 def sum_by_key(
     keys: Array, values: Arrays, *, dtype: DType = None, trim: bool = True, device: Device = None, stream: Stream = None
 ) -> Runs:
@@ -62,9 +65,10 @@ def sum_by_key(
     >>> runs.keys, runs.values, runs.offsets
     (array([1, 2, 2]), array([ 3,  3, 15]), array([0, 2, 3]))
     """
-    return reduce_by_key(keys, values, "add", dtype=dtype, trim=trim, device=device, stream=stream)
+    return Runs(*dispatch(_reduce_by_key, {"values": values, "keys": keys}, ("add", dtype, trim), device, stream))
 
 
+@public
 def run_length_encode(keys: Array, *, trim: bool = True, device: Device = None, stream: Stream = None) -> Runs:
     """Each run of adjacent equal keys, with its int64 length as the value.
 
@@ -74,6 +78,7 @@ def run_length_encode(keys: Array, *, trim: bool = True, device: Device = None, 
     return Runs(*dispatch(_run_lengths, {"keys": keys}, (trim,), device, stream))
 
 
+@public
 def scan_by_key(
     keys: Array, values: Arrays, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
     initial: Initial = None, dtype: DType = None, out: Arrays = None, device: Device = None, stream: Stream = None,
@@ -116,10 +121,9 @@ def _declare_runs(call: Call, keys: View, source: Views, fold: Fold, trim: bool)
     target = tuple(call.result(name, (keys.size, *features)) for name in fold.results)
     problem = Problem(fold, _along_last(keys), source, target, (), keys=(keys,))
     offsets = call.result("int64", (problem.rows + 1,)) if len(keys.shape) > 1 else None
-    found = RunTargets(call.result(keys.type, (keys.size,)), call.result("int64", ()), offsets)
-    call.returns((found.keys, target if fold.gives_tuple else target[0], found.total, offsets))
-    if trim:
-        call.trim((found.keys, *target), found.total)
+    heads = call.result(keys.type, (keys.size,))
+    found = RunTargets(heads, call.count((heads, *target) if trim else ()), offsets)
+    call.returns((heads, target if fold.gives_tuple else target[0], found.total[0], offsets))
     call.then(reduce_runs, problem, found)
 
 

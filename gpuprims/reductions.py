@@ -8,6 +8,7 @@ from ._call.along_axes import declare_reduction
 from ._call.call import Call
 from ._call.dispatch import dispatch
 from ._call.options import check_choice, plain_axis
+from ._call.public import public
 from ._call.rules import (
     fold_for,
 )
@@ -20,6 +21,7 @@ __all__ = ["all", "any", "max", "min", "prod", "reduce", "sum"]
 _METHODS = ("auto", "recursive")
 
 
+@public
 def reduce(
     x: Arrays,
     op: OperatorLike = "add",
@@ -88,7 +90,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
 
     named.__name__ = named.__qualname__ = name
     named.__doc__ = f"{doc} See `reduce` for the keywords."
-    return named
+    return public(named)
 
 
 sum = _named("sum", "add", "The sum along `axis`. Bool and small integers widen to 64 bits.")
@@ -97,6 +99,7 @@ min = _named("min", "min", "The smallest value along `axis`, or NaN if there is 
 max = _named("max", "max", "The largest value along `axis`, or NaN if there is one.")
 
 
+@public
 def any(
     x: Array, axis: Axes = None, *, out: Arrays = None, keepdims: bool = False, where: Array = None,
     device: Device = None, stream: Stream = None,
@@ -105,6 +108,7 @@ def any(
     return reduce(x, "or", axis=axis, dtype=bool, where=where, keepdims=keepdims, out=out, device=device, stream=stream)
 
 
+@public
 def all(
     x: Array, axis: Axes = None, *, out: Arrays = None, keepdims: bool = False, where: Array = None,
     device: Device = None, stream: Stream = None,

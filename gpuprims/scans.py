@@ -9,6 +9,7 @@ from ._call.arrays.host import PYTHON_SCALARS
 from ._call.call import Call, broadcast_together
 from ._call.dispatch import dispatch
 from ._call.options import check_choice, one_axis, plain_axis
+from ._call.public import public
 from ._call.rules import (
     constants,
     fold_for,
@@ -26,6 +27,7 @@ from ._model.problem import Problem
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "scan"]
 
 
+@public
 def scan(
     x: Arrays,
     op: OperatorLike = "add",
@@ -100,7 +102,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
 
     named.__name__ = named.__qualname__ = name
     named.__doc__ = f"{doc} See `scan` for the keywords."
-    return named
+    return public(named)
 
 
 cumsum = _named("cumsum", "add", "The running sum along `axis`. Bool and small integers widen to 64 bits.")
@@ -110,6 +112,7 @@ cummax = _named("cummax", "max", "The running maximum along `axis`, NaN from the
 logcumsumexp = _named("logcumsumexp", "logaddexp", "`log(cumsum(exp(x)))` along `axis`, without overflow.")
 
 
+@public
 def linear_recurrence(
     a: Array,
     b: Array,

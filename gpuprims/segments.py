@@ -4,15 +4,17 @@ import numpy as np
 
 from ._algorithms.segments.choose import fold_segments
 from ._algorithms.segments.merge_path import Segments
+from ._algorithms.validation import Finding
 from ._call.call import Call
 from ._call.dispatch import dispatch
+from ._call.public import public
 from ._call.rules import (
     fold_for,
     needs_values,
     with_initial,
     with_shared_initial,
 )
-from ._call.validation import Finding, Validation
+from ._call.validation import Validation
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.axes import Axes
 from ._model.operators import Resolved, resolve
@@ -31,6 +33,7 @@ _FAULTS = {
 }
 
 
+@public
 def segment_reduce(
     values: Arrays, offsets: Array, op: OperatorLike = "add", *, initial: Initial = None, dtype: DType = None,
     out: Arrays = None, check: bool = True, device: Device = None, stream: Stream = None,
@@ -46,6 +49,7 @@ def segment_reduce(
     return dispatch(_segment_reduce, arguments, (resolve(op, SUMMARIES), dtype, check), device, stream)
 
 
+@public
 def segment_scan(
     values: Arrays, offsets: Array, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
     initial: Initial = None, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,

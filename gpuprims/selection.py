@@ -4,20 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._algorithms.copy.repeat import repeat_rows
+from ._algorithms.copy.repeat import repeat_evenly, repeat_rows
 from ._algorithms.select import choose
 from ._algorithms.select.problem import IS_NONZERO, Selection
+from ._algorithms.validation import TOO_MANY, Finding
+from ._backends.protocol import HOST
 from ._call.call import Call
 from ._call.dispatch import dispatch
 from ._call.options import size_argument
-from ._call.validation import TOO_MANY, Finding, Validation, settled_total
+from ._call.public import public
+from ._call.validation import Validation, settled_total
 from ._model.aliases import Array, Arrays, Device, Stream
 from ._model.functions import Function
-from ._model.views import Shape, View
+from ._model.views import Shape, View, Views
 
 __all__ = ["flatnonzero", "repeat", "select"]
 
 
+@public
 def select(
     x: Array, keep: Array | Callable, *, trim: bool = True, device: Device = None, stream: Stream = None
 ) -> Arrays:
@@ -33,6 +37,7 @@ def select(
     return dispatch(_select, {"x": x, "keep": keep}, (None, trim), device, stream)
 
 
+@public
 def flatnonzero(x: Array, *, trim: bool = True, device: Device = None, stream: Stream = None) -> Arrays:
     """The int64 positions, in the flattened array, of the values that are not zero. See `select` for `trim`.
 
@@ -42,6 +47,7 @@ def flatnonzero(x: Array, *, trim: bool = True, device: Device = None, stream: S
     return dispatch(_flatnonzero, {"x": x}, (trim,), device, stream)
 
 
+@public
 def repeat(
     x: Array,
     counts: Array,
@@ -58,7 +64,9 @@ def repeat(
     >>> repeat([5, 8, 9], [3, 0, 1])
     array([5, 5, 5, 9])
     """
-    return dispatch(_repeat, {"x": x, "counts": counts, "size": size_argument("size", size)}, (check,), device, stream)
+    times = int(counts) if isinstance(counts, int | np.integer) and 0 <= counts < 2**63 else None
+    arguments = {"x": x, "counts": counts, "times": times, "size": size_argument("size", size)}
+    return dispatch(_repeat, arguments, (check,), device, stream)
 
 
 def _rows(call: Call) -> View:
@@ -68,11 +76,18 @@ def _rows(call: Call) -> View:
     return x
 
 
-def _results(call: Call, name: str, shape: Shape, trim: bool) -> tuple[View, View]:
-    target, total = call.result(name, shape), call.result("int64", ())
-    call.returns(target if trim else (target, total))
-    if trim:
-        call.trim((target,), total)
+def _judge_kept(item: tuple) -> tuple:
+    return 0, 0, 0, 1 if item[1] else 0
+
+
+def _results(call: Call, tested: View, is_mask: bool, name: str, features: Shape, trim: bool) -> tuple[View, Views]:
+    """The target, and the places for its length, unless that is known."""
+    if trim and is_mask and call.device != HOST:  # reading a mask twice costs less than copying the result
+        length = call.measure(Validation(lambda _: (tested,), (), _judge_kept, lambda found: found.total))
+        return call.targets((name,), (length, *features))[0], ()
+    target = call.result(name, (tested.size, *features))
+    total = call.count((target,) if trim else ())
+    call.returns(target if trim else (target, total[0]))
     return target, total
 
 
@@ -86,7 +101,7 @@ def _select(call: Call, keep: Function | None, trim: bool) -> None:
             else f"keep has shape {tested.shape} and must match its first axis"
         )
         raise ValueError(f"x has shape {x.shape}; {wanted}")
-    target, total = _results(call, x.type, x.shape, trim)
+    target, total = _results(call, tested, not keep, x.type, x.shape[1:], trim)
     if len(x.shape) == 1:
         call.then(choose.select, Selection(tested, x.as_bits(), target.as_bits(), total, keep or IS_NONZERO))
     else:
@@ -95,7 +110,7 @@ def _select(call: Call, keep: Function | None, trim: bool) -> None:
 
 def _flatnonzero(call: Call, trim: bool) -> None:
     x = call.array("x")
-    target, total = _results(call, "int64", (x.size,), trim)
+    target, total = _results(call, x, x.type == "bool", "int64", (), trim)
     call.then(choose.select, Selection(x, View.positions("int64", x.shape), target, total))
 
 
@@ -107,6 +122,10 @@ def _judge_count(item: tuple) -> tuple:
 
 def _repeat(call: Call, check: bool) -> None:
     x = _rows(call)
+    if "times" in call.sizes:  # one count for all, which the host knows
+        rows = x.shape[0] * call.sizes["times"]
+        if call.sizes.get("size", rows) == rows:
+            return call.then(repeat_evenly, x, call.sizes["times"], *call.targets((x.type,), (rows, *x.shape[1:])))
     counts = call.array("counts", "biu").broadcast(x.shape[:1], "counts")
 
     def settle(found: Finding, size: int) -> int:

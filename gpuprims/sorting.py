@@ -5,12 +5,14 @@ from ._algorithms.sort import choose
 from ._call.call import Call
 from ._call.dispatch import dispatch
 from ._call.options import one_axis, plain_axis
+from ._call.public import public
 from ._model.aliases import Array, Arrays, Axis, Device, Stream
 from ._model.views import Shape, View
 
 __all__ = ["argsort", "sort", "sort_by_key", "unique"]
 
 
+@public
 def sort(
     x: Array,
     axis: Axis = -1,
@@ -29,6 +31,7 @@ def sort(
     return dispatch(_sort, {"x": x, "out": out}, (plain_axis(axis), descending), device, stream)
 
 
+@public
 def argsort(
     x: Array, axis: Axis = -1, *, descending: bool = False, device: Device = None, stream: Stream = None
 ) -> Array:
@@ -40,6 +43,7 @@ def argsort(
     return dispatch(_argsort, {"x": x}, (plain_axis(axis), descending), device, stream)
 
 
+@public
 def sort_by_key(
     keys: Array,
     values: Arrays,
@@ -57,6 +61,7 @@ def sort_by_key(
     return dispatch(_sort_by_key, {"values": values, "keys": keys}, (plain_axis(axis), descending), device, stream)
 
 
+@public
 def unique(
     x: Array, *, return_inverse: bool = False, return_counts: bool = False, device: Device = None, stream: Stream = None
 ) -> Arrays:
@@ -95,10 +100,10 @@ def _sort_by_key(call: Call, axis: Axis, descending: bool) -> None:
 
 def _unique(call: Call, return_inverse: bool, return_counts: bool) -> None:
     x, _, flat = _keys(call, "x", None)
-    found = RunTargets(call.result(x.type, flat), call.result("int64", ()))
+    distinct = call.result(x.type, flat)
     inverse = call.result("int64", x.shape) if return_inverse else None
     counts = call.result("int64", flat) if return_counts else None
     extras = tuple(filter(None, (inverse, counts)))
-    call.returns((found.keys, *extras) if extras else found.keys)
-    call.trim(tuple(filter(None, (found.keys, counts))), found.total)
+    call.returns((distinct, *extras) if extras else distinct)
+    found = RunTargets(distinct, call.count((distinct, counts) if counts else (distinct,)))
     call.then(choose.unique, x, found, counts, inverse)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from ._algorithms.copy import ranges
+from ._algorithms.validation import Finding
 from ._call.call import Call, broadcast_together
 from ._call.dispatch import dispatch
 from ._call.options import size_argument
-from ._call.validation import Finding, Validation, settled_total
+from ._call.public import public
+from ._call.validation import Validation, settled_total
 from ._model.aliases import Array, Device, Stream
 from ._model.plan import Plan
 from ._model.views import View, Views
@@ -16,6 +18,7 @@ __all__ = ["copy_ranges", "take_strings"]
 _NEGATIVE, _OUTSIDE_SOURCE, _OUTSIDE_TARGET = 1, 2, 3
 
 
+@public
 def copy_ranges(
     source: Array, source_starts: Array, target: Array, target_starts: Array, lengths: Array, *, check: bool = True,
     device: Device = None, stream: Stream = None,
@@ -32,6 +35,7 @@ def copy_ranges(
     return dispatch(_copy_ranges, arguments, (check,), device, stream)
 
 
+@public
 def take_strings(
     data: Array, offsets: Array, indices: Array, *, size: int | None = None, check: bool = True,
     device: Device = None, stream: Stream = None,

@@ -6,6 +6,7 @@ from ._call.along_axes import declare_reduction
 from ._call.call import Call
 from ._call.dispatch import dispatch
 from ._call.options import plain_axis, several_axes
+from ._call.public import public
 from ._call.rules import (
     index_type,
     inexact_type,
@@ -18,6 +19,7 @@ from .reductions import reduce
 __all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "var"]
 
 
+@public
 def argmin(
     x: Array,
     axis: Axes = None,
@@ -31,6 +33,7 @@ def argmin(
     return dispatch(_position, {"x": x, "out": out}, (False, plain_axis(axis, several=True), keepdims), device, stream)
 
 
+@public
 def argmax(
     x: Array,
     axis: Axes = None,
@@ -48,6 +51,7 @@ def argmax(
     return dispatch(_position, {"x": x, "out": out}, (True, plain_axis(axis, several=True), keepdims), device, stream)
 
 
+@public
 def minmax(
     x: Array, axis: Axes = None, *, out: Arrays = None, keepdims: bool = False, initial: Initial = None,
     where: Array = None, device: Device = None, stream: Stream = None,
@@ -62,6 +66,7 @@ def minmax(
     return dispatch(_minmax, arguments, (plain_axis(axis, several=True), keepdims), device, stream)
 
 
+@public
 def mean(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, keepdims: bool = False,
     where: Array = None, device: Device = None, stream: Stream = None,
@@ -71,6 +76,7 @@ def mean(
     return dispatch(_mean, arguments, (plain_axis(axis, several=True), dtype, keepdims), device, stream)
 
 
+@public
 def var(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, ddof: float = 0, keepdims: bool = False,
     where: Array = None, correction: float | None = None, device: Device = None, stream: Stream = None,
@@ -93,6 +99,7 @@ def var(
     )
 
 
+@public
 def logsumexp(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, keepdims: bool = False,
     initial: Initial = None, where: Array = None, device: Device = None, stream: Stream = None,

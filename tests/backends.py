@@ -87,13 +87,13 @@ class _Device(Cpu):
     @contextlib.contextmanager
     def pretending(self, **traits):
         """Plans as for another GPU."""
-        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_call.dispatch")._job
-        jobs.cache_clear()
+        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_call.families").FAMILIES
+        jobs.clear()
         try:
             with mock.patch.object(gpu, "chip", gpu.chip._replace(**traits)):
                 yield
         finally:
-            jobs.cache_clear()
+            jobs.clear()
 
 
 class Emulator(_Device):
@@ -112,10 +112,10 @@ class Emulator(_Device):
         return self.module("_call.arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
 
     def view(self, buffer, offset, like):
-        layout = *self._home.view(like, "x")[2][:-1], not offset % like.itemsize
+        kind = self.module("_call.arrays.library").Kind(*self._home.view(like, "x")[0][:-1], not offset % like.itemsize)
         array = object.__new__(type(buffer))
         vars(array).update(vars(buffer), address=buffer.address + offset)
-        array.view = self.module("_call.arguments").Argument.of(0, layout).view
+        array.view = self.module("_call.arguments").Argument.of(0, kind, like.shape, like.strides).view
         return array
 
     def download(self, array):

@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from offline import Described, plan_of
+from offline import LIMITS, Described, plan_of
 
 import gpuprims as gp
+from gpuprims._backends.cuda.assembler import assemble
 from gpuprims._backends.cuda.compiler import compile_kernel
 from gpuprims._model.dtypes import SIZES
 
@@ -22,7 +23,7 @@ STAGED = {
     "narrow columns": lambda: gp.cumsum(Described((N // 4, 4)), 0),
     "segment_reduce": lambda: gp.segment_reduce(X, KEYS, check=False),
     "segment_scan": lambda: gp.segment_scan(X, KEYS, check=False),
-    "select": lambda: gp.select(X, Described(N, "bool")),
+    "select": lambda: gp.select(X, Described(N, "bool"), trim=False),
 }
 SORTS_AND_COPIES = {
     "bitonic sort": lambda: gp.argsort(Described((N // 32, 32), "float64")),
@@ -54,7 +55,7 @@ _COMPILED = {}
 
 def _compiled(kernel, capability):
     if (key := (repr(kernel), capability)) not in _COMPILED:
-        _COMPILED[key] = compile_kernel(kernel, capability)
+        _COMPILED[key] = compile_kernel(kernel, capability, reporting=True)
     return _COMPILED[key]
 
 
@@ -187,3 +188,36 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
 
     assert len(kernels([tuple(int(2**bits) for bits in rng.uniform(0, 20, 2)) for _ in range(300)])) <= 24
     assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (1, 100, 10**5, 10**10)}) == 1
+
+
+EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | {
+    "recursive": lambda: gp.sum(X, method="recursive"),
+    "radix sort": lambda: gp.argsort(Described(N, "int64")),
+    "validation": lambda: gp.bincount(KEYS),
+    "hot bins": lambda: gp.bincount(KEYS, size=1 << 20, check=False),
+    "rows": lambda: gp.select(Described((N // 64, 64)), Described(N // 64, "bool"), trim=False),
+    "repeat": lambda: gp.repeat(X, KEYS, size=N, check=False),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("capability", [(8, 6), (10, 0), (12, 0)], ids=str)
+@pytest.mark.parametrize("name", EVERY_FAMILY)
+def test_newer_gpus_get_kernels_that_fit(name, capability):
+    limits = LIMITS[capability]
+    for launch in plan_of(EVERY_FAMILY[name], capability).launches:
+        kernel = _compiled(launch.kernel, capability)
+        declared = re.search(r"(\d+) bytes smem", kernel.report)
+        shared = launch.shared + int(declared[1] if declared else 0) + 1024  # the system takes 1 KiB of each block
+        threads, blocks = (int(re.search(rf"\.{bound} (\d+)", kernel.ptx)[1]) for bound in ("maxntid", "minnctapersm"))
+        assert launch.size <= threads
+        assert threads * blocks <= limits.threads
+        assert shared * blocks <= limits.shared_kib << 10
+        assert b"__cuda_syscall" not in kernel.cubin
+        assert "warning" not in kernel.report
+
+
+def test_a_compiler_error_has_the_log_and_a_mismatch_its_cure():
+    with pytest.raises(RuntimeError, match=r"(?s)cannot assemble a kernel.*nonsense"):
+        assemble(".version 8.0\n.target sm_75\nnonsense", "75")
+    with pytest.raises(RuntimeError, match=r"NVVM is from CUDA 99.1 and nvJitLink from CUDA \d+.*pip install"):
+        assemble("// Cuda compilation tools, release 99.1\n.version 99.1\n.target sm_75\n", "75")

@@ -107,3 +107,10 @@ def test_host_ids_beside_gpu_values(kernels):
     assert kernels.download(kernels.package.group_reduce([1, 0, 1], x)).tolist() == [2, 5]
     assert kernels.download(kernels.package.segment_reduce(x, np.int64([3, 1, 0])[::-1])).tolist() == [1, 6]
     assert kernels.package.bincount([1, 1], device="cuda").tolist() == [0, 2]
+
+
+def test_counts_of_many_bins_with_a_few_hot_ones(gp, rng):
+    ids = np.where(
+        rng.random(gp.long) < 0.9, rng.choice([7, 7 + 1024, 20_000], gp.long), rng.integers(0, 30_000, gp.long)
+    )
+    check(gp.bincount(ids), np.bincount(ids))

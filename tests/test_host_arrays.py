@@ -73,3 +73,19 @@ def test_torch_tensors():
         gp.sum(leaf)
     with torch.no_grad():
         assert gp.sum(leaf) == 2
+
+
+BIG = 2**53
+
+
+def test_integers_never_pass_through_float64():
+    pandas, pyarrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    column = [BIG, BIG + 1, None]
+    lossy = [pandas.Series(column, dtype="Int64"), pandas.array(column, "UInt64"), pyarrow.array(column)]
+    lossy += [pyarrow.chunked_array([column]), pandas.Series(column, dtype="int64[pyarrow]"), [BIG + 1, np.nan]]
+    lossy += [pandas.DataFrame({"id": [BIG + 1], "x": [0.5]}), [2**63 + 1, -1], pandas.Categorical(lossy[0])]
+    for value in lossy:
+        with pytest.raises(TypeError, match=r"holds the integer \d+, .* float64"):
+            gp.unique(value)
+    for exact in (pandas.Series([BIG, 3, None], dtype="Int64"), pyarrow.array([BIG, 3, None]), [BIG + 1, 3.0, np.nan]):
+        check(gp.unique(exact), np.array([3, BIG, np.nan]))

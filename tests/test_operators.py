@@ -93,11 +93,11 @@ def test_every_kind_of_capture_counts(gp):
 
 
 def test_an_equal_operator_is_not_planned_again(gp):
-    jobs = gp.module("_call.dispatch")._job
+    families = gp.module("_call.families").FAMILIES
     gp.reduce(np.int32([1, 2]), lambda a, b: a ^ b)
-    misses = jobs.cache_info().misses
+    known = set(families)
     assert gp.reduce(np.int32([1, 2]), lambda x, y: x ^ y) == 3
-    assert jobs.cache_info().misses == misses
+    assert set(families) == known
 
 
 def test_builtins_and_ufuncs(gp):

@@ -110,7 +110,7 @@ def test_jax_arrays_are_taken_without_a_copy_and_outlive_the_work(cupy):
     from gpuprims._call.arrays import library_of
 
     x = jnp.asarray(host["x"])
-    assert library_of(x, "x").view(x, "x")[1] == x.unsafe_buffer_pointer()
+    assert library_of(x, "x").view(x, "x")[2] == x.unsafe_buffer_pointer()
     assert gp.sum(jnp.ones(4096, jnp.bfloat16), dtype="float32") == 4096
 
     with cupy.cuda.Stream(non_blocking=True):

@@ -61,3 +61,20 @@ def test_refusals(gp):
         gp.select(x, np.ones(2, bool))
     with pytest.raises(TypeError, match=r"keep .*cannot be compiled"):
         gp.select(x, lambda value: value.nonsense)
+
+
+@pytest.mark.parametrize("times", [0, 1, 3, np.int8(2)])
+def test_repeat_by_one_count(gp, rng, times):
+    for x in (rng.random(101).astype(np.float16), rng.integers(0, 9, (7, 2, 3))[::-1], np.zeros((0, 2))):
+        check(gp.repeat(x, times), np.repeat(x, times, axis=0))
+    with pytest.raises(ValueError, match="size is 99; it must be the total"):
+        gp.repeat(np.ones(2), times, size=99)
+
+
+@pytest.mark.parametrize("width", [1, 3, 4, 9, 40])
+def test_rows_of_every_width_and_alignment(gp, rng, width):
+    x, keep = rng.integers(0, 99, 200 * width + 1, np.int32)[1:].reshape(200, width), rng.random(200) < 0.4
+    for rows in (x, x.copy(), x[:, ::-1]):
+        check(gp.select(rows, keep), rows[keep])
+        whole, count = gp.select(rows, keep, trim=False)
+        check(whole[:count], rows[keep])

@@ -78,3 +78,28 @@ def test_unique(gp, rng):
     for actual, expected in zip(found, np.unique(x, return_inverse=True, return_counts=True), strict=True):
         check(actual, expected)
     check(gp.unique(np.float32([])), np.float32([]))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint64", "float64"])
+def test_keys_that_leave_digits_unused(kernels, rng, dtype):
+    """The number of passes, odd or even, and a sign that lies in a low digit, at each side of a digit's edge."""
+    size = 400 if kernels.name == "emulator" else 50_000
+    spans = [
+        (0, 1),
+        (0, 30),
+        (-32, 32),
+        (-33, 32),
+        (-128, 128),
+        (-128, 129),
+        (0, 256),
+        (-2048, 2048),
+        (-(2**23), 2**23),
+    ]
+    for turn, (low, high) in enumerate([*spans, (2**30, 2**30 + 99), (-(2**30), 5 - 2**30)]):
+        x = (rng.integers(low, high, (2, size)) << (8 if turn == 1 else 0)).astype(dtype)
+        x[1, :2] = np.array([low, high - 1]).astype(dtype)
+        if turn % 2:
+            check(kernels.argsort(x), np.argsort(x, kind="stable"))
+        else:
+            check(kernels.sort(x, descending=True), np.sort(x)[:, ::-1])
+    check(kernels.sort(x.T.copy(), axis=0), np.sort(x.T, axis=0))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from .._model.operands import Operand
 from .._model.plan import Plan
 from .._model.rebuild import Compiler
+from .._model.sizes import smaller
 from .._model.tiles import StretchConfig
 from .levels import Chunks, Level, RowResults, row_results
 from .tasks import Task, run_tasks
@@ -13,7 +14,7 @@ from .tasks import Task, run_tasks
 def sweep_up(plan: Plan, level: Level, config: StretchConfig) -> None:
     """Folds each chunk into the partial results, or a row's only chunk into the target."""
     problem, chunks = level.problem, level.chunks
-    source, items = problem.by_row(problem.source), min(chunks.size, chunks.length)
+    source, items = problem.by_row(problem.source), smaller(chunks.size, chunks.length)
     run_tasks(plan, Task(make_up, config), level.tasks, items, source, chunks, row_results(problem))
 
 
@@ -21,7 +22,7 @@ def sweep_down(plan: Plan, level: Level, config: StretchConfig) -> None:
     """Scans each chunk, carrying on from the scanned partial results."""
     problem, chunks = level.problem, level.chunks
     arrays = problem.by_row(problem.source), problem.by_row(problem.target), problem.per_row(problem.initial)
-    run_tasks(plan, Task(make_down, config), level.tasks, min(chunks.size, chunks.length), chunks, *arrays)
+    run_tasks(plan, Task(make_down, config), level.tasks, smaller(chunks.size, chunks.length), chunks, *arrays)
 
 
 def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:

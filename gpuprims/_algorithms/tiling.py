@@ -5,6 +5,7 @@ from .._model.dtypes import Types, size_of, word_count
 from .._model.operands import divisor, operand
 from .._model.plan import Plan
 from .._model.problem import Problem
+from .._model.sizes import smaller
 from .._model.tiles import INDEPENDENT, TICKET_BYTES, FlatInput, TileConfig, TileStatus, make_level_start, overlay
 from .._model.views import View, Views, stored_types
 
@@ -48,7 +49,7 @@ def tile_status(plan: Plan, config: TileConfig, tiles: int, state: Types, spare_
 
 def persistent_blocks(plan: Plan, config: TileConfig, kind: str, tiles: int, state: Types) -> tuple[int, TileStatus]:
     """For blocks that take tile after tile: how many fill the GPU, and their status."""
-    blocks = min(tiles, plan.chip.multiprocessors * tuning.SHAPES[kind].blocks)
+    blocks = smaller(tiles, plan.chip.multiprocessors * tuning.SHAPES[kind].blocks)
     # Every block but the one with the last tile takes a ticket too many.
     return blocks, tile_status(plan, config, tiles, state, spare_tickets=blocks - 1)
 
@@ -59,7 +60,8 @@ def prefetch_distance(kind: str, read: Views) -> int:
 
 
 def flat_input(problem: Problem, span: int, prefetch: int = 0) -> FlatInput:
-    row_heads = sum(1 << place for place in range(0, 32, min(problem.length, 32)))
+    step = smaller(problem.length, 32)
+    row_heads = ((1 << -(-32 // step) * step) - 1) // ((1 << step) - 1) if step < 32 else 1  # 1 + 2^step + 4^step...
     keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
     size = problem.rows * problem.length
     return FlatInput(problem.flat(problem.source), keys, size, span, prefetch, divisor(problem.length), row_heads)

@@ -22,7 +22,7 @@ class _Workers:
         self.process: subprocess.Popen | None = None
 
     def build(self, build: Callable[[], bytes]) -> bytes | None:
-        """None if the caller is to build it: at first, and after a failure, whose error it then gets in the usual way."""
+        """None if the caller is to build it: at first, and after a failure, so that it gets the error as usual."""
         self.builds += 1
         if self.builds > BUILDS_AT_HOME:
             with contextlib.suppress(OSError, EOFError, pickle.PickleError):

@@ -7,11 +7,12 @@ import numpy as np
 
 from .._backends.protocol import HOST
 from .._model import dtypes
-from .._model.views import View, Word
-from .arrays.library import Library
+from .._model.sizes import Trace
+from .._model.views import Shape, View, Word
+from .arrays.host import NUMPY
+from .arrays.library import SIZES, Kind, Library, Viewed
 
 OUTPUTS = ("out", "target")  # arguments that are written
-SIZES = ("size", "num_groups", "minlength", "measured")  # arguments that are lengths of results
 _UPLOADED = ("offsets", "ids", "indices", "counts", "source_starts", "target_starts", "lengths")  # if on the host
 
 
@@ -22,14 +23,15 @@ class Argument(NamedTuple):
     view: View
 
     @classmethod
-    def of(cls, slot: int, layout: tuple) -> "Argument":
-        """From what `Library.view` says of it."""
-        name, library, device, dtype, shape, strides, aligned = layout
-        element = dtypes.name_of(dtype, name)
-        size = dtypes.SIZES[element]
-        strides = tuple(stride * (1 if library.strides_in_bytes else size) for stride in strides)
-        aligned = aligned and not any(stride % size for stride, count in zip(strides, shape, strict=True) if count > 1)
-        return cls(name, library, device, View(element, tuple(shape), strides, Word(slot), aligned))
+    def of(cls, slot: int, kind: Kind, shape: Shape, strides: Shape | None) -> "Argument":
+        element = dtypes.name_of(kind.dtype, kind.name)
+        view, size = View.dense(element, shape, Word(slot)), dtypes.SIZES[element]
+        if strides is not None:
+            view = view._replace(
+                strides=tuple(step * (1 if kind.library.strides_in_bytes else size) for step in strides)
+            )
+        is_even = not any(step % size for step, count in zip(view.strides, shape, strict=True) if count > 1)
+        return cls(kind.name, kind.library, kind.device, view._replace(aligned=kind.is_aligned and is_even))
 
     @property
     def parameter(self) -> str:
@@ -39,6 +41,35 @@ class Argument(NamedTuple):
         if not self.library.is_writable(value):
             kind = ValueError if hasattr(value, "flags") and self.device is not None else TypeError
             raise kind(f"{self.name} is a {type(value).__name__} that cannot be written; it must be a writable array")
+
+
+class Read(NamedTuple):
+    arguments: list[Argument]  # by slot
+    sizes: dict[str, int]
+    places: list[int]  # of those arguments among the viewed ones
+    patterns: list[str]  # with which a job unpacks each viewed one
+
+
+def read_arguments(viewed: Sequence[Viewed], trace: Trace | None = None) -> Read:
+    """With a trace, every size and stride is one of its inputs. Sizes of 0 and 1 are cases of their own."""
+    read = Read([], {}, [], [])
+    for place, (fields, _, _, shape, strides) in enumerate(viewed):
+        kind, slot = Kind(*fields), len(read.arguments)
+        lengths = [f"n{place}_{axis}" for axis in range(len(shape))]
+        steps = [f"t{place}_{axis}" for axis in range(len(strides or ()))]
+        if trace:
+            shape = (trace.input(*pair, least=0) for pair in zip(lengths, shape, strict=True))
+            shape = [size if size > 1 else int(size) for size in shape]
+            strides = strides and [trace.input(*pair) for pair in zip(steps, strides, strict=True)]
+        if kind.name in SIZES:
+            (read.sizes[kind.name],) = shape
+        else:
+            read.arguments.append(Argument.of(slot, kind, tuple(shape), strides))
+            read.places.append(place)
+        names = "_, _" if kind.name in SIZES else f"x{slot}, s{slot}"
+        layout = ", ".join(f"({', '.join(some)},)" if some else "_" for some in (lengths, steps))
+        read.patterns.append(f"(_, {names}, {layout})")
+    return read
 
 
 def spread(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +101,13 @@ def lead_of(arguments: Sequence[Argument]) -> int:
         kind = TypeError if HOST in (first.device, other.device) else ValueError
         raise kind(f"{places}; copy one of them to the other's device")
     return arrays[0] if arrays else 0
+
+
+def home_of(arguments: Sequence[Argument]) -> tuple[int, Library, int]:
+    """That argument's slot, and the library and the device."""
+    slot = lead_of(arguments)
+    lead = arguments[slot] if arguments else None
+    return (slot, lead.library, lead.device) if lead and lead.device is not None else (slot, NUMPY, HOST)
 
 
 def _place(argument: Argument) -> str:

@@ -12,8 +12,7 @@ from .._model import dtypes
 from .._model.dtypes import Types
 from .._model.plan import Plan
 from .._model.views import Shape, View, Views, Word, collapsed
-from .arguments import OUTPUTS, Argument, lead_of
-from .arrays.host import NUMPY
+from .arguments import OUTPUTS, Argument, home_of
 from .validation import Validation
 
 _KINDS_IN_WORDS = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}
@@ -60,9 +59,8 @@ class Call:
     def __init__(
         self, arguments: Sequence[Argument], sizes: dict[str, int], copied: frozenset[int] = frozenset()
     ) -> None:
-        self.arguments, self.sizes, self.lead = arguments, sizes, lead_of(arguments)
-        lead = arguments[self.lead] if arguments else None
-        self.library, self.device = (lead.library, lead.device) if lead and lead.device is not None else (NUMPY, HOST)
+        self.arguments, self.sizes = arguments, sizes
+        self.lead, self.library, self.device = home_of(arguments)
         self.copied = copied  # inputs that overlap `out`
         self.slot_count = len(arguments)
         self.results: dict[int, Result] = {}
@@ -71,7 +69,7 @@ class Call:
         self.copies: list[tuple[View, View]] = []  # of those inputs, made before anything else
         self.returned: Any = None  # a slot, or nested tuples of slots and None
         self.trimmed: tuple[int, ...] = ()  # results to cut along their first axis...
-        self.trimmed_to = 0  # ...to the count in this one
+        self.trimmed_to: View | None = None  # ...to the count in this mailbox
         self.in_place: set[tuple[int, int]] = set()  # inputs and outputs that may be the same array
         self.validations: list[Validation] = []
         self.measuring = False  # whether the last validation gives a length, without which nothing else can run
@@ -177,9 +175,15 @@ class Call:
         """Says what the caller gets: a view's array, or nested tuples of those and None."""
         self.returned = _slots_of(views)
 
-    def trim(self, views: Views, count: View) -> None:
-        """Cuts results along their first axis to the length that the kernels leave in `count`."""
-        self.trimmed, self.trimmed_to = _slots_of(views), _slots_of(count)
+    def mailbox(self, shape: Shape = ()) -> View:
+        """A few int64 that the host waits for."""
+        return View.dense("int64", shape, Word(self._new_slot()))
+
+    def count(self, trimmed: Views) -> Views:
+        """Two places for the length that the kernels find: a result, and what tells the host to cut these to it."""
+        total = self.result("int64", ())
+        self.trimmed, self.trimmed_to = _slots_of(trimmed), self.mailbox() if trimmed else None
+        return total, self.trimmed_to or total
 
     def allow_in_place(self, name: str, sources: Views, targets: Views) -> None:
         """Notes that each item is read, and then written, by one block alone: `out` may be these very arrays."""

@@ -9,9 +9,10 @@ import numpy as np
 from .._backends.cuda.backend import current_ordinal
 from .._backends.cuda.streams import handle_of
 from .._backends.protocol import HOST
-from .._model.views import View
-from .arguments import OUTPUTS, SIZES, Argument, lead_of
+from .._model.views import View, element_strides
+from .arguments import OUTPUTS, Argument, lead_of, read_arguments
 from .arrays import library_of
+from .arrays.library import SIZES
 from .arrays.uploads import DeviceArray
 from .call import mapped
 
@@ -37,11 +38,13 @@ def through_gpu(run: Callable[[dict], Any], arguments: dict[str, Any], ordinal: 
         given |= {name: np.asarray(given[name]) for name in list(given)[:1]}
     handle, outs = 0 if stream is None else handle_of(stream), {}
     for name, value in given.items():
-        _alive, address, layout = library_of(value, name).view(value, name)
-        _, library, device, view = argument = Argument.of(0, layout)
+        _, _alive, address, _, _ = seen = library_of(value, name).view(value, name)
+        _, library, device, view = argument = read_arguments([seen]).arguments[0]
         if argument.parameter in OUTPUTS:
             argument.check_writable(value)
-            contents, address = library.allocator(view.shape, view.type, None, HOST)(None, 0)
+            contents, address = library.allocator(view.type, None, HOST)(
+                view.shape, element_strides(view.shape), None, 0
+            )
             library.assign(contents, value)  # a call may leave part of it as it was
             given[name] = DeviceArray.upload(View.dense(view.type, view.shape, 0), address, ordinal, library, handle)
             outs[given[name]] = value

@@ -1,4 +1,4 @@
-"""The one exception of our own."""
+"""Our own exceptions."""
 
 
 class NoDeviceError(RuntimeError):
@@ -6,3 +6,7 @@ class NoDeviceError(RuntimeError):
 
 
 NoDeviceError.__module__ = "gpuprims"  # the name under which it is pickled
+
+
+class AssemblerError(RuntimeError):
+    """A kernel cannot be assembled. The message has the assembler's log."""

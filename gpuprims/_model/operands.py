@@ -58,8 +58,7 @@ class Divisor(NamedTuple):
 
 
 def divisor(size: int) -> Divisor:
-    reciprocal = (2**64 - 1) // size
-    return Divisor(size, (reciprocal + 2**63) % 2**64 - 2**63)  # as a signed word
+    return Divisor(size, (2**64 - 1) // size if size > 1 else -1)  # as a signed word
 
 
 def _walk(steps: list[tuple[int, int]]) -> tuple[int, list[int]]:

@@ -8,9 +8,10 @@ from . import dtypes
 from .dtypes import Types
 from .operands import Accesses, Operand
 from .rebuild import Compiler
+from .sizes import larger
 from .views import Shape, View, Views, Word
 
-# The last slots belong to the backend.
+# These slots belong to the backend.
 WORKSPACE, STATUS, EPOCH = -3, -2, -1
 _ALIGNMENT = 256
 
@@ -85,7 +86,7 @@ class Plan:
 
     def status(self, size: int) -> tuple[Word, Word]:
         """The address and epoch of at least `size` bytes through which the next launch's blocks talk."""
-        self.status_bytes = max(self.status_bytes, size)
+        self.status_bytes = larger(self.status_bytes, size)
         return Word(STATUS), Word(EPOCH, len(self.launches))
 
     def launch(
@@ -113,9 +114,3 @@ def check_size(name: str, shape: Shape) -> None:
     """No memory is this large, and refusing here keeps sizes within what allocators and kernels can count."""
     if math.prod(shape) * dtypes.SIZES[name] >= 2**48:
         raise MemoryError(f"an array of shape {shape} and type {name} is too large to allocate")
-
-
-def split_words(words: Sequence[Word | int]) -> tuple[list[int], list[tuple[int, int, int]]]:
-    """The words with zeros for the unknown ones, and a (position, slot, offset) for each of those."""
-    known = [0 if isinstance(word, Word) else word for word in words]
-    return known, [(position, *word) for position, word in enumerate(words) if isinstance(word, Word)]

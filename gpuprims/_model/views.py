@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .dtypes import SIZES
+from .sizes import larger
 
 Shape = tuple[int, ...]
 
@@ -104,6 +105,11 @@ class View(NamedTuple):
 
 
 Views = tuple[View, ...]
+
+
+def element_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
+    """Of a new array, as its library would choose them: an empty axis counts as one."""
+    return View.dense("uint8", tuple(larger(size, 1) for size in shape), 0, order).strides
 
 
 def stored_types(views: Views) -> tuple[str, ...]:

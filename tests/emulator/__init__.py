@@ -50,6 +50,7 @@ def _shrink(tuning):
     tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 6, 6, 700
     tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.TileShape(64, 3, 1 << 15), tuning.TileShape(96, 2, 1 << 15)
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
+    tuning.HOT_BINS, tuning.TAKING_THREADS, tuning.VALIDATING_BLOCKS = 32, 64, 3
     tuning.BIN_TABLE, tuning.BIN_WARPS, tuning.BIN_BATCH, tuning.BIN_CHUNKS = 128, 2, 2, 5
     tuning.NARROW_COLUMNS = 8
     tuning.LOWEST_NARROW_TILE = 2

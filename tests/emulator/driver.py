@@ -18,7 +18,7 @@ def _ignore(*_):
 
 
 initialize = set_context = synchronize = order = _ignore
-allocate, free = heap.allocate, heap.free
+allocate, allocate_pinned, free = heap.allocate, heap.allocate_pinned, heap.free
 
 
 def version():
@@ -87,11 +87,19 @@ def is_capturing(stream):
     return stream in capturing
 
 
-def make_launcher(function, launch, _overlap):
-    assert launch.tasks > 0
+def is_idle(_):
+    return True
 
-    def launcher(slots, _arrays, _stream):
-        words = (word if isinstance(word, int) else slots[word.slot] + word.offset for word in launch.words)
+
+def is_pinned(_):
+    return False
+
+
+def make_launcher(function, launch, _overlap):
+    def launcher(blocks, threads, _stream, *given):
+        assert blocks > 0
+        assert all(type(word) is int and -(2**63) <= word < 2**63 for word in given)
+        words = iter(given)
 
         def take(count):
             return tuple(itertools.islice(words, count))
@@ -103,6 +111,6 @@ def make_launcher(function, launch, _overlap):
                 return kind.kind(*map(argument, kind.fields))
             return [Column(access, take(access.words)) for access in kind]
 
-        scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], launch.tasks, launch.size)
+        scheduler.run(function, [argument(kind) for kind in launch.kernel.signature], blocks, threads)
 
     return launcher

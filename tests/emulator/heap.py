@@ -1,5 +1,6 @@
 """Emulated memory, which notices every access that a GPU would get away with."""
 
+import ctypes
 import itertools
 
 FIRST_ADDRESS = 1 << 60  # above any host address
@@ -14,7 +15,7 @@ class Block:
         self.data, self.written, self.shared = bytearray(size), bytearray(size), shared
 
 
-blocks = {}
+blocks, pinned = {}, {}
 limit = None  # bytes that may be allocated at once, if a test sets it
 _numbers = itertools.count(FIRST_ADDRESS >> 32)
 
@@ -27,12 +28,22 @@ def allocate(size, shared=False):
     return number << 32
 
 
+def allocate_pinned(size):
+    block = Block(size, shared=False)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(block.data))
+    pinned[address] = block
+    return address
+
+
 def free(address):
     del blocks[address >> 32]
 
 
 def locate(address, size, alignment=1, shared=False):
     block, offset = blocks.get(address >> 32), address & 0xFFFFFFFF
+    if block is None:
+        start = max((start for start in pinned if start <= address), default=0)
+        block, offset = pinned.get(start), address - start
     if block is None or offset + size > len(block.data):
         raise Fault(f"out of bounds: {size} bytes at {address:#x}")
     if offset % alignment:

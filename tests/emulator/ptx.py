@@ -245,6 +245,9 @@ def fence_before_bulk_copy():
     pass
 
 
+fence_for_host = fence_before_bulk_copy
+
+
 def bulk_store(target, source, size):
     assert size % 16 == 0
     getcurrent().in_flight.append((target, source, size, 16, False))
@@ -270,6 +273,8 @@ load_volatile_32, load_volatile_64 = (_atomic(size, lambda old: old) for size in
 compare_and_swap_32, compare_and_swap_64 = (_atomic(size, lambda old, a, b: b if old == a else old) for size in (4, 8))
 fetch_add_32, fetch_add_64 = (_atomic(size, lambda old, amount: old + amount) for size in (4, 8))
 flip_bits = _atomic(4, lambda old, mask: old ^ mask)
+swap_shared = _atomic(8, lambda old, new: new)
+set_bits = _atomic(8, lambda old, mask: old | mask)
 fetch_increment = _atomic(4, lambda old, limit: 0 if old >= limit else old + 1)
 fetch_decrement = _atomic(4, lambda old, limit: limit if old == 0 or old > limit else old - 1)
 

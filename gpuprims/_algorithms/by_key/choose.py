@@ -18,8 +18,9 @@ from .problem import RunTargets
 def reduce_runs(plan: Plan, problem: Problem, found: RunTargets) -> None:
     (keys,) = problem.keys
     if not keys.size:
-        for view in filter(None, (found.total, found.offsets)):
-            clear(plan, view)
+        clear(plan, *found.total)
+        if found.offsets:
+            clear(plan, found.offsets)
     elif len(problem.source[0].shape) > len(keys.shape):
         _reduce_features(plan, problem, found)
     else:

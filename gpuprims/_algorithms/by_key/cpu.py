@@ -156,7 +156,7 @@ def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
                 store(outputs.values, runs - 1, finish(state, keyed.row_length.size))
             at, starts_run = end, True
         if stop == keyed.size:
-            store(outputs.total, 0, (runs,))
+            store(outputs.total, 0, (runs, runs))
             if outputs.rows:
                 store(outputs.offsets, outputs.rows, (runs,))
 

@@ -104,7 +104,7 @@ def make_keyed_sum(keyed: KeyedConfig, compiler: Compiler) -> Callable:
                 if cuda.threadIdx.x == 0:
                     total = combine_counted(earlier, total) if tile.number else total
                     store(outputs.values, total[0] - 1, finish(total[1:], source.row_length.size))
-                    store(outputs.total, 0, total[:1])
+                    store(outputs.total, 0, (total[0], total[0]))
                     if outputs.rows:
                         store(outputs.offsets, outputs.rows, total[:1])
                 return

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..._model.operands import Operand, operand
 from ..._model.problem import Problem
-from ..._model.views import View
+from ..._model.views import View, Views
 
 
 class RunOutputs(NamedTuple):
@@ -19,9 +19,9 @@ class RunTargets(NamedTuple):
     """Beside the problem's `target`, which takes the values."""
 
     keys: View
-    total: View  # the number of runs
+    total: Views  # two places for the number of runs: for later kernels, and for the host
     offsets: View | None = None  # each row's first run, then the total
 
     def outputs(self, problem: Problem) -> RunOutputs:
-        keys, total, offsets = (operand((view,)) for view in (self.keys, self.total, self.offsets or self.total))
+        keys, total, offsets = operand((self.keys,)), operand(self.total), operand((self.offsets or self.total[0],))
         return RunOutputs(operand(problem.target), keys, total, offsets, problem.rows if self.offsets else 0)

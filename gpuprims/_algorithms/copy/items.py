@@ -1,55 +1,104 @@
-"""Copying items, and rows chosen by index."""
+"""Copying items, and rows chosen by index. A GPU's thread moves a group of 16 bytes at once."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
+from ... import _tuning as tuning
+from ..._model.dtypes import SIZES
 from ..._model.folds import Fold
-from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.operands import DENSE, Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.sizes import smaller
 from ..._model.views import View, Views
 from ..tasks import Task, run_tasks
 
 
+class CopyConfig(NamedTuple):
+    fold: Fold | None
+    group: int
+
+
+class Taken(NamedTuple):
+    indices: Operand
+    limit: Operand  # how many of them count
+    width: int  # items in a row
+    lanes: Divisor  # tasks that share a row
+    at_once: int  # rows; each task goes on to the row so many further on
+
+
+def _group(plan: Plan, target: Operand) -> int:
+    is_wide = plan.gpu and all(access.item_rank == DENSE for access in target.accesses)
+    return tuning.group_of_bytes(max(SIZES[access.type] for access in target.accesses), 16) if is_wide else 1
+
+
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
     """Broadcasts and casts. With a fold, the source holds initial values, and the target gets an empty row's result."""
-    source = tuple(view.broadcast(target[0].shape, "initial") for view in source)
-    task = Task(make_copy, fold if fold and fold.finish else None)
-    run_tasks(plan, task, target[0].size, 1, operand(source), operand(target))
+    source, size = tuple(view.broadcast(target[0].shape, "initial") for view in source), target[0].size
+    config = CopyConfig(fold if fold and fold.finish else None, _group(plan, operand(target)))
+    run_tasks(plan, Task(make_copy, config), -(-size // config.group), 1, operand(source), operand(target), size)
 
 
-def clear(plan: Plan, target: View) -> None:
-    copy(plan, (View.scalar(target.type),), (target,))
+def clear(plan: Plan, *targets: View) -> None:
+    copy(plan, tuple(View.scalar(view.type) for view in targets), targets)
 
 
 def take_rows(plan: Plan, source: Views, leading: int, indices: View, target: Views, count: View | None = None) -> None:
     """`target[j] = source[indices[j]]`, where the source's `leading` axes count as one. `count` limits j."""
-    ndim, width = len(source[0].shape), target[0].size // max(indices.size, 1)
-    rows = operand(source, range(leading), range(leading, ndim))
-    places = operand(target, [0], range(1, len(target[0].shape)))
-    limit = operand((count or View.number(indices.size),))
-    run_tasks(plan, Task(make_take), target[0].size, 1, rows, operand((indices,)), places, limit, divisor(width or 1))
+    if not target[0].size:
+        return
+    source, target = (tuple(view.as_bits() for view in views) for views in (source, target))
+    read = operand(source, range(leading, len(source[0].shape)), range(leading))
+    written, width = operand(target, range(1, len(target[0].shape)), [0]), target[0].size // indices.size
+    group = _group(plan, written) if width > 1 else 1
+    lanes = -(-width // group) if plan.gpu else 1
+    # With a count, most rows may be left out, and would each have cost idle threads.
+    at_once = smaller(indices.size, -(-tuning.TAKING_THREADS // lanes)) if plan.gpu and count else indices.size
+    taken = Taken(operand((indices,)), operand((count or View.number(indices.size),)), width, divisor(lanes), at_once)
+    run_tasks(plan, Task(make_take, group), at_once * lanes, width, read, written, taken)
 
 
-def make_copy(fold: Fold | None, compiler: Compiler) -> Callable:
+def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
     from ..._device.folds import compile_fold
-    from ..._device.memory import load, store
+    from ..._device.memory import make_load_group, make_repeat, shifted, store_group
 
-    finish = compile_fold(fold, compiler).finish if fold else compiler.jit(lambda item, count: item)
-
-    @compiler.jit
-    def copy_item(index: int, source: Operand, target: Operand) -> None:
-        store(target, index, finish(load(source, index), 0))
-
-    return copy_item
-
-
-def make_take(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, move
+    fold, group = config
+    load_group, repeat = make_load_group(group), make_repeat(group)
 
     @compiler.jit
-    def take(task: int, source: Operand, indices: Operand, target: Operand, limit: Operand, width: Divisor) -> None:
-        place, feature = divide(task, width)
-        if place < load(limit, 0)[0]:
-            move(at_row(target, feature), place, at_row(source, feature), load(indices, place)[0])
+    def copy_group(task: int, source: Operand, target: Operand, size: int) -> None:
+        first = task * group
+        store_group(target, first, size - first, load_group(source, first, size - first))
+
+    if not fold:
+        return copy_group
+    finish = compile_fold(fold, compiler).finish
+
+    @compiler.jit
+    def finish_group(task: int, source: Operand, target: Operand, size: int) -> None:
+        first = task * group
+        items = load_group(source, first, size - first)
+        results = repeat(finish(items[0], 0))
+        for k in range(group):
+            results = shifted(results, finish(items[k], 0) if first + k < size else results[0])
+        store_group(target, first, size - first, results)
+
+    return finish_group
+
+
+def make_take(group: int, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_load_group, store_group
+
+    load_group = make_load_group(group)
+
+    @compiler.jit
+    def take(task: int, source: Operand, target: Operand, taken: Taken) -> None:
+        (place, lane), (limit,) = divide(task, taken.lanes), load(taken.limit, 0)
+        while place < limit:
+            read, written, first = at_row(source, load(taken.indices, place)[0]), at_row(target, place), lane * group
+            while first < taken.width:
+                store_group(written, first, taken.width - first, load_group(read, first, taken.width - first))
+                first += taken.lanes.size * group
+            place += taken.at_once
 
     return take

@@ -14,6 +14,7 @@ from ..._model.functions import Function
 from ..._model.operands import DENSE, Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.sizes import smaller
 from ..._model.views import View, Views
 from ..scan.totals import running_total
 from ..tasks import Task, run_tasks
@@ -55,7 +56,7 @@ def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
     (ends,) = plan.temporary(("int64",), (count,))
     running_total(plan, described, ends, count=_make_count_pieces(bits))
 
-    most = min((target.size >> bits) + 2 * count, count * ((source.size >> bits) + 2))
+    most = smaller((target.size >> bits) + 2 * count, count * ((source.size >> bits) + 2))
     (hints,) = plan.temporary(("int64",), ((most >> tuning.HINT_BITS) + 2,))
     pieces = Pieces(operand((ends,)), operand((hints,)), count)
     run_tasks(plan, Task(make_hint), hints.size, 32, pieces)

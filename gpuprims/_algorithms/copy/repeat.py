@@ -10,6 +10,7 @@ from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..scan.totals import running_total
 from ..tasks import Task, run_tasks
+from .items import copy
 
 
 class Repeats(NamedTuple):
@@ -19,38 +20,49 @@ class Repeats(NamedTuple):
     width: Divisor
 
 
+def repeat_evenly(plan: Plan, source: View, times: int, target: View) -> None:
+    """With one count for all, it is a copy that broadcasts along a new axis."""
+    spread = View.dense(target.type, (source.shape[0], times, *source.shape[1:]), target.address)
+    copy(plan, (source.with_axes([1]).as_bits(),), (spread.as_bits(),))
+
+
 def repeat_rows(plan: Plan, source: View, counts: View, target: View) -> None:
     if not (source.size and target.size):
         return
     (ends,), features = plan.temporary(("int64",), source.shape[:1]), range(1, len(source.shape))
     running_total(plan, (counts,), ends)
     rows, width = target.shape[0], target.size // target.shape[0]
-    arrays = operand((source,), [0], features), operand((target,), [0], features)
+    arrays = (operand((view.as_bits(),), [0], features) for view in (source, target))
     repeats, stretch = Repeats(operand((ends,)), ends.size, rows, divisor(width)), tuning.REPEAT_STRETCH
     run_tasks(plan, Task(make_repeat_rows), -(-rows // stretch) * width, stretch, *arrays, repeats)
 
 
 def make_repeat_rows(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, move
+    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store_group
     from ..._device.searches import make_find_owner
 
     find_owner, span = make_find_owner(compiler.jit), tuning.REPEAT_STRETCH
+    repeat = make_repeat(span)
+
+    @compiler.jit
+    def gallop(low: int, last: int, ends: Operand, position: int) -> int:
+        """The owner of `position`, which is seldom more than a row or two from `low`."""
+        high, step = low, 1
+        while high < last and load(ends, high)[0] <= position:
+            low, high, step = high + 1, min(high + step, last), 2 * step
+        return find_owner(low, high, ends, position)
 
     @compiler.jit
     def repeat_stretch(task: int, source: Operand, target: Operand, repeats: Repeats) -> None:
         stretch, feature = divide(task, repeats.width)
-        source, target, ends, last = (
-            at_row(source, feature),
-            at_row(target, feature),
-            repeats.ends,
-            repeats.source_rows - 1,
-        )
-        at, stop = stretch * span, min(stretch * span + span, repeats.target_rows)
-        row = find_owner(0, last, ends, at)
-        while at < stop:
-            if row < last and load(ends, row)[0] <= at:
-                row = row + 1 if load(ends, row + 1)[0] > at else find_owner(row + 1, last, ends, at)
-            move(target, at, source, row)
-            at += 1
+        source, ends, last, first = at_row(source, feature), repeats.ends, repeats.source_rows - 1, stretch * span
+        row = find_owner(0, last, ends, first)
+        items, (end,) = repeat(load(source, row)), load(ends, row)
+        for k in range(span):
+            if (end <= first + k) & (row < last):
+                row = gallop(row + 1, last, ends, first + k)
+                (end,) = load(ends, row)
+            items = shifted(items, load(source, row))
+        store_group(at_row(target, feature), first, repeats.target_rows - first, items)
 
     return repeat_stretch

@@ -17,6 +17,7 @@ from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.sizes import larger, smaller
 from ..reduce.choose import reduce
 from .problem import Grouping
 
@@ -45,10 +46,10 @@ def suits(grouping: Grouping) -> bool:
 def sum_groups(plan: Plan, grouping: Grouping) -> None:
     ids, groups, fold, source, target, initial = grouping
     group_bits = (groups - 1).bit_length()
-    table = min(max(32 << group_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE)
+    table = int(min(max(32 << group_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE))
     warps = max(tuning.BIN_WARPS * table // tuning.BIN_TABLE, 2)
-    copy_bits, batch = min(table.bit_length() - 1 - group_bits, 5), 32 * warps * tuning.BIN_BATCH
-    chunk = max(ids.size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
+    copy_bits, batch = smaller(table.bit_length() - 1 - group_bits, 5), 32 * warps * tuning.BIN_BATCH
+    chunk = larger(ids.size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
     chunks = -(-ids.size // chunk)
     partials = plan.temporary(("float64", "bool"), (chunks, groups))
     arguments = operand((ids, *source)), operand(partials), Binned(ids.size, chunk, groups, copy_bits)

@@ -10,6 +10,7 @@ from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.sizes import smaller
 from ..._model.tiles import INDEPENDENT, TileConfig
 from ..levels import Chunks, RowResults, cut_level, row_results
 from ..tiling import tile_config
@@ -30,7 +31,7 @@ def reduce(plan: Plan, problem: Problem) -> None:
 def _even_chunk(length: int, capacity: int) -> int:
     """Chunks of equal size, in whole 128-byte lines, so that no row ends in a nearly empty block."""
     chunks = -(-length // capacity)
-    return min(-(-length // (128 * chunks)) * 128, capacity)
+    return smaller(-(-length // (128 * chunks)) * 128, capacity)
 
 
 def make_reduce_level(config: TileConfig, compiler: Compiler) -> Callable:

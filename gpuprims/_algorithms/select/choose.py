@@ -8,14 +8,14 @@ from .problem import Selection
 
 
 def select(plan: Plan, selection: Selection) -> None:
-    if selection.tested.size:
+    if selection.target.size:
         (single_pass if plan.gpu else cpu).select(plan, selection)
-    else:
-        clear(plan, selection.total)
+    elif selection.total:
+        clear(plan, *selection.total)
 
 
 def select_rows(plan: Plan, selection: Selection) -> None:
     """Selects the rows' numbers, and then fetches them."""
-    (rows,) = plan.temporary(("int64",), selection.tested.shape)
-    select(plan, selection._replace(source=View.positions("int64", rows.shape), target=rows))
-    take_rows(plan, (selection.source,), 1, rows, (selection.target,), selection.total)
+    (rows,) = plan.temporary(("int64",), selection.target.shape[:1])
+    select(plan, selection._replace(source=View.positions("int64", selection.tested.shape), target=rows))
+    take_rows(plan, (selection.source,), 1, rows, (selection.target,), *selection.total[:1])

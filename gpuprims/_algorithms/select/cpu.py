@@ -26,7 +26,7 @@ def select(plan: Plan, selection: Selection) -> None:
     if chunks > 1:
         running_total(plan, (ends,), ends)
     plan.launch(make_copy_kept, *launch, selection.arguments(), operand((ends,)))
-    copy(plan, (ends.sliced(0, chunks - 1, 1).transposed([]),), (selection.total,))
+    copy(plan, (ends.sliced(0, chunks - 1, 1).transposed([]),) * 2, selection.total)
 
 
 def make_count_kept(test: Test, compiler: Compiler) -> Callable:

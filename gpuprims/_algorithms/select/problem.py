@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ..._model.functions import Function
-from ..._model.operands import Operand, operand
-from ..._model.views import View
+from ..._model.operands import Operand, operand, unused
+from ..._model.views import View, Views
 
 IS_NONZERO = Function.of(lambda value: value != 0)
 
@@ -15,6 +15,7 @@ class Selected(NamedTuple):
     target: Operand
     total: Operand
     size: int
+    room: int  # in the target
 
 
 class Selection(NamedTuple):
@@ -23,11 +24,10 @@ class Selection(NamedTuple):
     tested: View
     source: View
     target: View
-    total: View
+    total: Views  # two places for how many are kept, or none if the target has just that length
     keep: Function = IS_NONZERO
 
     def arguments(self) -> Selected:
-        tested, source, target, total = (
-            operand((view,)) for view in (self.tested, self.source, self.target, self.total)
-        )
-        return Selected(tested, source, target, total, self.tested.size)
+        tested, source, target = (operand((view,)) for view in (self.tested, self.source, self.target))
+        total = operand(self.total) if self.total else unused(("int64", "int64"))
+        return Selected(tested, source, target, total, self.tested.size, self.target.size)

@@ -23,15 +23,17 @@ class SelectConfig(NamedTuple):
     tile: TileConfig
     keep: Function
     tests_itself: bool  # then one tile serves as both the tested items and the source
+    gives_positions: bool  # then there is no source, and a tile packs the kept items' places in it
 
 
 def select(plan: Plan, selection: Selection) -> None:
     tested, source = selection.tested, selection.source
     tests_itself, counting = source == tested.as_bits(), fold_of("add", (counter_type(tested.size),))
+    source = source._replace(type="uint16") if source.counting else source
     staged = Problem(counting, Axes((), ()), () if tests_itself else (source,), (), (), keys=(tested,))
     config = replace(tile_config(plan, "select", staged), results=(source.type,))
     blocks, status = persistent_blocks(plan, config, "select", -(-tested.size // config.capacity), counting.state)
-    specialised = SelectConfig(config, selection.keep, tests_itself)
+    specialised = SelectConfig(config, selection.keep, tests_itself, source.counting)
     plan.launch(make_select, specialised, blocks, config.threads, selection.arguments(), status)
 
 
@@ -40,19 +42,14 @@ def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
     from ..._device.checks import checked_predicate
     from ..._device.folds import compile_fold
     from ..._device.lookback import make_look_back
-    from ..._device.memory import load, move, store
+    from ..._device.memory import address_of, load, move, store
     from ..._device.ptx import count_bits, cuda, device, i32, lowest_bit, make_retyped, make_shared, opaque
     from ..._device.staging import make_await_fetches, make_claim, make_fetch
     from ..._device.tile import make_pack, make_share
 
-    config, tests_itself = specialised.tile, specialised.tests_itself
-    threads, items, capacity, window, room = (
-        config.threads,
-        config.items,
-        config.capacity,
-        config.window,
-        config.parking,
-    )
+    config, _, tests_itself, gives_positions = specialised
+    threads, items, capacity = config.threads, config.items, config.capacity
+    window, room, shared_places = config.window, config.parking, make_shared(config.results, capacity)
     keep, counting = checked_predicate(compiler, specialised.keep, config.key), compile_fold(config.fold, compiler)
     claim, await_fetches = make_claim(config), make_await_fetches(config)
     fetch_tested, fetch_source = make_fetch(config), make_fetch(config)
@@ -70,11 +67,25 @@ def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
         return chosen
 
     @device
-    def write_kept(status: TileStatus, window: int, number: int, kept: int, packed: Operand, target: Operand) -> int:
+    def collect(packed: Operand, rank: int, values: Operand, first: int, chosen: int) -> None:
+        """Puts a thread's chosen items, or their places, into other shared memory from `rank` on."""
+        while chosen:
+            if gives_positions:
+                store(packed, rank, (first + lowest_bit(chosen),))
+            else:
+                move(packed, rank, values, first + lowest_bit(chosen))
+            chosen, rank = chosen & chosen - 1, i32(rank + 1)
+
+    @device
+    def write_kept(status: TileStatus, window: int, number: int, kept: int, packed: Operand, arrays: Selected) -> int:
         """Returns how many were kept up to the end of this tile."""
         (earlier,), at = look_back(status, number, window), cuda.threadIdx.x
-        while at < kept:
-            move(target, earlier + at, packed, at)
+        fitting = i32(max(min(kept, arrays.room - earlier), 0))  # all, unless the mask has changed since it was counted
+        while at < fitting:
+            if gives_positions:
+                store(arrays.target, earlier + at, (number * capacity + load(packed, at)[0],))
+            else:
+                move(arrays.target, earlier + at, packed, at)
             at = i32(at + threads)
         return earlier + kept
 
@@ -88,7 +99,10 @@ def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
             begin, turn = min(number * capacity, arrays.size), i32(turn + 1)
             size = i32(min(capacity, arrays.size - begin))
             tested = fetch_tested(arrays.tested, begin, size, arrival, 0)
-            values = as_bits(tested) if tests_itself else fetch_source(arrays.source, begin, size, arrival, 0)
+            if gives_positions:
+                values = shared_places()
+            else:
+                values = as_bits(tested) if tests_itself else fetch_source(arrays.source, begin, size, arrival, 0)
             await_fetches(arrival)
 
             # Count what it keeps, and publish that. By now the tiles before the parked one have published too.
@@ -99,23 +113,25 @@ def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
             rank = i32(rank if thread else 0)
             publish(status, number, (kept,))
             if parked:
-                write_kept(status, i32(1), parked_tile, parked, corner, arrays.target)
+                write_kept(status, i32(1), parked_tile, parked, corner, arrays)
             if number > last_tile:
                 return
 
             # Park a few items, or pack many and write them at once.
             if kept <= room and number < last_tile:
                 cuda.syncthreads()
-                while chosen:
-                    move(corner, rank, values, first + lowest_bit(chosen))
-                    chosen, rank = chosen & chosen - 1, i32(rank + 1)
+                collect(corner, rank, values, first, chosen)
                 parked_tile, parked = i32(number), i32(kept)
                 continue
-            pack(values, first, chosen, rank)
-            so_far, parked = write_kept(status, i32(window), i32(number), i32(kept), values, arrays.target), i32(0)
+            if gives_positions:
+                collect(values, rank, values, first, chosen)
+                cuda.syncthreads()  # as in `pack`: the look-back's shared memory may still be in use
+            else:
+                pack(values, first, chosen, rank)
+            so_far, parked = write_kept(status, i32(window), i32(number), i32(kept), values, arrays), i32(0)
             if number == last_tile:
-                if thread == 0:
-                    store(arrays.total, 0, (so_far,))
+                if (thread == 0) & (address_of(arrays.total) != 0):
+                    store(arrays.total, 0, (so_far, so_far))
                 return
 
     return select_items

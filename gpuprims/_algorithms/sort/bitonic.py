@@ -42,10 +42,15 @@ def _make_exchange(is_after: Callable) -> Callable:
         return (y, x) if is_after(x, y) != (downward != 0) else (x, y)
 
     @device
-    def exchange(entries: Operand, low_bit: int, stages: int, direction: int) -> None:
-        """Compares across bits `low_bit + stages - 1` down to `low_bit`. Places with the `direction` bit descend."""
+    def exchange(entries: Operand, low_bit: int, stages: int, direction: int, runs_in_row: int, length: int) -> None:
+        """Compares across bits `low_bit + stages - 1` down to `low_bit`. Places with the `direction` bit descend.
+
+        The bits `runs_in_row` of a place say where its run starts. One that starts past `length` is all padding.
+        """
         thread = cuda.threadIdx.x
         base, step = i32((thread >> low_bit << low_bit + 3) | (thread & ((1 << low_bit) - 1))), i32(1 << low_bit)
+        if base & runs_in_row >= length:
+            return
         at, gap = i32(base + (base >> 3)), i32(step + (step >> 3))  # one place in nine is padding, for the banks
         a, b, c, d = (
             load(entries, at),
@@ -129,9 +134,9 @@ def make_sort_rows(config: NetworkConfig, compiler: Compiler) -> Callable:
         while level <= row_bits:
             direction = i32(1 << level if level < row_bits else 0)
             low_bit = i32(3 * ((level - 1) * 11 >> 5))  # * 11 >> 5 is // 3 for numbers under 32, without a division
-            stages = i32(level - low_bit)
+            stages, runs_in_row = i32(level - low_bit), i32((1 << row_bits) - (1 << level))
             while low_bit >= 0:
-                exchange(entries, low_bit, stages, direction)
+                exchange(entries, low_bit, stages, direction, runs_in_row, length)
                 cuda.syncthreads()
                 low_bit, stages = i32(low_bit - 3), i32(3)
             level = i32(level + 1)

@@ -55,4 +55,4 @@ def unique(plan: Plan, x: View, found: RunTargets, counts: View | None, inverse:
     ones = (View.number(1, ordered.shape),)
     reduce_runs(plan, Problem(fold_of("add", ("int64",)), Axes((), (0,)), ones, lengths, (), keys=(ordered,)), found)
     if inverse:
-        lower_bounds(plan, found.keys.as_bits(), x.as_bits(), inverse, x.type, sorting.order, found.total)
+        lower_bounds(plan, found.keys.as_bits(), x.as_bits(), inverse, x.type, sorting.order, found.total[0])

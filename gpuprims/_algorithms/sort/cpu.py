@@ -12,8 +12,9 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     grid = sorting.key, sorting.row_count, 4 * sorting.length
     if sorting.length <= tuning.CPU_LONGEST_COUNTED:
         return plan.launch(make_sort_short, *grid, sorting.arguments())
-    for shift, step in sorting.passes(plan, tuning.CPU_DIGIT_BITS):
-        plan.launch(make_radix_pass, *grid, step.arguments(), shift)
+    passes = int(-(-sorting.bits // tuning.CPU_DIGIT_BITS))
+    for number, step in enumerate(sorting.passes(passes, sorting.spare(plan, passes), sorting.target)):
+        plan.launch(make_radix_pass, *grid, step.arguments(), number * tuning.CPU_DIGIT_BITS)
 
 
 def make_sort_short(key: str, compiler: Compiler) -> Callable:

@@ -1,6 +1,7 @@
 """A sort as the planner and as the kernels see it, and the integers by which keys are ordered."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -71,15 +72,16 @@ class Sorting:
         )
         return SortedRows(keys, source, target, self.row_count, self.length, self.order)
 
-    def passes(self, plan: Plan, digit_bits: int) -> Iterator[tuple[int, "Sorting"]]:
-        """For each digit from the lowest, its shift and the arrays between which that pass moves the items."""
-        shifts, source = range(0, max(self.bits, 1), digit_bits), self.source
-        types = tuple(view.type for view in self.target)
-        spare = plan.temporary(types, source[0].shape, [*self.rows, *self.along]) if len(shifts) > 1 else ()
-        for shift in shifts:
-            target = spare if (shifts[-1] - shift) // digit_bits % 2 else self.target
-            yield shift, replace(self, source=source, target=target)
-            source = target
+    def spare(self, plan: Plan, passes: int) -> Views:
+        """The arrays with which the target takes turns, in a sort of so many passes."""
+        if passes == 1:
+            return self.target
+        return plan.temporary(tuple(view.type for view in self.target), self.source[0].shape, [*self.rows, *self.along])
+
+    def passes(self, count: int, spare: Views, last: Views) -> list["Sorting"]:
+        """The arrays between which each pass moves the items."""
+        targets = [spare if (count - number) % 2 == 0 else last for number in range(count)]
+        return [replace(self, source=a, target=b) for a, b in itertools.pairwise([self.source, *targets])]
 
 
 def make_carried(key: str, jit: Callable) -> Callable:

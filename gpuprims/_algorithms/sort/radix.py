@@ -1,12 +1,13 @@
 """Sorting long rows by a one-sweep radix sort.
 
-One launch counts every digit of every key. Then each pass reads and writes the items once: a tile ranks its keys by
-one digit, learns from earlier tiles how many of each digit they had, and writes each digit's items as one stretch.
-Counts are exact, so unlike sums of floats they can take the quickest way back, along a chain, with a thread for each
-digit.
+One launch counts every digit of every key (`digits.py`). Then each pass reads and writes the items once: a tile ranks
+its keys by one digit, learns from earlier tiles how many of each digit they had, and writes each digit's items as one
+stretch. Counts are exact, so unlike sums of floats they can take the quickest way back, along a chain, with a thread
+for each digit.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
@@ -16,7 +17,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.tiles import TICKET_BYTES
 from ..copy.items import clear
-from ..scan.totals import running_total
+from .digits import SUMMARY_WORDS, Digits, count_digits, make_find_turn
 from .problem import Order, SortedRows, Sorting, make_carried, make_rank
 
 # A status word is a count, whether it includes all earlier tiles, and the pass's number, which spares clearing it.
@@ -32,88 +33,56 @@ class Chain(NamedTuple):
     tickets: Any  # the counter's address
 
 
-class CountConfig(NamedTuple):
-    key: str
-    digit_bits: int
-    width: int
-    passes: int
+class Starts(NamedTuple):
+    """What the counting found."""
+
+    table: Operand  # for each row, pass and digit, how many keys have a lower digit
+    summary: Operand
 
 
 class PassConfig(NamedTuple):
-    key: str
+    digits: Digits
     types: Types  # of the keys and what follows them
     threads: int  # at least one for each digit
-    digit_bits: int
-    width: int  # of those, the bits in use
     items: int  # for each thread
     blocks: int  # that registers must leave room for on a multiprocessor
 
 
-def _pass_config(plan: Plan, sorting: Sorting) -> PassConfig:
-    bits, types = tuning.DIGIT_BITS, tuple(view.type for view in sorting.target)
-    width = max(-(-sorting.bits // -(-sorting.bits // bits)), min(tuning.NARROWEST_DIGIT, bits))
-    is_roomy = plan.chip.shared_bytes >= tuning.ROOMY_SHARED_BYTES
+def _pass_config(plan: Plan, sorting: Sorting, digits: Digits) -> PassConfig:
+    types, is_roomy = tuple(view.type for view in sorting.target), plan.chip.shared_bytes >= tuning.ROOMY_SHARED_BYTES
     shape = tuning.WIDE_SORT_SHAPE if is_roomy and size_of(types) > 4 else tuning.SORT_SHAPE
     items = min(shape.max_bytes // (shape.threads * size_of(types)), shape.max_items)
-    return PassConfig(sorting.key, types, shape.threads, bits, width, items, shape.blocks if is_roomy else 1)
+    return PassConfig(digits, types, shape.threads, items, shape.blocks if is_roomy else 1)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
-    config = _pass_config(plan, sorting)
-    bits, width, capacity = config.digit_bits, config.width, config.threads * config.items
-    passes, rows = list(sorting.passes(plan, width)), sorting.row_count
+    bits, key_bits, rows = tuning.DIGIT_BITS, int(sorting.bits), sorting.row_count
+    width = max(-(-key_bits // -(-key_bits // bits)), min(tuning.NARROWEST_DIGIT, bits))
+    passes = -(-key_bits // width)
+    spare = sorting.spare(plan, passes)
+    # A pass can write to either array only if the two are laid out alike.
+    layouts = {replace(sorting, target=views).arguments().target.accesses for views in (spare, sorting.target)}
+    digits = Digits(sorting.key, bits, width, passes, skips=sorting.key in tuning.SKIPPING_KEYS and len(layouts) == 1)
+    config = _pass_config(plan, sorting, digits)
+    capacity = config.threads * config.items
     tiles = -(-sorting.length // capacity)
-    (counts,), (status,) = (plan.temporary(("int64",), (rows, each, 1 << bits)) for each in (len(passes), tiles))
-    for view in (counts, status):
-        clear(plan, view)
 
-    chunks = -(-sorting.length // tuning.COUNTING_CHUNK)
-    counting = CountConfig(sorting.key, bits, width, len(passes))
-    arguments = sorting.arguments().keys, operand((counts,)), sorting.length, divisor(chunks), sorting.order
-    plan.launch(make_count_digits, counting, rows * chunks, 1 << bits, *arguments)
-    running_total(plan, (counts,), counts, exclusive=True)
+    # One launch clears the table of starts, the status words and the summary.
+    sizes = rows * passes << bits, rows * tiles << bits, SUMMARY_WORDS
+    (cleared,) = plan.temporary(("int64",), (sum(sizes),))
+    table, status, summary = (cleared.sliced(0, sum(sizes[:k]), sizes[k]) for k in range(3))
+    clear(plan, cleared)
+    count_digits(plan, sorting, digits, table, summary)
 
-    for number, (shift, step) in enumerate(passes):
-        starts, (tickets, _) = operand((counts.sliced(1, number, 1),), [2], [0]), plan.status(TICKET_BYTES)
+    planned = sorting.passes(passes, spare, sorting.target)
+    swapped = sorting.passes(passes, sorting.target, spare) if digits.skips else planned
+    starts, (tickets, _) = Starts(operand((table,)), operand((summary,))), plan.status(TICKET_BYTES)
+    for number, (step, other) in enumerate(zip(planned, swapped, strict=True)):
         chain = Chain(operand((status,)), number + 1 << _PASS_SHIFT, divisor(tiles), tickets)
-        grid, tile_bytes = (rows * tiles, config.threads), capacity * size_of(config.types)
-        plan.launch(make_pass, config, *grid, step.arguments(), shift, starts, chain, shared=tile_bytes)
-
-
-def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store
-    from ..._device.ptx import add_atomically, cuda, device, make_shared
-
-    key, bits, width, passes = config
-    mask = (1 << width) - 1
-    digits, span = 1 << bits, tuning.COUNTING_CHUNK
-    rank = device(make_rank(key))
-    shared = make_shared(("int32",), passes << bits)
-    repeat = make_repeat(8)
-
-    @cuda.jit(launch_bounds=(digits, 1))
-    def count_digits(keys: Operand, counts: Operand, length: int, chunks: Divisor, order: Order) -> None:
-        thread, tally, (row, chunk) = cuda.threadIdx.x, shared(), divide(cuda.blockIdx.x, chunks)
-        for place in range(passes):
-            store(tally, place * digits + thread, (0,))
-        cuda.syncthreads()
-
-        keys, at, stop = at_row(keys, row), chunk * span + thread, min((chunk + 1) * span, length)
-        while at < stop:
-            held = repeat(load(keys, at))
-            for k in range(8):
-                held = shifted(held, load(keys, min(at + k * digits, stop - 1)))
-            for k in range(8):
-                if at + k * digits < stop:
-                    for place in range(passes):
-                        add_atomically(tally, place * digits + (rank(held[k][0], order) >> place * width & mask), (1,))
-            at += 8 * digits
-        cuda.syncthreads()
-
-        for place in range(passes):
-            add_atomically(counts, (row * passes + place) * digits + thread, load(tally, place * digits + thread))
-
-    return count_digits
+        arguments = step.arguments(), other.arguments(), number, starts, chain
+        plan.launch(
+            make_pass, config, rows * tiles, config.threads, *arguments, shared=capacity * size_of(config.types)
+        )
 
 
 def _make_count_earlier(digits: int) -> Callable:
@@ -144,32 +113,49 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
     from ..._device.memory import address_of, at_row, divide, load, make_repeat, move, shifted, store
     from ..._device.ptx import advanced, count_bits, cuda, device, i32, make_shared
 
-    digits, threads, items, warps = 1 << config.digit_bits, config.threads, config.items, config.threads // 32
-    capacity, rank, repeat = threads * items, device(make_rank(config.key)), make_repeat(items)
+    key, table_bits, width, passes, skips = config.digits
+    digits, threads, items, warps = 1 << table_bits, config.threads, config.items, config.threads // 32
+    capacity, rank, repeat = threads * items, device(make_rank(key)), make_repeat(items)
     shared_tile, shared_ticket = ptx.make_large_shared(config.types, capacity), make_shared(("int32",), 1)
+    shared_turn, find_turn = make_shared(("int32",) * 3, 1), make_find_turn(config.digits)
     shared_counters, shared_bases = make_shared(("uint16",), warps * digits), make_shared(("int64",), digits)
-    mask, carried = (1 << config.width) - 1, make_carried(config.key, device)
+    mask, carried = (1 << width) - 1, make_carried(key, device)
     add = device(lambda a, b: (i32(a[0] + b[0]),))
     block_scan = make_block_scan(add, ("int32",), threads)
-    same_lanes, count_earlier = ptx.make_same_lanes(config.width), _make_count_earlier(digits)
+    same_lanes, count_earlier = ptx.make_same_lanes(width), _make_count_earlier(digits)
     place_of = device(lambda counters, ranked: i32(load(counters, ranked & 0xFFFF)[0] + (ranked >> 16)))
 
     @device
     def write(target: Operand, tile: Operand, bases: Operand, at: int, shift: int, order: Order) -> None:
         move(target, load(bases, rank(load(tile, at)[0], order) >> shift & mask)[0] + at, tile, at)
 
+    @device
+    def start_of(table: Operand, first: int, digit: int, twist: int, length: int) -> int:
+        """With a twist, the upper half of the table comes before the lower."""
+        (start,), (lower_half,) = load(table, first + (digit ^ twist)), load(table, first + twist)
+        return start - lower_half + (length if digit & twist else 0)
+
     @cuda.jit(launch_bounds=(threads, config.blocks))
-    def radix_pass(rows: SortedRows, shift: int, starts: Operand, chain: Chain) -> None:
+    def radix_pass(rows: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
         thread, length, order, stamp = cuda.threadIdx.x, rows.length, rows.order, chain.stamp
         tile, ticket, counters, bases = shared_tile(), shared_ticket(), shared_counters(), shared_bases()
+        turn, which, twist = shared_turn(), i32(pass_number), i32(0)
 
         # Take a tile by ticket, so that every earlier one has a running block.
         if thread == 0:
             store(ticket, 0, (ptx.take_ticket(chain.tickets, cuda.gridDim.x - 1),))
+        if skips:
+            if thread == 32:
+                store(turn, 0, find_turn(starts.summary, pass_number))
         for k in range(digits // 32):
             store(counters, k * threads + thread, (0,))
         cuda.syncthreads()
-        (number,) = load(ticket, 0)
+        if skips:
+            which, is_swapped, twist = load(turn, 0)
+            if which < 0:
+                return
+            rows, order = swapped if is_swapped else rows, Order(order.flip ^ twist << which * width, order.limit)
+        (number,), shift = load(ticket, 0), i32(which * width)
         row, place = divide(number, chain.tiles)
         keys, source, target = at_row(rows.keys, row), at_row(rows.source, row), at_row(rows.target, row)
         begin, count = place * capacity, i32(min(capacity, length - place * capacity))
@@ -227,7 +213,8 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
                     store(tile, place_of(own_counters, held[k]), carried(load(source, begin + first + 32 * k), order))
         if has_digit:
             earlier = count_earlier(slot, stamp, total) if place else 0
-            store(bases, thread, (load(at_row(starts, row), thread)[0] + earlier - start,))
+            earlier += start_of(starts.table, (row * passes + which) * digits, thread, twist, length)
+            store(bases, thread, (earlier - start,))
         cuda.syncthreads()
 
         # Write the stretches out.

@@ -2,13 +2,23 @@
 
 import contextlib
 import ctypes
+from typing import Any
 
 import numpy as np
 
-from ..._model.plan import WORKSPACE, Plan
+from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from ..protocol import AllocateWorkspace, Execute
-from .runtime import Loop
+from ..protocol import MAILBOX_WORDS, Allocator, GraphMemory, Prepared
+from .runtime import make_launcher
+
+_Mailbox = ctypes.c_int64 * MAILBOX_WORDS
+
+
+def _scratch(workspace_bytes: int, *_: Any) -> tuple:
+    if not workspace_bytes:
+        return None, None, 0, 0, 0
+    workspace: Any = np.empty(workspace_bytes, np.uint8)
+    return workspace, None, ctypes.addressof(ctypes.c_char.from_buffer(workspace)), 0, 0
 
 
 class Cpu:
@@ -25,20 +35,15 @@ class Cpu:
     def activated(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
-    def prepare(self, plan: Plan, allocate_workspace: AllocateWorkspace) -> Execute:
-        loops, size = [Loop(launch) for launch in plan.launches], plan.workspace
+    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
+        return Prepared([make_launcher(launch) for launch in plan.launches], _scratch)
 
-        def execute(slots: list, arrays: list, _: int) -> None:
-            if size:
-                arrays[WORKSPACE] = np.empty(-(-size // 16), np.complex128)  # for its alignment
-                slots[WORKSPACE] = arrays[WORKSPACE].ctypes.data
-            for loop in loops:
-                loop(slots, arrays)
+    def open_mailbox(self, stream: int) -> tuple[Any, int]:
+        mailbox = _Mailbox()
+        return mailbox, ctypes.addressof(mailbox)
 
-        return execute
-
-    def read_numbers(self, address: int, count: int, stream: int) -> list[int]:
-        return list((ctypes.c_int64 * count).from_address(address))
+    def read_mailbox(self, mailbox: Any, count: int, stream: int) -> list[int]:
+        return mailbox[:count]
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:
         ctypes.memmove(target, source, size)

@@ -5,18 +5,21 @@ import functools
 import itertools
 import json
 import os
+import struct
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from ... import _tuning as tuning
-from ..._model.plan import Kernel, Launch, split_words
+from ..._model.plan import Kernel, Launch
 from .. import cache
+from ..protocol import Launcher
 
 # Numba's calling convention: a status, from places for the result and the exception, then the arguments.
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
+_UNREAD = (ctypes.c_void_p * 2)()
 
 _pool = functools.cache(lambda: ThreadPoolExecutor(thread_name_prefix="gpuprims"))
 
@@ -70,33 +73,40 @@ def _load(kernel: Kernel) -> Callable:
     return loop
 
 
-class Loop:
-    """A launch, ready to run. Tasks are independent, so the result is the same however they are shared out."""
+def make_launcher(launch: Launch) -> Launcher:
+    """Tasks are independent, so the result is the same however they are shared out."""
+    loop, pack = _load(launch.kernel), struct.Struct(f"{len(launch.words)}q").pack
 
-    def __init__(self, launch: Launch) -> None:
-        self._loop = _load(launch.kernel)
-        self._tasks = launch.tasks
-        self._shares = min(launch.tasks, launch.tasks * launch.size // tuning.CPU_ITEMS_PER_THREAD)
-        known, self._unknown = split_words(launch.words)
-        self._words = (ctypes.c_int64 * len(known))(*known)
-
-    def __call__(self, slots: list[int], arrays: list) -> None:
-        words = type(self._words).from_buffer_copy(self._words)
-        for position, slot, offset in self._unknown:
-            words[position] = slots[slot] + offset
-        threads = min(self._shares, thread_count()) if self._shares > 1 else 1
-        bounds = [self._tasks * share // threads for share in range(threads + 1)]
-        helpers, statuses = [], []
-        for first, stop in itertools.pairwise(bounds[1:]):
-            try:
-                helpers.append(_pool().submit(self._run, words, first, stop, arrays))
-            except RuntimeError:  # the interpreter is shutting down
-                statuses.append(self._run(words, first, stop, arrays))
-        statuses.append(self._run(words, 0, bounds[1], arrays))
-        if any([*statuses, *(helper.result() for helper in helpers)]):
+    def launcher(tasks: int, size: int, _: int, *words: int) -> None:
+        shares = min(tasks * size // tuning.CPU_ITEMS_PER_THREAD, tasks)
+        run = functools.partial(loop, _UNREAD, _UNREAD, pack(*words))
+        if _share_out(run, tasks, min(shares, thread_count())) if shares > 1 else run(0, tasks):
             raise ValueError("op or transform raised an exception; it must return a value for every input")
 
-    def _run(self, words: Any, first: int, stop: int, arrays: list) -> int:
-        """Holding `arrays` keeps their memory alive should the calling thread be interrupted."""
-        unread = (ctypes.c_void_p * 2)()
-        return self._loop(unread, unread, words, first, stop)
+    return launcher
+
+
+def _share_out(run: Callable[[int, int], int], tasks: int, threads: int) -> bool:
+    """Whether any task failed."""
+    bounds = [tasks * share // threads for share in range(threads + 1)]
+    helpers, statuses = [], []
+    try:
+        for first, stop in itertools.pairwise(bounds[1:]):
+            try:
+                helpers.append(_pool().submit(run, first, stop))
+            except RuntimeError:  # the interpreter is shutting down
+                statuses.append(run(first, stop))
+        statuses.append(run(0, bounds[1]))
+    finally:
+        _outlast(helpers)
+    return any([*statuses, *(helper.result() for helper in helpers)])
+
+
+def _outlast(helpers: list[Future]) -> None:
+    """Even through an interrupt, since the arrays may be freed once the call is over."""
+    try:
+        for helper in helpers:
+            helper.exception()
+    except BaseException:
+        _outlast(helpers)
+        raise

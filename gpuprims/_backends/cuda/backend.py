@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from ..._model.errors import NoDeviceError
 from ..._model.plan import Chip, Plan
-from ..protocol import AllocateWorkspace, Execute, OpenCompiler
-from . import driver, kernels, scratch, setup
+from ..protocol import Allocator, GraphMemory, OpenCompiler, Prepared
+from . import driver, kernels, mailboxes, scratch, setup
 
 
 class Gpu:
@@ -20,14 +20,11 @@ class Gpu:
         if self.capability < setup.OLDEST_CAPABILITY:
             raise NoDeviceError(setup.too_old(ordinal))
         self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
-        self._is_current = driver.make_is_current(self.context)
+        self.is_current = driver.make_is_current(self.context)
         loading = setup.loading_for(self.capability)
         self.chip = Chip(loading, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
         self.statuses = scratch.StatusBuffers()
-
-    def is_current(self) -> bool:
-        return self._is_current()
 
     @property
     def compiler(self) -> OpenCompiler:
@@ -43,28 +40,23 @@ class Gpu:
             if previous:  # a thread that had none keeps ours, as it would after any CUDA library's call
                 driver.set_context(previous)
 
-    def prepare(self, plan: Plan, allocate_workspace: AllocateWorkspace) -> Execute:
+    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
         with self.activated():
-            functions = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
-        launchers = [driver.make_launcher(*pair, self.overlaps) for pair in zip(functions, plan.launches, strict=True)]
-        return scratch.executor(launchers, plan.workspace, allocate_workspace, plan.status_bytes, self.statuses)
+            loaded = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
+        launchers = [driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)]
+        return Prepared(launchers, scratch.make_scratch(loaded, self.statuses, allocate, graph_memory))
 
-    def read_numbers(self, address: int, count: int, stream: int) -> list[int]:
-        if driver.is_capturing(stream):
-            raise ValueError(
-                "this call must wait for the GPU, and a CUDA graph is being captured; "
-                "pass whichever it takes of trim=False, check=False, size=, num_groups= and initial="
-            )
-        numbers = (ctypes.c_int64 * count)()
-        driver.copy(ctypes.addressof(numbers), address, 8 * count, stream)
-        driver.synchronize(stream)
-        return list(numbers)
+    open_mailbox, read_mailbox = staticmethod(mailboxes.open_mailbox), staticmethod(mailboxes.read_mailbox)
 
     def upload(self, target: int, source: int, size: int, stream: int) -> None:
         if driver.is_capturing(stream):
             raise ValueError(
                 "a host array cannot be uploaded while a CUDA graph is being captured; copy it to the GPU first"
             )
+        # The driver reads ordinary memory before it returns, but pinned memory only when the stream gets there.
+        if size and driver.is_pinned(source):
+            ordinary = (ctypes.c_char * size).from_buffer_copy((ctypes.c_char * size).from_address(source))
+            source = ctypes.addressof(ordinary)
         driver.copy(target, source, size, stream)
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from cuda.bindings import nvjitlink
 from numba import types
 
 from ..._device.numba_cuda import cuda
 from ..._device.operands import parameter_type
 from ..._device.ptx import COMPILER
-from ..._model.errors import NoDeviceError
 from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
 from . import setup
+from .assembler import assemble
 from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
 
 
@@ -30,8 +29,6 @@ class Compiled(NamedTuple):
 @contextlib.contextmanager
 def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
     """Typing a call to a device function asks for the current GPU, whatever the target. Answer this thread alone."""
-    if problem := setup.compiler_problem():
-        raise NoDeviceError(problem)
     with cuda.compiler.global_compiler_lock:
         usual, thread = cuda.dispatcher.get_current_device, threading.get_ident()
         target = SimpleNamespace(compute_capability=capability)
@@ -42,7 +39,7 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
             cuda.dispatcher.get_current_device = usual
 
 
-def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
+def compile_kernel(kernel: Kernel, capability: tuple[int, int], reporting: bool = False) -> Compiled:
     with compiling_for(capability):
         jitted: Any = kernel.make(kernel.config, COMPILER)
         library, _ = cuda.compiler._compile_pyfunc_with_fixup(
@@ -61,26 +58,11 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     ptx = cuda.cudadrv.nvvm.compile_ir(modules, arch=f"compute_{architecture}", opt=3, fma=0).decode().strip("\0")
     if capability >= setup.OVERLAPPING_CAPABILITY:
         ptx = awaiting_the_previous_kernel(ptx)
-    return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], *_assemble(without_further_unrolling(ptx), architecture))
+    ptx = without_further_unrolling(ptx)
+    cubin, report = assemble(ptx, architecture, reporting)
+    return Compiled(re.findall(r"\.entry (\S+)\(", ptx)[0], cubin, ptx, report)
 
 
 def _signature(function: Any, kinds: tuple) -> tuple:
     named = function.__code__.co_argcount
     return kinds if len(kinds) == named else (*kinds[:named], types.StarArgTuple.from_types(kinds[named:]))
-
-
-def _assemble(ptx: str, architecture: str) -> tuple[bytes, str, str]:
-    """The driver is never given PTX: it may be older than the compiler."""
-    options = [f"-arch=sm_{architecture}", "-verbose", "-Xptxas=-v", "-no-cache"]
-    linker = nvjitlink.create(len(options), options)
-    try:
-        source = ptx.encode() + b"\0"
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, source, len(source), "kernel")
-        nvjitlink.complete(linker)
-        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, cubin)
-        report = bytearray(nvjitlink.get_info_log_size(linker))
-        nvjitlink.get_info_log(linker, report)
-    finally:
-        nvjitlink.destroy(linker)
-    return bytes(cubin), ptx, report.decode().strip("\0")

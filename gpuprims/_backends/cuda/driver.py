@@ -4,18 +4,23 @@ import array
 import contextlib
 import ctypes
 import functools
+import struct
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from ctypes import byref, c_int, c_int64, c_size_t, c_uint, c_void_p
-from typing import Any
+from typing import Any, ClassVar
 
-from ..._model.plan import Launch, split_words
+from ..._model.plan import Launch
+from ..protocol import Launcher
 
 # The values of cuda.h's enumerations.
-_OUT_OF_MEMORY = 2
+_OUT_OF_MEMORY, _NOT_READY = 2, 600
+_PORTABLE_AND_MAPPED = 3
+_PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE = 1, 2
 _MULTIPROCESSOR_COUNT, _CAPABILITY_MAJOR, _CAPABILITY_MINOR, _SHARED_PER_MULTIPROCESSOR = 16, 75, 76, 81
-_POINTER_DEVICE_ORDINAL = 9
+_POINTER_MEMORY_TYPE, _POINTER_DEVICE_ORDINAL = 2, 9
 _CAPTURE_MODE_RELAXED = 2
 _EVENT_DISABLE_TIMING = 2
 _MAX_DYNAMIC_SHARED_BYTES = 8
@@ -132,10 +137,30 @@ def _despite_capture() -> Iterator[None]:
         _call("cuThreadExchangeStreamCaptureMode", byref(mode))
 
 
-def load_function(cubin: bytes, name: str) -> int:
+class Function:
+    """A loaded kernel. Unloading may wait for the GPU, so a dropped one lingers until the next is loaded."""
+
+    _dropped: ClassVar[list[int]] = []
+
+    def __init__(self, cubin: bytes, name: str, keeps: Any) -> None:
+        with _despite_capture():
+            while self._dropped:
+                _call("cuModuleUnload", c_void_p(self._dropped.pop()))
+            module = _get("cuModuleLoadData", c_void_p, cubin)
+            self.handle = _get("cuModuleGetFunction", c_void_p, c_void_p(module), name.encode())
+        self.keeps = keeps  # whatever its code may hold the address of
+        weakref.finalize(self, self._dropped.append, module)
+
+
+def allocate_pinned(size: int) -> int:
+    """Host memory that every GPU reaches by the same address."""
     with _despite_capture():
-        module = _get("cuModuleLoadData", c_void_p, cubin)
-        return _get("cuModuleGetFunction", c_void_p, c_void_p(module), name.encode())
+        return _get("cuMemHostAlloc", c_void_p, c_size_t(size), _PORTABLE_AND_MAPPED)
+
+
+def is_pinned(address: int) -> bool:
+    """Or managed: the driver knows nothing of any other host memory."""
+    return not _library().cuPointerGetAttribute(byref(c_int()), _POINTER_MEMORY_TYPE, c_void_p(address))
 
 
 def allocate(size: int) -> int:
@@ -187,19 +212,50 @@ def is_capturing(stream: int) -> bool:
     return cell[0] != 0
 
 
+def capture_identity(stream: int) -> int:
+    status, identity = c_int(), _Cell()
+    _call("cuStreamGetCaptureInfo", c_void_p(stream), byref(status), identity)
+    return identity[0]
+
+
+def _is_done(function: str, handle: int) -> bool:
+    status = getattr(_library(), function)(c_void_p(handle))
+    if status not in (0, _NOT_READY):
+        _fail(status, function)
+    return not status
+
+
+def is_idle(stream: int) -> bool:
+    return _is_done("cuStreamQuery", stream)
+
+
+def record_event(stream: int) -> int:
+    event = _get("cuEventCreate", c_void_p, _EVENT_DISABLE_TIMING)
+    _call("cuEventRecord", c_void_p(event), c_void_p(stream))
+    return event
+
+
+def has_happened(event: int) -> bool:
+    with _despite_capture():
+        return _is_done("cuEventQuery", event)
+
+
+def destroy_event(event: int) -> None:
+    _call("cuEventDestroy_v2", c_void_p(event))
+
+
 def order(first: int, then: int) -> None:
     """Makes stream `then` wait for what is now queued on stream `first`."""
-    event = c_void_p(_get("cuEventCreate", c_void_p, _EVENT_DISABLE_TIMING))
+    event = record_event(first)
     try:
-        _call("cuEventRecord", event, c_void_p(first))
-        _call("cuStreamWaitEvent", c_void_p(then), event, 0)
+        _call("cuStreamWaitEvent", c_void_p(then), c_void_p(event), 0)
     finally:
-        _call("cuEventDestroy_v2", event)
+        destroy_event(event)
 
 
 class _LaunchConfig(ctypes.Structure):
     _fields_ = (
-        ("grid", c_uint * 3), ("block", c_uint * 3), ("shared_bytes", c_uint),
+        ("blocks", c_uint), ("other_axes", c_uint * 2), ("block", c_uint * 3), ("shared_bytes", c_uint),
         ("stream", c_void_p), ("attributes", c_void_p), ("attribute_count", c_uint),
     )  # fmt: skip
 
@@ -208,28 +264,27 @@ class _LaunchConfig(ctypes.Structure):
 _OVERLAP = (c_int * 18)(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, 1)
 
 
-def make_launcher(function: int, launch: Launch, overlap: bool) -> Callable[[list, list, int], None]:
-    """The arguments are laid out once; each call writes only the addresses and scalars.
+def make_launcher(function: Function, launch: Launch, overlap: bool) -> Launcher:
+    """With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it."""
+    threads, shared = int(launch.size), int(launch.shared)
+    if shared:
+        _call("cuFuncSetAttribute", c_void_p(function.handle), _MAX_DYNAMIC_SHARED_BYTES, shared)
+    config = _LaunchConfig(1, (1, 1), (threads, 1, 1), shared, None, ctypes.addressof(_OVERLAP), overlap)
 
-    With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it.
-    """
-    if launch.shared:
-        _call("cuFuncSetAttribute", c_void_p(function), _MAX_DYNAMIC_SHARED_BYTES, launch.shared)
-    known, unknown = split_words(launch.words)
-    words = array.array("q", known)
-    start = words.buffer_info()[0]
-    pointers = (c_void_p * len(words))(*range(start, start + 8 * len(words), 8))
-    config = _LaunchConfig(
-        (launch.tasks, 1, 1), (launch.size, 1, 1), launch.shared, None, ctypes.addressof(_OVERLAP), overlap
+    # Every parameter is a 64-bit word, so they go to the driver as one buffer: a size, and then the words.
+    layout = struct.Struct(f"{len(launch.words)}q")
+    buffer = array.array("q", [layout.size] + [0] * len(launch.words))
+    start = buffer.buffer_info()[0]
+    extra = (c_void_p * 5)(_PARAMETER_BUFFER, start + 8, _PARAMETER_BUFFER_SIZE, start, None)
+    launch_kernel = functools.partial(
+        _library().cuLaunchKernelEx, byref(config), c_void_p(function.handle), None, extra
     )
-    launch_kernel = functools.partial(_library().cuLaunchKernelEx, byref(config), c_void_p(function), pointers, None)
-    lock = threading.Lock()
+    write, lock = functools.partial(layout.pack_into, buffer, 8), threading.Lock()
 
-    def launcher(slots: list, _: list, stream: int) -> None:
+    def launcher(blocks: int, _: int, stream: int, *words: int) -> None:
         with lock:
-            for position, slot, offset in unknown:
-                words[position] = slots[slot] + offset
-            config.stream = stream
+            write(*words)
+            config.blocks, config.stream = blocks, stream
             if status := launch_kernel():
                 _fail(status, "cuLaunchKernelEx")
 

@@ -1,104 +1,82 @@
 """The memory that launches need beside their arrays.
 
 Temporaries come from the caller's library. Tile status cannot: its words are trusted if they carry the current
-epoch, and recycled memory might do so by chance. So each stream has a buffer of ours, cleared only when it is made
-and when its epochs run out. A captured graph repeats its epochs, so it allocates and clears its own.
+epoch, and recycled memory might do so by chance. So each stream has a buffer of ours, cleared only when it is made,
+and replaced when its epochs run out. A captured graph repeats its epochs, so it has memory of its own, and clears it.
 """
 
+import functools
 import threading
-from collections import OrderedDict
-from collections.abc import Callable
+import weakref
+from typing import Any
 
-from ..._model.plan import EPOCH, STATUS, WORKSPACE
+from ..protocol import Allocator, GraphMemory, Scratch
 from . import driver
 
 MAX_BUFFERS = 64
 MAX_EPOCH = 2**31 - 1
 _SMALLEST_BUFFER = 1 << 12
 
+_in_graphs: set[Any] = set()  # kernels, which must stay loaded for as long as a graph might be replayed
+
 
 class StatusBuffer:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.address = self.size = self.epoch = 0
-        self.blocks: list[int] = []  # outgrown ones stay, as freeing would wait; together they are the smaller part
-        self.closed = False
+    """A stream's launches never overlap in using it, so threads that share a stream need only different epochs."""
 
-    def reserve(self, size: int, epochs: int, stream: int) -> int:
-        """The first of so many unused epochs. The caller holds the lock until its launches are queued."""
-        if size > self.size:
-            size = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER)
-            self.blocks.append(driver.allocate(size))
-            self.address, self.size, self.epoch = self.blocks[-1], size, MAX_EPOCH
-        if self.epoch + epochs > MAX_EPOCH:
-            driver.clear(self.address, self.size, stream)
-            self.epoch = 0
-        self.epoch += epochs
-        return self.epoch - epochs + 1
-
-    def close(self) -> None:
-        with self.lock:
-            self.closed = True
-            while self.blocks:
-                driver.free(self.blocks.pop())
+    def __init__(self, size: int, stream: int, outgrown: "StatusBuffer | None") -> None:
+        self.size, self.epoch = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER), 0
+        self.address = driver.allocate(self.size)
+        weakref.finalize(self, driver.free, self.address).atexit = False
+        driver.clear(self.address, self.size, stream)
+        self.outgrown = outgrown  # freeing it would wait for the GPU, and all such together are the smaller part
 
 
 class StatusBuffers:
     """One for each stream in use, for one GPU. The oldest makes way when there are too many."""
 
     def __init__(self) -> None:
-        self.by_stream: OrderedDict[int, StatusBuffer] = OrderedDict()
+        self.by_stream: dict[int, StatusBuffer] = {}
         self._lock = threading.Lock()
 
-    def add(self, identity: int) -> StatusBuffer:
+    def reserve(self, size: int, epochs: int, stream: int) -> tuple[StatusBuffer, int]:
+        """A buffer, to be held until the launches are queued, and the first of so many unused epochs."""
+        identity = driver.stream_identity(stream) if stream else -1
         with self._lock:
-            buffer = self.by_stream.setdefault(identity, StatusBuffer())
-            oldest = self.by_stream.popitem(last=False)[1] if len(self.by_stream) > MAX_BUFFERS else None
-        if oldest:
-            oldest.close()
-        return buffer
+            buffer = self.by_stream.get(identity)
+            if not buffer or buffer.size < size or buffer.epoch + epochs > MAX_EPOCH:
+                outgrown = buffer if buffer and buffer.size < size else None
+                buffer = self.by_stream[identity] = StatusBuffer(
+                    max(size, buffer.size if buffer else 0), stream, outgrown
+                )
+                if len(self.by_stream) > MAX_BUFFERS:
+                    del self.by_stream[next(iter(self.by_stream))]
+            buffer.epoch += epochs
+            return buffer, buffer.epoch - epochs + 1
 
 
-def executor(
-    launchers: list[Callable[[list, list, int], None]],
-    workspace: int,
-    allocate_workspace: Callable,
-    status_bytes: int,
-    buffers: StatusBuffers,
-) -> Callable[[list, list, int], None]:
-    """A function of (slots, arrays, stream) that finds the scratch memory and queues the launches."""
-    epochs = len(launchers)
+def make_scratch(
+    kernels: list, buffers: StatusBuffers, allocate: Allocator, graph_memory: GraphMemory
+) -> Scratch:  # fmt: skip
+    epochs, reserve = len(kernels), buffers.reserve
 
-    def launch_each(slots: list, arrays: list, stream: int) -> None:
-        for launcher in launchers:
-            launcher(slots, arrays, stream)
+    def in_graph(workspace_bytes: int, status_bytes: int, stream: int) -> tuple:
+        _in_graphs.update(kernels)
+        if not workspace_bytes + status_bytes:
+            return None, None, 0, 0, 0
+        if lent := graph_memory(workspace_bytes, status_bytes, stream):
+            return lent[0], None, lent[1], lent[1] + workspace_bytes, 1
+        memory = driver.allocate_in_stream(workspace_bytes + status_bytes, stream)
+        if status_bytes:
+            driver.clear(memory + workspace_bytes, status_bytes, stream)
+        return None, functools.partial(driver.free_in_stream, memory, stream), memory, memory + workspace_bytes, 1
 
-    launch: Callable[[list, list, int], None] = launchers[0] if len(launchers) == 1 else launch_each
-
-    def launch_in_graph(slots: list, arrays: list, stream: int) -> None:
-        memory = driver.allocate_in_stream(workspace + status_bytes, stream)
-        try:
-            slots[WORKSPACE], slots[STATUS], slots[EPOCH] = memory, memory + workspace, 1
-            if status_bytes:
-                driver.clear(slots[STATUS], status_bytes, stream)
-            launch(slots, arrays, stream)
-        finally:
-            driver.free_in_stream(memory, stream)
-
-    def launch_with_scratch(slots: list, arrays: list, stream: int) -> None:
+    def scratch(workspace_bytes: int, status_bytes: int, lead: Any, stream: int) -> tuple:
         if stream and driver.is_capturing(stream):
-            return launch_in_graph(slots, arrays, stream)
-        if workspace:
-            arrays[WORKSPACE], slots[WORKSPACE] = allocate_workspace(arrays, stream)
+            return in_graph(workspace_bytes, status_bytes, stream)
+        owner, workspace = allocate((workspace_bytes,), (1,), lead, stream) if workspace_bytes else (None, 0)
         if not status_bytes:
-            return launch(slots, arrays, stream)
-        identity = driver.stream_identity(stream)
-        while True:
-            buffer = buffers.by_stream.get(identity) or buffers.add(identity)
-            with buffer.lock:
-                if not buffer.closed:
-                    slots[EPOCH] = buffer.reserve(status_bytes, epochs, stream)
-                    slots[STATUS] = buffer.address
-                    return launch(slots, arrays, stream)
+            return owner, None, workspace, 0, 0
+        buffer, epoch = reserve(status_bytes, epochs, stream)
+        return (owner, buffer), None, workspace, buffer.address, epoch
 
-    return launch_with_scratch if workspace or status_bytes else launch
+    return scratch

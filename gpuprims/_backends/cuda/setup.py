@@ -2,8 +2,9 @@
 
 import functools
 
-from ..._model.errors import NoDeviceError
+from ..._model.errors import AssemblerError, NoDeviceError
 from ..._model.plan import Loading
+from .. import guard
 from . import driver
 
 OLDEST_CAPABILITY = (7, 5)
@@ -13,7 +14,8 @@ _OLDEST_DRIVER = (12, 0)
 
 
 def loading_for(capability: tuple[int, int]) -> Loading:
-    return Loading(asynchronous=capability >= (8, 0), bulk=capability >= (9, 0))
+    """On compute capability 12, our form of bulk copy would become a call into the driver, and a slow one."""
+    return Loading(asynchronous=capability >= (8, 0), bulk=capability[0] in (9, 10))
 
 
 def cuda_available() -> bool:
@@ -23,6 +25,11 @@ def cuda_available() -> bool:
 
 def require_gpu() -> None:
     if problem := gpu_problem():
+        raise NoDeviceError(problem)
+
+
+def require_compiler() -> None:
+    if problem := compiler_problem():
         raise NoDeviceError(problem)
 
 
@@ -53,12 +60,14 @@ def compiler_problem() -> str | None:
     cuda_major = 13 if gpu_problem() else min(driver.version()[0], 13)
     cure = f"install gpuprims with its cu{cuda_major} extra: pip install '.[cu{cuda_major}]' in its folder"
     try:
-        from cuda.bindings import nvjitlink, nvvm
-
-        nvvm.version()
-        linker = nvjitlink.version()
+        with guard.uninterrupted():
+            from . import assembler
+        linker = assembler.version()
+        if not gpu_problem() and linker[0] > driver.version()[0]:
+            return f"the CUDA compiler is for CUDA {linker[0]} and the driver for CUDA {driver.version()[0]}; {cure}"
+        assembler.assemble_trial("{}{}".format(*OLDEST_CAPABILITY))
+    except AssemblerError as error:
+        return str(error)
     except Exception as error:
         return f"the CUDA compiler (NVVM and nvJitLink) cannot be loaded: {str(error).splitlines()[0][:200]}; {cure}"
-    if not gpu_problem() and linker[0] > driver.version()[0]:
-        return f"the CUDA compiler is for CUDA {linker[0]} and the driver for CUDA {driver.version()[0]}; {cure}"
     return None

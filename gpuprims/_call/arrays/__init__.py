@@ -1,16 +1,19 @@
 """Array libraries. Each is imported only once one of its arrays is seen."""
 
+import functools
+import importlib
 import sys
 from typing import Any
 
 import numpy as np
 
+from ..._backends import guard
 from .host import NUMPY, NUMPY_SCALARS, PYTHON_SCALARS
 from .library import Library
 
 _DLPACK_GPUS = (2, 13)  # CUDA device memory, and managed memory
 
-BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY}
+BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY, int: PYTHON_SCALARS}
 
 
 def library_of(value: Any, argument: str) -> Library:
@@ -28,11 +31,10 @@ def library_of(value: Any, argument: str) -> Library:
     if not on_gpu:
         return NUMPY
     try:
-        from .cupy_arrays import FOREIGN
+        return _adapter("cupy_arrays").FOREIGN
     except ImportError:
         kind = type(value).__name__
         raise TypeError(f"{argument} is a {kind} on the GPU, whose results are CuPy arrays; install CuPy") from None
-    return FOREIGN
 
 
 def _by_type(value: Any) -> Library | None:
@@ -41,15 +43,15 @@ def _by_type(value: Any) -> Library | None:
     if isinstance(value, int | float | complex):
         return PYTHON_SCALARS
     if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        from .cupy_arrays import CUPY
-
-        return CUPY
+        return _adapter("cupy_arrays").CUPY
     if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
-        from .torch_tensors import TORCH
-
-        return TORCH
+        return _adapter("torch_tensors").TORCH
     if getattr(value, "__cuda_ndarray__", False):
-        from .numba_arrays import NUMBA
-
-        return NUMBA
+        return _adapter("numba_arrays").NUMBA
     return None
+
+
+@functools.cache
+def _adapter(name: str) -> Any:
+    with guard.uninterrupted():
+        return importlib.import_module(f"{__name__}.{name}")

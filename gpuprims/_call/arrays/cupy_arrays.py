@@ -1,15 +1,27 @@
 """CuPy arrays, and other GPU arrays (JAX's, say) seen through CuPy."""
 
-import threading
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 import cupy
 
+from ..._backends.protocol import Allocator
 from ..._model import dtypes
-from .library import Allocator, Library, inverse
+from ..._model.views import Shape
+from .library import Library, Viewed, inverse
+
+OLDEST, OLDEST_FOR_STREAMS = 13, 14
 
 _current_stream, _ndarray = cupy.cuda.get_current_stream, cupy.ndarray
+
+
+def _require(version: int, purpose: str) -> None:
+    if int(cupy.__version__.partition(".")[0]) < version:
+        raise TypeError(f"CuPy is {cupy.__version__}, and {purpose} needs {version} or later; upgrade it")
+
+
+_require(OLDEST, "gpuprims")
 
 
 class _Handle:
@@ -25,17 +37,17 @@ class _Handle:
 class CuPy(Library):
     name = "a CuPy array"
 
-    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
-        memory, dtype = value.data, value.dtype
+    def view(self, value: Any, argument: str) -> Viewed:
+        memory, dtype, shape, is_dense = value.data, value.dtype, value.shape, value._c_contiguous
         address = memory.ptr
-        aligned = not address % dtype.itemsize
-        return value, address, (argument, self, memory.device_id, dtype, value.shape, value.strides, aligned)
+        kind = argument, self, memory.device_id, dtype, len(shape), is_dense, not address % dtype.itemsize
+        return kind, value, address, shape, None if is_dense else value.strides
 
-    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        dtype, stored = dtypes.numpy_dtype(name), tuple(shape[axis] for axis in order) if order else shape
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
+        dtype = dtypes.numpy_dtype(name)
 
-        def allocate(_: Any, __: int) -> tuple[Any, int]:
-            array = _ndarray(stored, dtype)
+        def allocate(shape: Shape, _: Shape, __: Any, ___: int) -> tuple[Any, int]:
+            array = _ndarray([shape[axis] for axis in order] if order else shape, dtype)
             return array.transpose(inverse(order)) if order else array, array.data.ptr
 
         return allocate
@@ -44,38 +56,57 @@ class CuPy(Library):
         return _current_stream(array.data.device_id).ptr
 
     def using(self, stream: int, device: int) -> Any:
+        _require(OLDEST_FOR_STREAMS, "stream=")
         return cupy.cuda.Stream.from_external(_Handle(stream))
+
+    def memory_of(self, array: Any) -> Any:
+        return array.data
+
+
+class _Streamless:
+    """An array's interface without its stream, for which CuPy would make the host wait."""
+
+    def __init__(self, owner: Any, interface: dict) -> None:
+        self.owner, self.__cuda_array_interface__ = owner, interface | {"stream": None}
+
+
+class _Borrowed:
+    """Another library's array, seen by CuPy."""
+
+    def __init__(self, array: Any, stream: int | None) -> None:
+        self.data, self.stream = array.data, stream
 
 
 class Foreign(CuPy):
-    """Both protocols make the array ready on CuPy's current stream."""
+    """DLPack makes an array ready on CuPy's current stream. The CUDA Array Interface names the stream of its owner."""
 
     name = "a GPU array"
-    arrays_carry_streams = True
+    arrays_carry_streams = is_foreign = True
 
-    def __init__(self) -> None:
-        self._held: list[tuple[Any, Any]] = []
-        self._lock = threading.Lock()
-
-    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
+    def view(self, value: Any, argument: str) -> Viewed:
+        interface = _interface_of(value)
         if hasattr(value, "__dlpack__"):
             with cupy.cuda.Device(value.__dlpack_device__()[1]):
-                return super().view(cupy.from_dlpack(value), argument)
-        if value.__cuda_array_interface__.get("mask") is not None:
+                array = cupy.from_dlpack(value)
+        elif interface.get("mask") is not None:
             raise TypeError(f"{argument} is a masked array; fill the masked places, or pass its data with where=")
-        return super().view(cupy.asarray(value), argument)
+        else:
+            array = cupy.asarray(_Streamless(value, interface))
+        kind, _, address, shape, strides = super().view(array, argument)
+        return kind, _Borrowed(array, interface.get("stream")), address, shape, strides
 
-    def in_use(self, array: Any, stream: int) -> None:
-        """Its own library knows nothing of our work, and would reuse the memory as soon as it is let go."""
-        with self.using(stream, array.data.device_id):
-            done = cupy.cuda.Event(disable_timing=True)
-            done.record()
-        with self._lock:
-            self._held = [held for held in self._held if not held[0].done] + [(done, array)]
+    def streams_of(self, array: Any) -> tuple[int, ...]:
+        return (self.current_stream(array), array.stream) if array.stream else (self.current_stream(array),)
 
     def is_writable(self, value: Any) -> bool:
-        interface = getattr(value, "__cuda_array_interface__", None)
-        return not (interface and interface["data"][1]) and not type(value).__module__.startswith("jax")
+        is_read_only = _interface_of(value).get("data", (0, False))[1]
+        return not is_read_only and not type(value).__module__.startswith("jax")
+
+
+def _interface_of(value: Any) -> dict:
+    with contextlib.suppress(AttributeError, TypeError, RuntimeError):  # one that has DLPack too may refuse a type
+        return value.__cuda_array_interface__
+    return {}
 
 
 CUPY, FOREIGN = CuPy(), Foreign()

@@ -1,11 +1,28 @@
 """What we need from an array library."""
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-# (an array of the call, the stream) -> (a new array, its address)
-Allocator = Callable[[Any, int], tuple[Any, int]]
+from ..._backends.protocol import Allocator
+
+SIZES = frozenset(("size", "num_groups", "minlength", "times", "measured"))  # arguments that are lengths of results
+
+# (a `Kind`, the array to use, its address, its shape, its strides or None if it is dense and in C order).
+# It is made for each argument at each call, so it and its kind are plain tuples.
+Viewed = tuple[tuple, Any, Any, Any, Any]
+
+
+class Kind(NamedTuple):
+    """All that is known of an argument without its sizes."""
+
+    name: str
+    library: "Library"
+    device: int | None  # None for a number
+    dtype: Any  # the library's own
+    ndim: int
+    is_dense: bool
+    is_aligned: bool  # its address, to its items' size
 
 
 class Library:
@@ -13,18 +30,19 @@ class Library:
     strides_in_bytes = True
     uint8_widens_to = "uint64"
     arrays_carry_streams = False  # whether each array says on which stream it is ready
+    is_foreign = False  # whether the arrays' true owner uses streams that we cannot see
 
-    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
-        """The array to use (`value`, unless it needs converting), its address and its layout.
-
-        The layout is all that a plan may depend on, as a plain tuple, which is quickest to make: the argument's name,
-        this library, the device, the library's own dtype, shape and strides, and whether the address is aligned.
-        """
+    def view(self, value: Any, argument: str) -> Viewed:
+        """The array in it is `value`, unless that needs converting."""
         raise NotImplementedError
 
-    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         """Makes uninitialised arrays whose axes lie in `order`, ordered on the current stream."""
         raise NotImplementedError
+
+    def graph_memory(self, device: int, size: int, zeros: int, stream: int) -> tuple[Any, int] | None:
+        """Scratch that stays reserved for the graph being captured, if this library is the one capturing."""
+        return None
 
     def is_writable(self, value: Any) -> bool:
         return True
@@ -40,15 +58,20 @@ class Library:
         """What the caller gets for a new 0-d array."""
         return array
 
-    def in_use(self, array: Any, stream: int) -> None:
-        """Called for an array that carries its own stream, once our work on it is queued on `stream`."""
-
     def current_stream(self, array: Any) -> int:
         return 0
 
+    def streams_of(self, array: Any) -> tuple[int, ...]:
+        """Those on which it becomes ready, and may next be written."""
+        return (self.current_stream(array),)
+
     def using(self, stream: int, device: int) -> Any:
-        """A context in which allocations are ordered on `stream`."""
+        """A context in which this is the current stream."""
         return contextlib.nullcontext()
+
+    def memory_of(self, array: Any) -> Any:
+        """What keeps the array's memory from being reused, or None if freeing it waits for the GPU anyway."""
+        return None
 
 
 def inverse(order: Sequence[int]) -> tuple[int, ...]:

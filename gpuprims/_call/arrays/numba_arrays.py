@@ -5,27 +5,28 @@ from typing import Any
 
 from ..._backends.cuda import driver
 from ..._backends.cuda.streams import handle_of
+from ..._backends.protocol import Allocator
 from ..._device.numba_cuda import cuda
 from ..._model import dtypes
-from ..._model.views import View
-from .library import Allocator, Library
+from ..._model.views import Shape
+from .library import Library, Viewed
 
 
 class Numba(Library):
     name = "a Numba device array"
     arrays_carry_streams = True
 
-    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
+    def view(self, value: Any, argument: str) -> Viewed:
         address = value.__cuda_array_interface__["data"][0]
         device = driver.device_of(address) if address else cuda.get_current_device().id
-        aligned = not address % value.dtype.itemsize
-        return value, address, (argument, self, device, value.dtype, value.shape, tuple(value.strides), aligned)
+        kind = argument, self, device, value.dtype, value.ndim, False, not address % value.dtype.itemsize
+        return kind, value, address, value.shape, tuple(value.strides)
 
-    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         dtype = dtypes.numpy_dtype(name)
-        strides = View.dense(name, tuple(size or 1 for size in shape), 0, order).strides
 
-        def allocate(like: Any, stream: int) -> tuple[Any, int]:
+        def allocate(shape: Shape, steps: Shape, like: Any, stream: int) -> tuple[Any, int]:
+            strides = tuple(step * dtype.itemsize for step in steps)
             # The array remembers its stream, so that `copy_to_host` waits for the result.
             owner = like.stream if self.current_stream(like) == stream else stream and cuda.external_stream(stream)
             try:

@@ -1,18 +1,30 @@
 """PyTorch tensors, on the CPU or a GPU."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
-from ..._backends.protocol import HOST
-from ..._model.views import View
-from .library import Allocator, Library
+from ..._backends.cuda import driver
+from ..._backends.protocol import HOST, Allocator
+from ..._model.views import Shape
+from .library import Library, Viewed
 
-# The public route builds a Stream object, which takes longer than a small kernel runs.
+# The public routes take longer than a small kernel runs. These are what `torch.compile`'s own code uses.
 _raw_stream = getattr(
     torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
 )
+_empty_on_gpu = getattr(
+    getattr(getattr(torch._C, "_dynamo", None), "guards", None),
+    "_empty_strided_cuda",
+    lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device="cuda"),
+)
+_Tensor, _is_tracing, _count_modes = torch.Tensor, torch._C._get_tracing_state, torch._C._len_torch_dispatch_stack
+
+_LOWEST_TRUSTED = 1 << 40  # a tensor whose storage is gone has its offset for an address
+_TRACING_MODES = ("FakeTensorMode", "ProxyTorchDispatchMode", "FunctionalTensorMode")
 
 
 class Torch(Library):
@@ -20,38 +32,50 @@ class Torch(Library):
     strides_in_bytes = False
     uint8_widens_to = "int64"
 
-    def view(self, value: Any, argument: str) -> tuple[Any, Any, tuple]:
+    def view(self, value: Any, argument: str) -> Viewed:
         if value.requires_grad and torch.is_grad_enabled():
             raise TypeError(
                 f"{argument} requires grad, and gpuprims records no gradients; "
                 f"pass {argument}.detach(), or call under torch.no_grad()"
             )
-        if value.layout is not torch.strided or not (value.is_cuda or value.is_cpu) or value.is_nested:
-            raise TypeError(
-                f"{argument} is a {value.layout} tensor on {value.device}; it must be dense, on cpu or cuda"
-            )
-        if type(value) is not torch.Tensor and type(value).__name__ == "MaskedTensor":
-            raise TypeError(f"{argument} is a masked tensor; pass its data, with its mask as where=")
+        if _is_tracing() or _count_modes() or forward_ad._current_level >= 0:
+            _check_unwatched(value, argument)
+        try:
+            address, device, shape = value.data_ptr() if type(value) is _Tensor else 0, value.get_device(), value.shape
+        except RuntimeError:
+            address = 0
+        if address < _LOWEST_TRUSTED or not (device == HOST or value.is_cuda):
+            _check_plain(value, argument)
+            address, device, shape = value.data_ptr(), value.get_device(), value.shape
         if value.is_conj() or value.is_neg():
-            value = value.resolve_conj().resolve_neg()
-        address, dtype = value.data_ptr(), value.dtype
-        aligned = not address % dtype.itemsize
-        return value, address, (argument, self, value.get_device(), dtype, value.shape, value.stride(), aligned)
+            return self.view(value.resolve_conj().resolve_neg(), argument)
+        dtype, is_dense = value.dtype, value.is_contiguous()
+        kind = argument, self, device, dtype, len(shape), is_dense, not address % dtype.itemsize
+        return kind, value, address, shape, None if is_dense else value.stride()
 
-    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        dtype, place = getattr(torch, name), torch.device("cpu") if device == HOST else torch.device("cuda", device)
-        strides = View.dense("uint8", tuple(size or 1 for size in shape), 0, order).strides
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
+        dtype = getattr(torch, name)
+        empty: Callable = _empty_on_host if device == HOST else _empty_on_gpu
 
-        def allocate(_: Any, __: int) -> tuple[Any, int]:
+        def allocate(shape: Shape, strides: Shape, _: Any, __: int) -> tuple[Any, int]:
             try:
-                tensor = torch.empty_strided(shape, strides, dtype=dtype, device=place)
+                tensor = empty(shape, strides, dtype)
             except RuntimeError as error:
                 if any(sign in str(error) for sign in ("out of memory", "can't allocate", "overflow")):
+                    place = "cpu" if device == HOST else f"cuda:{device}"
                     raise MemoryError(f"no room on {place} for a tensor of shape {shape} and type {name}") from error
                 raise
             return tensor, tensor.data_ptr()
 
         return allocate
+
+    def graph_memory(self, device: int, size: int, zeros: int, stream: int) -> tuple[Any, int] | None:
+        if not _is_own_capture(device, driver.capture_identity(stream)):
+            return None
+        memory, address = self.allocator("uint8", None, device)((size + zeros,), (1,), None, stream)
+        if zeros:
+            memory[size:].fill_(0)
+        return memory, address
 
     def written(self, value: Any, array: Any) -> None:
         if array is not value:
@@ -68,6 +92,57 @@ class Torch(Library):
         return torch.cuda.stream(
             torch.cuda.default_stream(device) if is_default else torch.cuda.ExternalStream(stream, device)
         )
+
+    def memory_of(self, array: Any) -> Any:
+        """`record_stream` would use the stream again when the tensor is freed, and it may be gone by then."""
+        return array.untyped_storage()
+
+
+def _empty_on_host(shape: Shape, strides: Shape, dtype: Any) -> Any:
+    return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+
+
+def _check_unwatched(tensor: Any, argument: str) -> None:
+    """Whatever follows PyTorch's operators does not see our kernels."""
+    modes = map(type, torch.utils._python_dispatch._get_current_dispatch_mode_stack())
+    if _is_tracing() or any(mode.__name__ in _TRACING_MODES for mode in modes):
+        raise TypeError(f"{argument} is being traced, and the trace would leave this call out; use torch.compile")
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError(
+            f"{argument} has a forward-mode tangent, which gpuprims does not carry; pass {argument}.detach()"
+        )
+
+
+def _check_plain(tensor: Any, argument: str) -> None:
+    kind = type(tensor)
+    if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu) or tensor.is_nested:
+        raise TypeError(f"{argument} is a {tensor.layout} tensor on {tensor.device}; it must be dense, on cpu or cuda")
+    if kind.__name__ == "MaskedTensor":
+        raise TypeError(f"{argument} is a masked tensor; pass its data, with its mask as where=")
+    if kind.__torch_dispatch__ is not _Tensor.__torch_dispatch__:
+        raise TypeError(f"{argument} is a {kind.__name__}, which is not plain memory; pass the tensor that it holds")
+    try:
+        storage = tensor.untyped_storage()
+        last = tensor.storage_offset() + sum(
+            (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+        )
+        has_memory = storage.data_ptr() and storage.nbytes() > last * tensor.element_size()
+    except RuntimeError:  # under `torch.func`'s transforms
+        raise TypeError(f"{argument} is a tensor with no memory of its own; call outside torch.func") from None
+    if tensor.numel() and not has_memory:
+        raise TypeError(f"{argument} is a tensor with no memory of its own; its storage is freed, or was never made")
+
+
+@functools.lru_cache(maxsize=8)
+def _is_own_capture(device: int, capture: int) -> bool:
+    """Only then does its allocator draw on a private pool, which lasts as long as the graph."""
+    if torch.cuda.get_allocator_backend() != "native":
+        return False
+    trial = torch.empty(1, device=f"cuda:{device}")
+    for segment in torch.cuda.memory_snapshot():
+        if 0 <= trial.data_ptr() - segment["address"] < segment["total_size"]:
+            return any(segment["segment_pool_id"])
+    return False
 
 
 TORCH = Torch()

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..._backends.cuda import driver
 from ..._backends.cuda.backend import gpu
-from ..._backends.protocol import HOST
-from ..._model.views import View
-from .library import Allocator, Library
+from ..._backends.protocol import HOST, Allocator
+from ..._model.views import Shape, View, element_strides
+from .library import Library, Viewed
 
 
 class DeviceArray:
@@ -34,7 +34,8 @@ class DeviceArray:
 
     def download(self, stream: int) -> Any:
         """A dense array, as its home library's."""
-        array, address = self.home.allocator(self.view.shape, self.view.type, self.order, HOST)(None, 0)
+        shape, allocate = self.view.shape, self.home.allocator(self.view.type, self.order, HOST)
+        array, address = allocate(shape, element_strides(shape, self.order), None, 0)
         with gpu(self.device).activated():
             driver.copy(address, self.memory, self.size, stream)
             driver.synchronize(stream)
@@ -52,12 +53,14 @@ class Uploaded(Library):
     def __init__(self, home: Library) -> None:
         self.home, self.uint8_widens_to = home, home.uint8_widens_to
 
-    def view(self, value: DeviceArray, argument: str) -> tuple[Any, Any, tuple]:
+    def view(self, value: DeviceArray, argument: str) -> Viewed:
         view = value.view
-        return value, value.address, (argument, self, value.device, view.type, view.shape, view.strides, view.aligned)
+        is_dense = view.strides == View.dense(view.type, view.shape, 0).strides
+        kind = argument, self, value.device, view.type, len(view.shape), is_dense, view.aligned
+        return kind, value, value.address, view.shape, None if is_dense else view.strides
 
-    def allocator(self, shape: tuple[int, ...], name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        def allocate(_: Any, __: int) -> tuple[Any, int]:
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
+        def allocate(shape: Shape, _: Shape, __: Any, ___: int) -> tuple[Any, int]:
             array = DeviceArray(View.dense(name, shape, 0, order), device, self.home, order)
             return array, array.address
 

@@ -31,6 +31,7 @@ from .instructions import (
     close_arrival,
     count_bits,
     fence_before_bulk_copy,
+    fence_for_host,
     flip_bits,
     i32,
     load_relaxed,
@@ -40,7 +41,9 @@ from .instructions import (
     open_arrival,
     pause,
     prefetch,
+    set_bits,
     store_relaxed,
+    swap_shared,
     sync_warp,
     take_ticket,
 )

@@ -41,6 +41,9 @@ opaque = instruction("mov.u32 $0, $1;", "=r,r")  # hides what the compiler knows
 sync_warp = instruction("bar.warp.sync 0xffffffff;")
 ballot = instruction("{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32 $0, p, -1; }", "=r,r")
 flip_bits = instruction("atom.relaxed.cta.shared.xor.b32 $0, [$1], $2;", "=r,r,r")  # returns the old word
+set_bits = instruction("red.relaxed.gpu.global.or.b64 [$0], $1;", "l,l")
+swap_shared = instruction("atom.relaxed.cta.shared.exch.b64 $0, [$1], $2;", "=l,r,l")
+fence_for_host = instruction("fence.acq_rel.sys;")
 pause = instruction("nanosleep.u32 $0;", "r")
 
 # Compute capability 8.0: copies into shared memory that hold no register while they are in flight.

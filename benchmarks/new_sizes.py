@@ -1,0 +1,72 @@
+"""Calls on about 30,000 items or rows, for timing with one size and with a size that has not been seen."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+import gpuprims as gp
+
+LEAST, MOST = 20_000, 40_000
+
+
+def make_inputs() -> Callable[[int], SimpleNamespace]:
+    """`inputs(n)` are views of the same few tensors. The number of groups and segments changes with n."""
+    torch.manual_seed(0)
+    x, rows, long = torch.randn(MOST, device="cuda"), torch.randn(MOST, 64, device="cuda"), {"device": "cuda"}
+    ids, wide = torch.randint(0, LEAST // 10, (MOST,), **long), torch.randint(-(2**40), 2**40, (MOST,), **long)
+    keys, keep, offsets = ids.sort().values, x > 0, torch.arange(0, MOST + 1, 10, **long)
+    counts, text = torch.randint(0, 4, (MOST,), **long), torch.ones(MOST, dtype=torch.uint8, **long)
+    target, lengths = text.clone(), torch.full_like(offsets, 7)
+
+    def inputs(n: int) -> SimpleNamespace:
+        whole = {"x": x, "rows": rows, "ids": ids, "wide": wide, "keys": keys, "keep": keep, "counts": counts}
+        cut, segments = {name: tensor[:n] for name, tensor in whole.items()}, n // 10
+        return SimpleNamespace(
+            **cut, groups=segments, offsets=offsets[: segments + 1], covered=x[: 10 * segments], text=text[:n],
+            target=target[:n], starts=offsets[:segments], lengths=lengths[:segments],
+            flat=rows.view(-1)[: 64 * n].view(64, n),
+        )  # fmt: skip
+
+    return inputs
+
+
+def _index_add(d: SimpleNamespace) -> Any:
+    return d.rows.new_zeros(d.groups, 64).index_add_(0, d.ids, d.rows)
+
+
+# work -> ours, and PyTorch's if it has one
+CALLS: dict[str, tuple[Callable, Callable | None]] = {
+    "sum": (lambda d: gp.sum(d.x), lambda d: d.x.sum()),
+    "cumsum": (lambda d: gp.cumsum(d.x), lambda d: d.x.cumsum(0)),
+    "scan by a lambda": (lambda d: gp.scan(d.x, lambda a, b: a + b), None),
+    'scan by "add"': (lambda d: gp.scan(d.x, "add"), None),
+    "sum down 64 columns": (lambda d: gp.sum(d.rows, 0), lambda d: d.rows.sum(0)),
+    "cumsum along 64 rows": (lambda d: gp.cumsum(d.flat, 1), lambda d: d.flat.cumsum(1)),
+    "var": (lambda d: gp.var(d.x), lambda d: d.x.var()),
+    "argmax": (lambda d: gp.argmax(d.x), lambda d: d.x.argmax()),
+    "linear_recurrence": (lambda d: gp.linear_recurrence(0.5, d.x), None),
+    "sum_by_key": (lambda d: gp.sum_by_key(d.keys, d.x), None),
+    "scan_by_key": (lambda d: gp.scan_by_key(d.keys, d.x), None),
+    "run_length_encode": (
+        lambda d: gp.run_length_encode(d.keys),
+        lambda d: d.keys.unique_consecutive(return_counts=True),
+    ),
+    "segment_reduce of rows": (lambda d: gp.segment_reduce(d.rows, d.offsets), None),
+    "segment_scan": (lambda d: gp.segment_scan(d.covered, d.offsets), None),
+    "group_reduce of rows": (lambda d: gp.group_reduce(d.ids, d.rows, num_groups=d.groups), _index_add),
+    "group_reduce": (lambda d: gp.group_reduce(d.ids, d.x, num_groups=d.groups), None),
+    "group_reduce, check=False": (lambda d: gp.group_reduce(d.ids, d.x, num_groups=d.groups, check=False), None),
+    "bincount": (lambda d: gp.bincount(d.ids), lambda d: d.ids.bincount()),
+    "bincount, size=": (lambda d: gp.bincount(d.ids, size=d.groups), None),
+    "bincount, size=, check=False": (lambda d: gp.bincount(d.ids, size=d.groups, check=False), None),
+    "argsort of int64": (lambda d: gp.argsort(d.wide), lambda d: d.wide.argsort(stable=True)),
+    "sort": (lambda d: gp.sort(d.x), lambda d: d.x.sort()),
+    "unique": (lambda d: gp.unique(d.ids), lambda d: d.ids.unique()),
+    "select": (lambda d: gp.select(d.x, d.keep), lambda d: d.x[d.keep]),
+    "flatnonzero": (lambda d: gp.flatnonzero(d.keep), lambda d: d.keep.nonzero()),
+    "repeat": (lambda d: gp.repeat(d.x, d.counts), lambda d: d.x.repeat_interleave(d.counts)),
+    "copy_ranges": (lambda d: gp.copy_ranges(d.text, d.starts, d.target, d.starts, d.lengths), None),
+    "take_strings": (lambda d: gp.take_strings(d.text, d.offsets, d.ids), None),
+}

@@ -1,0 +1,131 @@
+"""The radix sort's first launch, which counts every digit of every key, and what the passes make of its findings.
+
+Most wide keys are small numbers. A digit that all keys share needs no pass, and nor do those that only repeat a
+number's sign. The host does not wait to learn which: it launches a pass for every digit, pass j does the j-th that is
+needed, and the rest end at once.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model import dtypes
+from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.sizes import larger, smaller
+from ..._model.views import View
+from .problem import Order, Sorting, make_rank
+
+SUMMARY_WORDS = 2  # the bits in which ranks differ, and those in which signed keys differ from their own sign
+
+
+class Digits(NamedTuple):
+    key: str
+    table_bits: int  # a table has an entry for each thread
+    width: int  # of a digit
+    passes: int
+    skips: bool
+
+
+class Counted(NamedTuple):
+    length: int
+    span: int  # keys for each block
+    chunks: Divisor  # in a row
+    order: Order
+
+
+def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, summary: View) -> None:
+    """Adds to `starts`, for each row, pass and digit, how many keys have a lower digit."""
+    rows, length = sorting.row_count, sorting.length
+    share = rows * length // (plan.chip.multiprocessors * tuning.COUNTING_BLOCKS)
+    span = smaller(larger(share, tuning.COUNTING_CHUNK // 16), tuning.COUNTING_CHUNK)
+    chunks = -(-length // span)
+    counted = Counted(length, -(-length // (32 * chunks)) * 32, divisor(chunks), sorting.order)
+    arrays = sorting.arguments().keys, operand((starts,)), operand((summary,))
+    plan.launch(make_count_digits, digits, rows * chunks, 1 << digits.table_bits, *arrays, counted)
+
+
+def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
+    from ..._device.block import make_block_scan
+    from ..._device.memory import address_of, at_row, divide, load, make_repeat, shifted, store
+    from ..._device.ptx import add_atomically, cuda, device, i32, make_shared, opaque, set_bits
+
+    key, table_bits, width, passes, skips = config
+    threads, mask, is_signed = 1 << table_bits, (1 << width) - 1, dtypes.kind(key) == "i"
+    rank, shared, repeat = device(make_rank(key)), make_shared(("int32",), passes << table_bits), make_repeat(8)
+    sum_before = make_block_scan(device(lambda a, b: (i32(a[0] + b[0]),)), ("int32",), threads)
+    join_bits = make_block_scan(device(lambda a, b: (a[0] | b[0], a[1] | b[1])), ("int64", "int64"), threads)
+
+    @cuda.jit(launch_bounds=(threads, 1))
+    def count_all(keys: Operand, starts: Operand, summary: Operand, counted: Counted) -> None:
+        thread, tally, (row, chunk) = cuda.threadIdx.x, shared(), divide(cuda.blockIdx.x, counted.chunks)
+        for place in range(passes):
+            store(tally, place * threads + thread, (0,))
+        cuda.syncthreads()
+
+        # Count in shared memory, eight loads at a time.
+        first_rank, differing, beyond_sign = rank(load(keys, 0)[0], counted.order), 0, 0
+        keys, at, stop = (
+            at_row(keys, row),
+            chunk * counted.span + thread,
+            min((chunk + 1) * counted.span, counted.length),
+        )
+        while at < stop:
+            held = repeat(load(keys, at))
+            for k in range(8):
+                held = shifted(held, load(keys, min(at + k * threads, stop - 1)))
+            for k in range(8):
+                if at + k * threads < stop:
+                    (bits,), ranked = held[k], rank(held[k][0], counted.order)
+                    differing, beyond_sign = differing | ranked ^ first_rank, beyond_sign | bits ^ bits >> 63
+                    for place in range(passes):
+                        add_atomically(tally, place * threads + (ranked >> place * width & mask), (1,))
+            at += 8 * threads
+        if skips:
+            _, (differing, beyond_sign) = join_bits((differing, beyond_sign), threads)
+            if thread == 0:
+                set_bits(address_of(summary), differing)
+                set_bits(address_of(summary) + 8, beyond_sign if is_signed else -1)
+
+        # The blocks' running totals add up to the row's, so no launch is needed to scan the counts.
+        place = 0
+        while place < opaque(passes):
+            cuda.syncthreads()
+            (lower,), _ = sum_before(load(tally, place * threads + thread), threads)
+            if (thread > 0) & (lower > 0):
+                add_atomically(starts, (row * passes + place) * threads + thread, (lower,))
+            place += 1
+
+    return count_all
+
+
+class Turn(NamedTuple):
+    """What one pass is to do."""
+
+    digit: int  # its number; negative if there is nothing left to do
+    is_swapped: int  # whether an odd number of passes is left out, so that the two arrays change roles
+    twist: int  # the digit's top bit, if that stands for the sign and so must be inverted
+
+
+def make_find_turn(config: Digits) -> Callable:
+    from ..._device.memory import load
+    from ..._device.ptx import device
+
+    width, passes, mask = config.width, config.passes, (1 << config.width) - 1
+
+    @device
+    def find_turn(summary: Operand, number: int) -> Turn:
+        (differing,), (beyond_sign,) = load(summary, 0), load(summary, 1)
+        needed, found, twist, has_sign = 0, -1, 0, False
+        for digit in range(passes):
+            if not has_sign:
+                has_sign = digit < passes - 1 and beyond_sign >> (digit + 1) * width - 1 == 0
+                if differing >> digit * width & mask:
+                    if needed == number:
+                        found, twist = digit, 1 << width - 1 if has_sign else 0
+                    needed += 1
+        # Keys that are all equal still have to be copied.
+        return Turn(0 if needed == number == 0 else found, (passes - max(needed, 1)) & 1, twist)
+
+    return find_turn

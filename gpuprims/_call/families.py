@@ -1,0 +1,89 @@
+"""A family is the calls that differ only in sizes, strides and addresses. A few jobs serve them all."""
+
+from typing import Any
+
+from .. import _tuning as tuning
+from .._backends import backend_for, guard
+from .._backends.protocol import HOST
+from .._model.functions import Function
+from .._model.operators import Operator
+from .arguments import home_of, read_arguments
+from .arrays.host import PYTHON_SCALARS
+from .arrays.library import Viewed
+from .call import Call, Op
+from .job import MISS, Job, write_job
+
+
+class Family:
+    def __init__(self, op: Op, options: tuple, viewed: list[Viewed]) -> None:
+        read = read_arguments(viewed)
+        if not read.arguments:
+            op(Call([], read.sizes), *options)  # which says what is missing
+        lead, self.library, self.device = home_of(read.arguments)
+        self.op, self.options, self.backend = op, options, backend_for(self.device)
+        self.jobs: list[Job] = []  # the latest used comes first
+        self._measured: Family | None = None
+
+        self.lead = read.places[lead]
+        self.on_gpu = [
+            (place, one)
+            for place, one in zip(read.places, read.arguments, strict=True)
+            if one.device not in (None, HOST)
+        ]
+        self.current_stream = self.library.current_stream
+        has_guests = any(one.library is not self.library or one.library.arrays_carry_streams for _, one in self.on_gpu)
+        self.is_ready = (lambda: False) if has_guests else self.backend.is_current  # to run with no care for streams
+
+    def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int) -> Any:
+        jobs = self.jobs
+        for job in jobs:
+            if (result := job(viewed, arguments, stream)) is not MISS:
+                if job is not jobs[0]:
+                    self.jobs = reordered = jobs[:]  # a new list, as other threads may be walking this one
+                    reordered.remove(job)
+                    reordered.insert(0, job)
+                return result
+        with guard.lock:
+            job = write_job(self.op, self.options, viewed, self.backend, self._run_measured)
+            self.jobs = [job, *self.jobs[: tuning.JOBS_IN_A_FAMILY - 1]]
+        result = job(viewed, arguments, stream)
+        assert result is not MISS
+        return result
+
+    def _run_measured(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, length: int) -> Any:
+        """The call again, now that the data has given the length of its result."""
+        viewed = [*viewed, PYTHON_SCALARS.view(length, "measured")]
+        self._measured = self._measured or Family(self.op, self.options, viewed)
+        return self._measured.run(viewed, arguments, stream)
+
+    @property
+    def weight(self) -> int:
+        """A user's function brings kernels that nothing else shares, and what it captured."""
+        options = [option.fn if isinstance(option, Operator) else option for option in self.options]
+        functions = [option for option in options if isinstance(option, Function)]
+        return 1 + sum(tuning.FUNCTION_WEIGHT + (one.captured_bytes >> tuning.WEIGHT_BITS) for one in functions)
+
+
+FAMILIES: dict[tuple, Family] = {}
+_weights: dict[tuple, int] = {}
+
+
+def add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Family:
+    """The oldest make way, and take with them the kernels and the operators that no other family holds."""
+    _check_hashable(op, options)
+    family = Family(op, options, viewed)
+    with guard.lock:
+        while _weights and sum(_weights.values()) + family.weight > tuning.FAMILIES_WEIGHT:
+            oldest = next(iter(_weights))
+            del _weights[oldest]
+            FAMILIES.pop(oldest, None)
+        _weights[key] = family.weight
+        return FAMILIES.setdefault(key, family)
+
+
+def _check_hashable(op: Op, options: tuple) -> None:
+    for name, option in zip(op.__code__.co_varnames[1:], options, strict=False):
+        try:
+            hash(option)
+        except TypeError:
+            raise TypeError(f"{name} is {option!r}; it must be a plain value or a tuple, not a list or array") from None
