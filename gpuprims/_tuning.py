@@ -55,6 +55,9 @@ ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a sc
 LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 
 BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
+MOST_MERGE_SEARCHES = 1 << 22  # items times a row's tiles, for which merging tiles beats the radix sort's launches
+MERGE_BATCH = 4  # tiles that a thread searches at once
+FEWEST_FOR_NARROW_POSITIONS = 1 << 21
 DIGIT_BITS = 8
 NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
 SKIPPING_KEYS = ("int32", "uint32", "int64", "uint64", "float64")  # whose digits are often the same in all keys

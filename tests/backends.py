@@ -81,7 +81,7 @@ class _Device(Cpu):
 
     def loading(self, asynchronous, bulk):
         """Uses the load path of an older GPU, and its smaller shared memory."""
-        older = {} if bulk else {"shared_bytes": 64 << 10}
+        older = {} if bulk else {"shared_bytes": 64 << 10, "has_fast_float64": False}
         return self.pretending(loading=self.module("_model.plan").Loading(asynchronous, bulk), **older)
 
     @contextlib.contextmanager

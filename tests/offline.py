@@ -12,7 +12,7 @@ from gpuprims._call.arguments import read_arguments
 from gpuprims._call.arrays import BY_TYPE
 from gpuprims._call.arrays.library import Library
 from gpuprims._call.call import Call
-from gpuprims._model.plan import Chip, Plan
+from gpuprims._model.plan import Plan
 
 
 class Limits(NamedTuple):
@@ -54,7 +54,7 @@ class _Planned(Exception):
 
 
 def chip_of(capability):
-    return Chip(setup.loading_for(capability), 132, LIMITS[capability].shared_kib << 10)
+    return setup.chip_of(capability, 132, LIMITS[capability].shared_kib << 10)
 
 
 BY_TYPE[Described] = _Descriptions()

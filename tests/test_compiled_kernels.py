@@ -193,6 +193,7 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
 EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | {
     "recursive": lambda: gp.sum(X, method="recursive"),
     "radix sort": lambda: gp.argsort(Described(N, "int64")),
+    "merge sort": lambda: gp.argsort(Described(30_000)),
     "validation": lambda: gp.bincount(KEYS),
     "hot bins": lambda: gp.bincount(KEYS, size=1 << 20, check=False),
     "rows": lambda: gp.select(Described((N // 64, 64)), Described(N // 64, "bool"), trim=False),

@@ -83,7 +83,7 @@ def test_unique(gp, rng):
 @pytest.mark.parametrize("dtype", ["int32", "int64", "uint64", "float64"])
 def test_keys_that_leave_digits_unused(kernels, rng, dtype):
     """The number of passes, odd or even, and a sign that lies in a low digit, at each side of a digit's edge."""
-    size = 400 if kernels.name == "emulator" else 50_000
+    size = 400 if kernels.name == "emulator" else 150_000
     spans = [
         (0, 1),
         (0, 30),
@@ -103,3 +103,12 @@ def test_keys_that_leave_digits_unused(kernels, rng, dtype):
         else:
             check(kernels.sort(x, descending=True), np.sort(x)[:, ::-1])
     check(kernels.sort(x.T.copy(), axis=0), np.sort(x.T, axis=0))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
+def test_rows_of_a_few_tiles(kernels, rng, dtype):
+    tile = 64 if kernels.name == "emulator" else 4096
+    for shape in [(tile + 1,), (2, 2 * tile), (3, 3 * tile - 1), (5 * tile + 7,)]:
+        x = rng.integers(-40, 40, shape).astype(dtype)
+        x[..., ::50] = np.iinfo(dtype).max if dtype == "int64" else np.nan
+        check(kernels.argsort(x), np.argsort(x, kind="stable"))

@@ -1,5 +1,6 @@
 """A call's arguments, and what follows from their layouts alone: where the call runs, and what may be written."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from .._model.views import Shape, View, Word
 from .arrays.host import NUMPY
 from .arrays.library import SIZES, Kind, Library, Viewed
 
+_USUAL = 2**31 - 1
 OUTPUTS = ("out", "target")  # arguments that are written
 _UPLOADED = ("offsets", "ids", "indices", "counts", "source_starts", "target_starts", "lengths")  # if on the host
 
@@ -60,6 +62,7 @@ def read_arguments(viewed: Sequence[Viewed], trace: Trace | None = None) -> Read
         if trace:
             shape = (trace.input(*pair, least=0) for pair in zip(lengths, shape, strict=True))
             shape = [size if size > 1 else int(size) for size in shape]
+            bool(math.prod(shape) < _USUAL)  # one guard, in place of many against overflow later
             strides = strides and [trace.input(*pair) for pair in zip(steps, strides, strict=True)]
         if kind.name in SIZES:
             (read.sizes[kind.name],) = shape

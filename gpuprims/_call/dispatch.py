@@ -11,23 +11,22 @@ from .streams import run_among_streams
 from .transfers import through_gpu, upload_to
 
 
-def dispatch(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+def dispatch(
+    op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any, is_spread: bool = False
+) -> Any:
     """Runs what `op(call, *options)` declares. `arguments` are arrays, numbers, tuples of those, or None.
 
     Every microsecond here is paid at each call.
     """
-    for value in arguments.values():
-        if value is not None and type(value) not in BY_TYPE:
-            given, arguments = arguments, spread(arguments)
-            if override := override_for(op, arguments):
-                return override(given, options, device, stream)
-            break
-
     viewed = []
     key: tuple = op, options
     for name, value in arguments.items():
         if value is not None:
-            viewed.append(seen := (BY_TYPE.get(type(value)) or library_of(value, name)).view(value, name))
+            if not (library := BY_TYPE.get(type(value))):
+                if not is_spread:
+                    return _dispatch_unusual(op, arguments, options, device, stream)
+                library = library_of(value, name)
+            viewed.append(seen := library.view(value, name))
             key += seen[0]
     if device is not None and (ordinal := upload_to(device, read_arguments(viewed).arguments)) is not None:
         return through_gpu(lambda moved: dispatch(op, moved, options, None, stream), arguments, ordinal, stream)
@@ -38,8 +37,16 @@ def dispatch(op: Op, arguments: dict[str, Any], options: tuple, device: Any, str
         family = None
     family = family or add_family(key, op, options, viewed)
     if stream is None and family.is_ready():
-        return family.run(viewed, arguments, family.current_stream(viewed[family.lead][1]))
+        return family.run(viewed, arguments, family.current_stream())
     return run_among_streams(family, viewed, arguments, stream)
+
+
+def _dispatch_unusual(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+    """For tuples, other frameworks' arrays, and types that have not been seen yet."""
+    members = spread(arguments)
+    if override := override_for(op, members):
+        return override(arguments, options, device, stream)
+    return dispatch(op, members, options, device, stream, is_spread=True)
 
 
 def describe(op: Op, arguments: dict[str, Any], options: tuple) -> Any:

@@ -30,7 +30,7 @@ class Family:
             for place, one in zip(read.places, read.arguments, strict=True)
             if one.device not in (None, HOST)
         ]
-        self.current_stream = self.library.current_stream
+        self.current_stream = self.library.make_current_stream(self.device)
         has_guests = any(one.library is not self.library or one.library.arrays_carry_streams for _, one in self.on_gpu)
         self.is_ready = (lambda: False) if has_guests else self.backend.is_current  # to run with no care for streams
 

@@ -15,7 +15,7 @@ def run_among_streams(family: Family, viewed: list[Viewed], arguments: dict[str,
     if family.device == HOST:
         raise ValueError(f"stream is {stream!r} and the arrays are on the host; pass device='cuda', or no stream")
     with family.backend.activated(), contextlib.ExitStack() as switches:
-        handle = family.current_stream(viewed[family.lead][1]) if stream is None else handle_of(stream)
+        handle = family.library.current_stream(viewed[family.lead][1]) if stream is None else handle_of(stream)
         others: set[int] = set()  # streams that ours waits for, and that then wait for ours
         unaware = []  # arrays whose library would reuse their memory with no regard for our work
         for place, (name, library, _, _) in family.on_gpu:

@@ -61,6 +61,7 @@ class Chip(NamedTuple):
     loading: Loading
     multiprocessors: int
     shared_bytes: int  # of one multiprocessor
+    has_fast_float64: bool
 
 
 class Plan:

@@ -62,10 +62,15 @@ class Trace:
         return max(low, bounds[0]), min(high, bounds[1])
 
     def lines_for(self, later: list[str]) -> list[str]:
-        """The guards, and the arithmetic that they and the `later` lines need."""
-        needed, kept = set(re.findall(r"\bv\d+\b", " ".join(later))), []
+        """The guards, and then the rest of the arithmetic that the `later` lines need. A miss is quicker so."""
+        guards = [line for line in self.lines if line.startswith("if ")]
+        first = self._with_inputs(guards)
+        return first + [line for line in self._with_inputs(later) if line not in first]
+
+    def _with_inputs(self, wanted: list[str]) -> list[str]:
+        needed, kept = set(re.findall(r"\bv\d+\b", " ".join(wanted))), []
         for line in reversed(self.lines):
-            if line.startswith("if ") or line.partition(" ")[0] in needed:
+            if line in wanted or line.partition(" ")[0] in needed:
                 needed.update(re.findall(r"\bv\d+\b", line))
                 kept.append(line)
         return kept[::-1]
@@ -238,7 +243,10 @@ def _narrow(number: Any, low: int, high: int) -> None:
     if isinstance(number, Size):
         scale, known = abs(number.scale), number.trace.bounds_of(number.factors)
         low, high = (low, high) if number.scale > 0 else (-high, -low)
-        number.trace.bounds[number.factors] = max(known[0], -(-low // scale)), min(known[1], high // scale)
+        low, high, known_by = max(known[0], -(-low // scale)), min(known[1], high // scale), number.trace.bounds
+        known_by[number.factors] = low, high
+        if all(known_by[name,][0] > 0 for name in number.factors):  # then none of them is more than their product
+            known_by.update({(name,): (known_by[name,][0], min(known_by[name,][1], high)) for name in number.factors})
 
 
 def _is_less(first: Any, second: Any) -> bool:

@@ -8,17 +8,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.operands import Operand
+from ..._model.dtypes import Types
+from ..._model.operands import Divisor, Operand, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.sizes import smaller
 from .problem import SortedRows, Sorting, make_carried, make_rank
 
-_PLACE_BITS = 15
+_PLACE_BITS = 13
+_LAST_PLACE = (1 << _PLACE_BITS) - 1
 
 
 class NetworkConfig(NamedTuple):
     key: str
-    is_wide: bool  # whether a rank leaves no room for its place in the same 64 bits
+    entry: str  # the type that holds a rank and its place together, or "" if none is wide enough
     tile_bits: int
 
 
@@ -27,19 +30,54 @@ def longest_row() -> int:
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
-    row_bits = (sorting.length - 1).bit_length()
-    blocks = -(-sorting.row_count >> tuning.BITONIC_BITS - row_bits)
-    config = NetworkConfig(sorting.key, sorting.bits > 63 - _PLACE_BITS, tuning.BITONIC_BITS)
-    plan.launch(make_sort_rows, config, blocks, longest_row() // 8, sorting.arguments(), row_bits)
+    """Of a longer row it sorts each tile."""
+    row_bits, tiles = (smaller(sorting.length, longest_row()) - 1).bit_length(), -(-sorting.length // longest_row())
+    blocks = -(-sorting.row_count >> tuning.BITONIC_BITS - row_bits) * tiles
+    bits, wide = sorting.bits + _PLACE_BITS, "float64" if plan.chip.has_fast_float64 else "int64"
+    config = NetworkConfig(sorting.key, "int32" if bits < 32 else wide if bits < 52 else "", tuning.BITONIC_BITS)
+    plan.launch(make_sort_rows, config, blocks, longest_row() // 8, sorting.arguments(), row_bits, divisor(tiles))
 
 
-def _make_exchange(is_after: Callable) -> Callable:
-    from ..._device.memory import load, store
-    from ..._device.ptx import cuda, device, i32
+class Entries(NamedTuple):
+    types: Types
+    join: Callable  # (rank, place) -> an entry
+    padding: tuple  # after every entry
+    ordered: Callable  # (x, y, downward) -> the two in that order
+
+
+def _make_entries(entry: str) -> Entries:
+    from ..._device.memory import make_convert
+    from ..._device.ptx import device
+
+    if not entry:
+        sign = -(1 << 63)
+
+        @device
+        def ordered_pairs(x: tuple, y: tuple, downward: int) -> tuple:
+            return (y, x) if ((x[0] > y[0]) | ((x[0] == y[0]) & (x[1] > y[1]))) != (downward != 0) else (x, y)
+
+        join = device(lambda rank, place: (rank ^ sign, place))
+        return Entries(("int64", "int16"), join, (~sign, _LAST_PLACE), ordered_pairs)
+
+    convert, is_float = make_convert((entry,)), entry == "float64"
 
     @device
     def ordered(x: tuple, y: tuple, downward: int) -> tuple:
-        return (y, x) if is_after(x, y) != (downward != 0) else (x, y)
+        swaps = (x[0] > y[0]) != (downward != 0)
+        first = y if swaps else x
+        if is_float:  # whole numbers add exactly, and in units that would otherwise be idle
+            return first, (x[0] + y[0] - first[0],)
+        return first, x if swaps else y
+
+    join = device(lambda rank, place: convert((rank << _PLACE_BITS | place,)))
+    return Entries((entry,), join, ((1 << (31 if entry == "int32" else 52)) - 1,), ordered)
+
+
+def _make_exchange(ordered: Callable) -> Callable:
+    from ..._device.memory import load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32
+
+    repeat = make_repeat(8)
 
     @device
     def exchange(entries: Operand, low_bit: int, stages: int, direction: int, runs_in_row: int, length: int) -> None:
@@ -51,28 +89,14 @@ def _make_exchange(is_after: Callable) -> Callable:
         base, step = i32((thread >> low_bit << low_bit + 3) | (thread & ((1 << low_bit) - 1))), i32(1 << low_bit)
         if base & runs_in_row >= length:
             return
-        at, gap = i32(base + (base >> 3)), i32(step + (step >> 3))  # one place in nine is padding, for the banks
-        a, b, c, d = (
-            load(entries, at),
-            load(entries, at + gap),
-            load(entries, at + 2 * gap),
-            load(entries, at + 3 * gap),
-        )
-        at = i32(at + 4 * gap)
-        e, f, g, h = (
-            load(entries, at),
-            load(entries, at + gap),
-            load(entries, at + 2 * gap),
-            load(entries, at + 3 * gap),
-        )
-        way = i32(base & direction)
+        at, gap = i32(base + (base >> 3)), i32(step + (step >> 3))  # one place in nine is left empty, for the banks
+        held = repeat(load(entries, at))
+        for k in range(8):
+            held = shifted(held, load(entries, i32(at + k * gap)))
+        (a, b, c, d, e, f, g, h), way = held, i32(base & direction)
         if stages > 2:
-            (a, e), (b, f), (c, g), (d, h) = (
-                ordered(a, e, way),
-                ordered(b, f, way),
-                ordered(c, g, way),
-                ordered(d, h, way),
-            )
+            (a, e), (b, f) = ordered(a, e, way), ordered(b, f, way)
+            (c, g), (d, h) = ordered(c, g, way), ordered(d, h, way)
         upper = i32(way | (4 * step & direction))
         if stages > 1:
             (a, c), (b, d) = ordered(a, c, way), ordered(b, d, way)
@@ -82,30 +106,20 @@ def _make_exchange(is_after: Callable) -> Callable:
         (e, f), (g, h) = ordered(e, f, upper), ordered(g, h, i32(upper | odd))
         held = a, b, c, d, e, f, g, h
         for k in range(8):
-            store(entries, at + (k - 4) * gap, held[k])
+            store(entries, i32(at + k * gap), held[k])
 
     return exchange
 
 
 def make_sort_rows(config: NetworkConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, load, make_repeat, shifted, store
+    from ..._device.memory import at_row, divide, load, make_convert, make_repeat, shifted, store
     from ..._device.ptx import cuda, device, i32, make_shared
 
-    key, is_wide, tile_bits = config
-    threads, rank, last_place = 1 << tile_bits - 3, device(make_rank(key)), (1 << _PLACE_BITS) - 1
-    types: tuple[str, ...]
-    padding: tuple[int, ...]
-    if is_wide:
-        sign = -(1 << 63)
-        types, join = ("int64", "int16"), device(lambda rank, place: (rank ^ sign, place))
-        is_after = device(lambda x, y: (x[0] > y[0]) | ((x[0] == y[0]) & (x[1] > y[1])))
-        padding = ~sign, last_place
-    else:
-        types, join = ("int64",), device(lambda rank, place: (rank << _PLACE_BITS | place,))
-        is_after, padding = device(lambda x, y: x[0] > y[0]), ((1 << 63) - 1,)
-    shared, exchange, carried = make_shared(types, 9 * threads), _make_exchange(is_after), make_carried(key, device)
-
-    repeat = make_repeat(8)
+    key, entry, tile_bits = config
+    threads, rank, carried = 1 << tile_bits - 3, device(make_rank(key)), make_carried(key, device)
+    types, join, padding, ordered = _make_entries(entry)
+    shared, exchange, repeat = make_shared(types, 9 * threads), _make_exchange(ordered), make_repeat(8)
+    as_whole = make_convert(("int64",))
 
     @device
     def locate(k: int, row_bits: int) -> tuple[int, int, int]:
@@ -114,19 +128,24 @@ def make_sort_rows(config: NetworkConfig, compiler: Compiler) -> Callable:
         return i32(at + (at >> 3)), i32(at >> row_bits), i32(at & (1 << row_bits) - 1)
 
     @cuda.jit(launch_bounds=(threads, 2))
-    def sort_rows(arrays: SortedRows, padded_bits: int) -> None:
+    def sort_rows(arrays: SortedRows, padded_bits: int, tiles: Divisor) -> None:
         keys, source, target, order = arrays.keys, arrays.source, arrays.target, arrays.order
-        rows, length, row_bits = arrays.rows, i32(arrays.length), i32(padded_bits)
-        entries, first_row = shared(), cuda.blockIdx.x << tile_bits - row_bits
+        rows, row_bits, (number, tile) = arrays.rows, i32(padded_bits), divide(cuda.blockIdx.x, tiles)
+        entries, first_row, begin = shared(), number << tile_bits - row_bits, tile << tile_bits
+        length = i32(min(arrays.length - begin, 1 << tile_bits))
 
         # Padding reads a real key too, which keeps the eight loads free of branches, and so in flight together.
         loaded = repeat(load(keys, 0))
         for k in range(8):
             _, row, place = locate(k, row_bits)
-            loaded = shifted(loaded, load(at_row(keys, min(first_row + row, rows - 1)), min(place, i32(length - 1))))
+            in_row = at_row(keys, min(first_row + row, rows - 1))
+            loaded = shifted(loaded, load(in_row, begin + min(place, i32(length - 1))))
         for k in range(8):
             at, _, place = locate(k, row_bits)
-            store(entries, at, join(rank(loaded[k][0], order), place) if place < length else padding)
+            if place < length:
+                store(entries, at, join(rank(loaded[k][0], order), place))
+            else:
+                store(entries, at, padding)
         cuda.syncthreads()
 
         # Level l merges sorted runs into ones of 2^l, three bits at a time from the top.
@@ -145,11 +164,11 @@ def make_sort_rows(config: NetworkConfig, compiler: Compiler) -> Callable:
         items = repeat(load(source, 0))
         for k in range(8):
             at, row, _ = locate(k, row_bits)
-            origin = min(i32(load(entries, at)[-1] & last_place), i32(length - 1))
+            origin = begin + min(i32(as_whole(load(entries, at)[-1:])[0] & _LAST_PLACE), i32(length - 1))
             items = shifted(items, load(at_row(source, min(first_row + row, rows - 1)), origin))
         for k in range(8):
             _, row, place = locate(k, row_bits)
             if (first_row + row < rows) & (place < length):
-                store(at_row(target, first_row + row), place, carried(items[k], order))
+                store(at_row(target, first_row + row), begin + place, carried(items[k], order))
 
     return sort_rows

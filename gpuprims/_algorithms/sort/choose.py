@@ -10,7 +10,7 @@ from ..._model.views import View, Views
 from ..by_key.choose import reduce_runs
 from ..by_key.problem import RunTargets
 from ..copy.items import copy
-from . import bitonic, cpu, radix
+from . import bitonic, cpu, merge, radix
 from .problem import Sorting
 from .search import lower_bounds
 
@@ -20,8 +20,10 @@ def sort(plan: Plan, sorting: Sorting) -> None:
         return
     if not plan.gpu:
         cpu.sort(plan, sorting)
+    elif sorting.length <= bitonic.longest_row():
+        bitonic.sort(plan, sorting)
     else:
-        (bitonic if sorting.length <= bitonic.longest_row() else radix).sort(plan, sorting)
+        (merge if merge.suits(sorting) else radix).sort(plan, sorting)
 
 
 def sort_keys(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:
@@ -33,8 +35,15 @@ def sort_keys(plan: Plan, keys: View, target: View, axis: int | None, descending
 
 
 def sort_positions(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:
-    source = keys, View.positions("int64", keys.shape)
-    sort(plan, Sorting.of(source, (*plan.temporary((keys.type,), target.shape), target), axis, descending))
+    # Over several passes of many items, it pays to carry narrow positions, and to widen them at the end.
+    length = keys.size if axis is None else keys.shape[axis]
+    is_large = keys.size >= tuning.FEWEST_FOR_NARROW_POSITIONS and bitonic.longest_row() < length < 2**31
+    narrows = plan.gpu and is_large and size_of([keys.type]) >= 4
+    (places,) = plan.temporary(("int32",), target.shape) if narrows else (target,)
+    source = keys, View.positions(places.type, keys.shape)
+    sort(plan, Sorting.of(source, (*plan.temporary((keys.type,), target.shape), places), axis, descending))
+    if narrows:
+        copy(plan, (places,), (target,))
 
 
 def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, descending: bool) -> None:

@@ -19,7 +19,8 @@ from ..protocol import Launcher
 
 # Numba's calling convention: a status, from places for the result and the exception, then the arguments.
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
-_UNREAD = (ctypes.c_void_p * 2)()
+_unread = (ctypes.c_void_p * 2)()
+_UNREAD = ctypes.addressof(_unread)
 
 _pool = functools.cache(lambda: ThreadPoolExecutor(thread_name_prefix="gpuprims"))
 
@@ -78,9 +79,12 @@ def make_launcher(launch: Launch) -> Launcher:
     loop, pack = _load(launch.kernel), struct.Struct(f"{len(launch.words)}q").pack
 
     def launcher(tasks: int, size: int, _: int, *words: int) -> None:
-        shares = min(tasks * size // tuning.CPU_ITEMS_PER_THREAD, tasks)
-        run = functools.partial(loop, _UNREAD, _UNREAD, pack(*words))
-        if _share_out(run, tasks, min(shares, thread_count())) if shares > 1 else run(0, tasks):
+        if tasks * size < 2 * tuning.CPU_ITEMS_PER_THREAD:
+            failed = loop(_UNREAD, _UNREAD, pack(*words), 0, tasks)
+        else:
+            threads = min(tasks * size // tuning.CPU_ITEMS_PER_THREAD, tasks, thread_count())
+            failed = _share_out(functools.partial(loop, _UNREAD, _UNREAD, pack(*words)), tasks, threads)
+        if failed:
             raise ValueError("op or transform raised an exception; it must return a value for every input")
 
     return launcher

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 
 from ..._model.errors import NoDeviceError
-from ..._model.plan import Chip, Plan
+from ..._model.plan import Plan
 from ..protocol import Allocator, GraphMemory, OpenCompiler, Prepared
 from . import driver, kernels, mailboxes, scratch, setup
 
@@ -21,8 +21,7 @@ class Gpu:
             raise NoDeviceError(setup.too_old(ordinal))
         self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
         self.is_current = driver.make_is_current(self.context)
-        loading = setup.loading_for(self.capability)
-        self.chip = Chip(loading, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
+        self.chip = setup.chip_of(self.capability, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
         self.statuses = scratch.StatusBuffers()
 

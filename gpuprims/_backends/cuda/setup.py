@@ -3,7 +3,7 @@
 import functools
 
 from ..._model.errors import AssemblerError, NoDeviceError
-from ..._model.plan import Loading
+from ..._model.plan import Chip, Loading
 from .. import guard
 from . import driver
 
@@ -13,9 +13,10 @@ OVERLAPPING_CAPABILITY, OVERLAPPING_DRIVER = (9, 0), (12, 3)
 _OLDEST_DRIVER = (12, 0)
 
 
-def loading_for(capability: tuple[int, int]) -> Loading:
-    """On compute capability 12, our form of bulk copy would become a call into the driver, and a slow one."""
-    return Loading(asynchronous=capability >= (8, 0), bulk=capability[0] in (9, 10))
+def chip_of(capability: tuple[int, int], multiprocessors: int, shared_bytes: int) -> Chip:
+    # On compute capability 12, our form of bulk copy would become a call into the driver, and a slow one.
+    loading = Loading(asynchronous=capability >= (8, 0), bulk=capability[0] in (9, 10))
+    return Chip(loading, multiprocessors, shared_bytes, has_fast_float64=capability in ((8, 0), (9, 0), (10, 0)))
 
 
 def cuda_available() -> bool:

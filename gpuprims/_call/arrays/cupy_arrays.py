@@ -1,7 +1,7 @@
 """CuPy arrays, and other GPU arrays (JAX's, say) seen through CuPy."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cupy
@@ -54,6 +54,9 @@ class CuPy(Library):
 
     def current_stream(self, array: Any) -> int:
         return _current_stream(array.data.device_id).ptr
+
+    def make_current_stream(self, device: int) -> Callable[[], int]:
+        return lambda: _current_stream(device).ptr
 
     def using(self, stream: int, device: int) -> Any:
         _require(OLDEST_FOR_STREAMS, "stream=")

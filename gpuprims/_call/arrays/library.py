@@ -1,7 +1,7 @@
 """What we need from an array library."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..._backends.protocol import Allocator
@@ -60,6 +60,10 @@ class Library:
 
     def current_stream(self, array: Any) -> int:
         return 0
+
+    def make_current_stream(self, device: int) -> Callable[[], int]:
+        """The same with no time lost, unless arrays carry their streams."""
+        return int
 
     def streams_of(self, array: Any) -> tuple[int, ...]:
         """Those on which it becomes ready, and may next be written."""

@@ -23,6 +23,7 @@ _empty_on_gpu = getattr(
 )
 _Tensor, _is_tracing, _count_modes = torch.Tensor, torch._C._get_tracing_state, torch._C._len_torch_dispatch_stack
 
+_COMPLEX = frozenset((torch.complex64, torch.complex128))
 _LOWEST_TRUSTED = 1 << 40  # a tensor whose storage is gone has its offset for an address
 _TRACING_MODES = ("FakeTensorMode", "ProxyTorchDispatchMode", "FunctionalTensorMode")
 
@@ -47,10 +48,10 @@ class Torch(Library):
         if address < _LOWEST_TRUSTED or not (device == HOST or value.is_cuda):
             _check_plain(value, argument)
             address, device, shape = value.data_ptr(), value.get_device(), value.shape
-        if value.is_conj() or value.is_neg():
-            return self.view(value.resolve_conj().resolve_neg(), argument)
         dtype, is_dense = value.dtype, value.is_contiguous()
-        kind = argument, self, device, dtype, len(shape), is_dense, not address % dtype.itemsize
+        if value.is_neg() or (dtype in _COMPLEX and value.is_conj()):
+            return self.view(value.resolve_conj().resolve_neg(), argument)
+        kind = argument, self, device, dtype, len(shape), is_dense, not (address & 15 and address % dtype.itemsize)
         return kind, value, address, shape, None if is_dense else value.stride()
 
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
@@ -86,6 +87,9 @@ class Torch(Library):
     def current_stream(self, array: Any) -> int:
         device = array.get_device()
         return 0 if device == HOST else _raw_stream(device)
+
+    def make_current_stream(self, device: int) -> Callable[[], int]:
+        return int if device == HOST else functools.partial(_raw_stream, device)
 
     def using(self, stream: int, device: int) -> Any:
         is_default = stream in (0, 1)
