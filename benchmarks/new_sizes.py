@@ -11,23 +11,32 @@ import gpuprims as gp
 LEAST, MOST = 20_000, 40_000
 
 
-def make_inputs() -> Callable[[int], SimpleNamespace]:
+def make_inputs(work: str) -> Callable[[int], SimpleNamespace]:
     """`inputs(n)` are views of the same few tensors. The number of groups and segments changes with n."""
     torch.manual_seed(0)
+    names = CALLS[work][0].__code__.co_names  # the inputs that it reads
     x, rows, long = torch.randn(MOST, device="cuda"), torch.randn(MOST, 64, device="cuda"), {"device": "cuda"}
     ids, wide = torch.randint(0, LEAST // 10, (MOST,), **long), torch.randint(-(2**40), 2**40, (MOST,), **long)
     keys, keep, offsets = ids.sort().values, x > 0, torch.arange(0, MOST + 1, 10, **long)
     counts, text = torch.randint(0, 4, (MOST,), **long), torch.ones(MOST, dtype=torch.uint8, **long)
     target, lengths = text.clone(), torch.full_like(offsets, 7)
 
+    cuts = {"x": x, "rows": rows, "ids": ids, "wide": wide, "keys": keys, "keep": keep, "counts": counts}
+    makers = {
+        name: lambda n, tensor=tensor: tensor[:n] for name, tensor in (cuts | {"text": text, "target": target}).items()
+    }
+    makers |= {
+        "groups": lambda n: n // 10,
+        "offsets": lambda n: offsets[: n // 10 + 1],
+        "covered": lambda n: x[: n // 10 * 10],
+        "starts": lambda n: offsets[: n // 10],
+        "lengths": lambda n: lengths[: n // 10],
+        "flat": lambda n: rows.view(-1)[: 64 * n].view(64, n),
+    }
+    needed = {name: make for name, make in makers.items() if name in names}
+
     def inputs(n: int) -> SimpleNamespace:
-        whole = {"x": x, "rows": rows, "ids": ids, "wide": wide, "keys": keys, "keep": keep, "counts": counts}
-        cut, segments = {name: tensor[:n] for name, tensor in whole.items()}, n // 10
-        return SimpleNamespace(
-            **cut, groups=segments, offsets=offsets[: segments + 1], covered=x[: 10 * segments], text=text[:n],
-            target=target[:n], starts=offsets[:segments], lengths=lengths[:segments],
-            flat=rows.view(-1)[: 64 * n].view(64, n),
-        )  # fmt: skip
+        return SimpleNamespace(**{name: make(n) for name, make in needed.items()})
 
     return inputs
 

@@ -20,7 +20,7 @@ import torch
 from sections import FIELD, HARD_CASES, NEW_SIZES
 
 ROUNDS, ROUND_SECONDS, MOST_CALLS, SLOW_SECONDS = 5, 0.002, 50, 0.02
-SIZES_SEEN, SIZES_IN_A_ROUND = 100, 200
+SIZES_SEEN, SIZE_ROUNDS, SIZES_IN_A_ROUND = 100, 25, 50
 BYTES_FOR_A_WORKER = 5 << 30
 
 Seconds = dict[str, float]
@@ -73,17 +73,23 @@ def time_draw(make: Callable[[], field.Draw]) -> tuple[str, Seconds]:
 
 
 def time_sizes(work: str) -> tuple[str, Seconds]:
-    (ours, peer), inputs = new_sizes.CALLS[work], new_sizes.make_inputs()
-    sizes = random.Random(0).sample(range(new_sizes.LEAST, new_sizes.MOST), SIZES_SEEN + ROUNDS * SIZES_IN_A_ROUND)
-    fresh, same = [(inputs(size),) for size in sizes], [(inputs(30_000),)] * SIZES_IN_A_ROUND
+    """Every call gets tensors that nothing has touched. A host's speed drifts, so the rounds are many and short."""
+    (ours, peer), inputs = new_sizes.CALLS[work], new_sizes.make_inputs(work)
+    sizes = random.Random(0).sample(range(new_sizes.LEAST, new_sizes.MOST), SIZES_SEEN + SIZE_ROUNDS * SIZES_IN_A_ROUND)
+
+    def seconds_at(call: Callable, some: list[int]) -> float:
+        return seconds_each(call, [(inputs(size),) for size in some])
+
     for call in filter(None, (ours, peer)):
-        seconds_each(call, [same[0], *fresh[:SIZES_SEEN]])
+        seconds_at(call, [30_000, *sizes[:SIZES_SEEN]])
     rounds = []
     for first in range(SIZES_SEEN, len(sizes), SIZES_IN_A_ROUND):
-        new = fresh[first : first + SIZES_IN_A_ROUND]
-        seconds = {"gpuprims": seconds_each(ours, new), "gpuprims, one size": seconds_each(ours, same)}
-        rounds.append(seconds | ({"PyTorch": seconds_each(peer, new)} if peer else {}))
-    return work, {name: statistics.median(seconds[name] for seconds in rounds) for name in rounds[0]}
+        new = sizes[first : first + SIZES_IN_A_ROUND]
+        seconds = {"gpuprims": seconds_at(ours, new), "gpuprims, one size": seconds_at(ours, [30_000] * len(new))}
+        rounds.append(seconds | ({"PyTorch": seconds_at(peer, new)} if peer else {}))
+    # The others are scaled from their ratios to ours within a round.
+    own = statistics.median(seconds["gpuprims"] for seconds in rounds)
+    return work, {name: own * statistics.median(one[name] / one["gpuprims"] for one in rounds) for name in rounds[0]}
 
 
 def trials(seed: str, draws: int) -> Iterator[tuple[str, str, Callable[[], tuple[str, Seconds]]]]:
@@ -105,7 +111,7 @@ def warm(trial: Callable) -> None:
             for work in (draw.ours, *draw.peers.values()):
                 work()
         else:
-            new_sizes.CALLS[trial.args[0]][0](new_sizes.make_inputs()(30_000))
+            new_sizes.CALLS[trial.args[0]][0](new_sizes.make_inputs(trial.args[0])(30_000))
     empty_pools()
 
 

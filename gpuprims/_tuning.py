@@ -54,8 +54,9 @@ LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% 
 ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
 LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
 
-BITONIC_BITS = 12  # a block sorts 2^12 items; a multiple of three
-MOST_MERGE_SEARCHES = 1 << 22  # items times a row's tiles, for which merging tiles beats the radix sort's launches
+BITONIC_BITS, BITONIC_HELD_BITS = 12, 4  # a block sorts 2^12 items, and a thread holds 2^4; 4 must divide 12
+BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys
+MOST_MERGE_SEARCHES = 1 << 21  # items times a row's tiles, for which merging tiles beats the radix sort's launches
 MERGE_BATCH = 4  # tiles that a thread searches at once
 FEWEST_FOR_NARROW_POSITIONS = 1 << 21
 DIGIT_BITS = 8

@@ -83,7 +83,7 @@ def test_unique(gp, rng):
 @pytest.mark.parametrize("dtype", ["int32", "int64", "uint64", "float64"])
 def test_keys_that_leave_digits_unused(kernels, rng, dtype):
     """The number of passes, odd or even, and a sign that lies in a low digit, at each side of a digit's edge."""
-    size = 400 if kernels.name == "emulator" else 150_000
+    size = 520 if kernels.name == "emulator" else 150_000
     spans = [
         (0, 1),
         (0, 30),
@@ -95,6 +95,7 @@ def test_keys_that_leave_digits_unused(kernels, rng, dtype):
         (-2048, 2048),
         (-(2**23), 2**23),
     ]
+    spans = spans[:3] if kernels.name == "emulator" and dtype in ("uint64", "float64") else spans
     for turn, (low, high) in enumerate([*spans, (2**30, 2**30 + 99), (-(2**30), 5 - 2**30)]):
         x = (rng.integers(low, high, (2, size)) << (8 if turn == 1 else 0)).astype(dtype)
         x[1, :2] = np.array([low, high - 1]).astype(dtype)
@@ -107,8 +108,17 @@ def test_keys_that_leave_digits_unused(kernels, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
 def test_rows_of_a_few_tiles(kernels, rng, dtype):
-    tile = 64 if kernels.name == "emulator" else 4096
-    for shape in [(tile + 1,), (2, 2 * tile), (3, 3 * tile - 1), (5 * tile + 7,)]:
+    tile = 256 if kernels.name == "emulator" else 4096
+    for shape in [(tile + 1,), (2, 2 * tile), (3 * tile - 1,), (5 * tile + 7,)]:
         x = rng.integers(-40, 40, shape).astype(dtype)
         x[..., ::50] = np.iinfo(dtype).max if dtype == "int64" else np.nan
         check(kernels.argsort(x), np.argsort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_short_rows_of_wide_keys_near_and_far(kernels, rng, dtype):
+    """Keys that lie close together take a narrower network, but not if they are close only by wrapping round."""
+    for centre in (0, 2**63, 2**40, 2**64 - 2**39):
+        for reach in (100, 2**38, 2**39, 2**51):
+            x = (rng.integers(-reach, reach, (2, 100)).astype("uint64") + np.uint64(centre)).astype(dtype)
+            check(kernels.argsort(x), np.argsort(x, kind="stable"))

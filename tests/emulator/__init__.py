@@ -47,8 +47,8 @@ def _shrink(tuning):
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
     tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
     tuning.TASK_THREADS = 32
-    tuning.BITONIC_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 6, 6, 700
-    tuning.MOST_MERGE_SEARCHES, tuning.MERGE_BATCH, tuning.FEWEST_FOR_NARROW_POSITIONS = 2000, 2, 900
+    tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 8, 2, 6, 700
+    tuning.MOST_MERGE_SEARCHES, tuning.MERGE_BATCH, tuning.FEWEST_FOR_NARROW_POSITIONS = 2400, 2, 900
     tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.TileShape(64, 3, 1 << 15), tuning.TileShape(96, 2, 1 << 15)
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
     tuning.HOT_BINS, tuning.TAKING_THREADS, tuning.VALIDATING_BLOCKS = 32, 64, 3

@@ -1,28 +1,22 @@
-"""Sorting short rows, as many to a block as fit, by a bitonic network.
-
-Rows are padded to a power of two. What is sorted is each key's rank joined to its place in the row, so no two are
-equal and the sort is stable. A thread holds eight at a time, which takes it through three stages without a barrier.
-"""
+"""Sorting short rows, as many to a block as fit, by the bitonic network in `network.py`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.dtypes import Types
-from ..._model.operands import Divisor, Operand, divisor
+from ..._model import dtypes
+from ..._model.operands import Divisor, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.sizes import smaller
+from .network import RANK_BITS, Network, make_sort_tile
 from .problem import SortedRows, Sorting, make_carried, make_rank
 
-_PLACE_BITS = 13
-_LAST_PLACE = (1 << _PLACE_BITS) - 1
 
-
-class NetworkConfig(NamedTuple):
+class RowsConfig(NamedTuple):
     key: str
-    entry: str  # the type that holds a rank and its place together, or "" if none is wide enough
-    tile_bits: int
+    network: Network
+    nearby: str  # a narrower entry for tiles whose ranks lie close together, as int64 keys' mostly do; or ""
 
 
 def longest_row() -> int:
@@ -33,142 +27,87 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     """Of a longer row it sorts each tile."""
     row_bits, tiles = (smaller(sorting.length, longest_row()) - 1).bit_length(), -(-sorting.length // longest_row())
     blocks = -(-sorting.row_count >> tuning.BITONIC_BITS - row_bits) * tiles
-    bits, wide = sorting.bits + _PLACE_BITS, "float64" if plan.chip.has_fast_float64 else "int64"
-    config = NetworkConfig(sorting.key, "int32" if bits < 32 else wide if bits < 52 else "", tuning.BITONIC_BITS)
-    plan.launch(make_sort_rows, config, blocks, longest_row() // 8, sorting.arguments(), row_bits, divisor(tiles))
+    wide = "float64" if plan.chip.has_fast_float64 else "int64"
+    entry = next(entry for entry in ("int32", wide, "pair") if sorting.bits <= RANK_BITS[entry])
+    nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
+    config = RowsConfig(sorting.key, Network(entry, tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS), nearby)
+    threads = longest_row() >> tuning.BITONIC_HELD_BITS
+    plan.launch(make_sort_rows, config, blocks, threads, sorting.arguments(), row_bits, divisor(tiles))
 
 
-class Entries(NamedTuple):
-    types: Types
-    join: Callable  # (rank, place) -> an entry
-    padding: tuple  # after every entry
-    ordered: Callable  # (x, y, downward) -> the two in that order
+def _make_find_origins(config: RowsConfig) -> Callable:
+    from ..._device.block import make_block_scan
+    from ..._device.memory import make_convert, shifted
+    from ..._device.ptx import device, i32, make_shared, make_shared_over
 
+    entry, tile_bits, held_bits = config.network
+    count, threads, sort_tile = 1 << held_bits, 1 << tile_bits - held_bits, make_sort_tile(config.network)
+    room = threads * (count + 1)
+    shared = make_shared({"pair": ("int64", "int16"), "int32": ("int32",)}.get(entry, ("int64",)), room)
+    if not config.nearby:
+        return device(lambda ranks, _, row_bits, length: sort_tile(shared(), ranks, row_bits, length))
 
-def _make_entries(entry: str) -> Entries:
-    from ..._device.memory import make_convert
-    from ..._device.ptx import device
-
-    if not entry:
-        sign = -(1 << 63)
-
-        @device
-        def ordered_pairs(x: tuple, y: tuple, downward: int) -> tuple:
-            return (y, x) if ((x[0] > y[0]) | ((x[0] == y[0]) & (x[1] > y[1]))) != (downward != 0) else (x, y)
-
-        join = device(lambda rank, place: (rank ^ sign, place))
-        return Entries(("int64", "int16"), join, (~sign, _LAST_PLACE), ordered_pairs)
-
-    convert, is_float = make_convert((entry,)), entry == "float64"
+    sort_nearby, bits = make_sort_tile(config.network._replace(entry=config.nearby)), RANK_BITS[config.nearby]
+    shared_over, wrapped = make_shared_over(("int64",), room), make_convert(("int64",))
+    any_in_block = make_block_scan(device(lambda a, b: (i32(a[0] | b[0]),)), ("int32",), threads)
 
     @device
-    def ordered(x: tuple, y: tuple, downward: int) -> tuple:
-        swaps = (x[0] > y[0]) != (downward != 0)
-        first = y if swaps else x
-        if is_float:  # whole numbers add exactly, and in units that would otherwise be idle
-            return first, (x[0] + y[0] - first[0],)
-        return first, x if swaps else y
+    def find_origins(ranks: tuple, some_rank: int, row_bits: int, length: int) -> tuple:
+        # Ranks are unsigned, so the window around one of them must not wrap past either end.
+        is_low, is_high = some_rank >> bits == 0, some_rank >> bits == -1
+        lowest = 0 if is_low else -(1 << bits) if is_high else some_rank - (1 << bits - 1)
+        entries, near, beyond = shared(), ranks, 0
+        for k in range(count):
+            near = shifted(near, wrapped((ranks[k] - lowest,))[0])
+            beyond |= near[-1] >> bits
+        _, (is_far,) = any_in_block((i32(1 if beyond else 0),), threads)
+        if is_far:
+            return sort_tile(entries, ranks, row_bits, length)
+        return sort_nearby(shared_over(entries), near, row_bits, length)
 
-    join = device(lambda rank, place: convert((rank << _PLACE_BITS | place,)))
-    return Entries((entry,), join, ((1 << (31 if entry == "int32" else 52)) - 1,), ordered)
-
-
-def _make_exchange(ordered: Callable) -> Callable:
-    from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32
-
-    repeat = make_repeat(8)
-
-    @device
-    def exchange(entries: Operand, low_bit: int, stages: int, direction: int, runs_in_row: int, length: int) -> None:
-        """Compares across bits `low_bit + stages - 1` down to `low_bit`. Places with the `direction` bit descend.
-
-        The bits `runs_in_row` of a place say where its run starts. One that starts past `length` is all padding.
-        """
-        thread = cuda.threadIdx.x
-        base, step = i32((thread >> low_bit << low_bit + 3) | (thread & ((1 << low_bit) - 1))), i32(1 << low_bit)
-        if base & runs_in_row >= length:
-            return
-        at, gap = i32(base + (base >> 3)), i32(step + (step >> 3))  # one place in nine is left empty, for the banks
-        held = repeat(load(entries, at))
-        for k in range(8):
-            held = shifted(held, load(entries, i32(at + k * gap)))
-        (a, b, c, d, e, f, g, h), way = held, i32(base & direction)
-        if stages > 2:
-            (a, e), (b, f) = ordered(a, e, way), ordered(b, f, way)
-            (c, g), (d, h) = ordered(c, g, way), ordered(d, h, way)
-        upper = i32(way | (4 * step & direction))
-        if stages > 1:
-            (a, c), (b, d) = ordered(a, c, way), ordered(b, d, way)
-            (e, g), (f, h) = ordered(e, g, upper), ordered(f, h, upper)
-        odd = i32(2 * step & direction)
-        (a, b), (c, d) = ordered(a, b, way), ordered(c, d, i32(way | odd))
-        (e, f), (g, h) = ordered(e, f, upper), ordered(g, h, i32(upper | odd))
-        held = a, b, c, d, e, f, g, h
-        for k in range(8):
-            store(entries, i32(at + k * gap), held[k])
-
-    return exchange
+    return find_origins
 
 
-def make_sort_rows(config: NetworkConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_convert, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_shared
+def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32, opaque
 
-    key, entry, tile_bits = config
-    threads, rank, carried = 1 << tile_bits - 3, device(make_rank(key)), make_carried(key, device)
-    types, join, padding, ordered = _make_entries(entry)
-    shared, exchange, repeat = make_shared(types, 9 * threads), _make_exchange(ordered), make_repeat(8)
-    as_whole = make_convert(("int64",))
+    entry, tile_bits, held_bits = config.network
+    count, threads, half = 1 << held_bits, 1 << tile_bits - held_bits, 1 << held_bits - 1
+    rank, carried = device(make_rank(config.key)), make_carried(config.key, device)
+    find_origins, repeat, repeat_half = _make_find_origins(config), make_repeat(count), make_repeat(half)
 
     @device
-    def locate(k: int, row_bits: int) -> tuple[int, int, int]:
-        """A thread's k-th item: where it is in shared memory, its row in the tile, and its place in the row."""
-        at = i32(k * threads + cuda.threadIdx.x)
-        return i32(at + (at >> 3)), i32(at >> row_bits), i32(at & (1 << row_bits) - 1)
+    def locate(thread: int, k: int, row_bits: int) -> tuple[int, int]:
+        """A thread's k-th item: its row in the tile, and its place in the row."""
+        at = i32(k * threads + thread)
+        return i32(at >> row_bits), i32(at & (1 << row_bits) - 1)
 
-    @cuda.jit(launch_bounds=(threads, 2))
+    @cuda.jit(launch_bounds=(threads, tuning.BITONIC_BLOCKS - (entry == "pair")))
     def sort_rows(arrays: SortedRows, padded_bits: int, tiles: Divisor) -> None:
-        keys, source, target, order = arrays.keys, arrays.source, arrays.target, arrays.order
-        rows, row_bits, (number, tile) = arrays.rows, i32(padded_bits), divide(cuda.blockIdx.x, tiles)
-        entries, first_row, begin = shared(), number << tile_bits - row_bits, tile << tile_bits
-        length = i32(min(arrays.length - begin, 1 << tile_bits))
+        (number, tile), row_bits = divide(cuda.blockIdx.x, tiles), i32(padded_bits)
+        first_row, begin = number << tile_bits - row_bits, i32(tile << tile_bits)
+        last_row = i32(min(arrays.rows - first_row, 1 << tile_bits - row_bits) - 1)
+        last = i32(min(arrays.length - begin, 1 << tile_bits) - 1)
 
-        # Padding reads a real key too, which keeps the eight loads free of branches, and so in flight together.
-        loaded = repeat(load(keys, 0))
-        for k in range(8):
-            _, row, place = locate(k, row_bits)
-            in_row = at_row(keys, min(first_row + row, rows - 1))
-            loaded = shifted(loaded, load(in_row, begin + min(place, i32(length - 1))))
-        for k in range(8):
-            at, _, place = locate(k, row_bits)
-            if place < length:
-                store(entries, at, join(rank(loaded[k][0], order), place))
-            else:
-                store(entries, at, padding)
-        cuda.syncthreads()
+        # Padding reads a real key too, which keeps the loads free of branches, and so in flight together.
+        ranks, some_rank = repeat(0), rank(load(at_row(arrays.keys, first_row), begin)[0], arrays.order)
+        for k in range(count):
+            row, place = locate(cuda.threadIdx.x, k, row_bits)
+            (key,) = load(at_row(arrays.keys, first_row + min(row, last_row)), i32(begin + min(place, last)))
+            ranks = shifted(ranks, rank(key, arrays.order))
+        origins = find_origins(ranks, some_rank, row_bits, i32(last + 1))
 
-        # Level l merges sorted runs into ones of 2^l, three bits at a time from the top.
-        level = i32(1)
-        while level <= row_bits:
-            direction = i32(1 << level if level < row_bits else 0)
-            low_bit = i32(3 * ((level - 1) * 11 >> 5))  # * 11 >> 5 is // 3 for numbers under 32, without a division
-            stages, runs_in_row = i32(level - low_bit), i32((1 << row_bits) - (1 << level))
-            while low_bit >= 0:
-                exchange(entries, low_bit, stages, direction, runs_in_row, length)
-                cuda.syncthreads()
-                low_bit, stages = i32(low_bit - 3), i32(3)
-            level = i32(level + 1)
-
-        # Each entry says from which place its item comes.
-        items = repeat(load(source, 0))
-        for k in range(8):
-            at, row, _ = locate(k, row_bits)
-            origin = begin + min(i32(as_whole(load(entries, at)[-1:])[0] & _LAST_PLACE), i32(length - 1))
-            items = shifted(items, load(at_row(source, min(first_row + row, rows - 1)), origin))
-        for k in range(8):
-            _, row, place = locate(k, row_bits)
-            if (first_row + row < rows) & (place < length):
-                store(at_row(target, first_row + row), begin + place, carried(items[k], order))
+        # Move the items, half of a thread's at a time. Finding their rows again spares registers in the network.
+        thread = i32(opaque(cuda.threadIdx.x))
+        for first in range(0, count, half):
+            items = repeat_half(load(arrays.source, 0))
+            for k in range(half):
+                source = at_row(arrays.source, first_row + min(locate(thread, first + k, row_bits)[0], last_row))
+                items = shifted(items, load(source, i32(begin + min(origins[first + k], last))))
+            for k in range(half):
+                row, place = locate(thread, first + k, row_bits)
+                if (row <= last_row) & (place <= last):
+                    store(at_row(arrays.target, first_row + row), i32(begin + place), carried(items[k], arrays.order))
 
     return sort_rows

@@ -130,16 +130,25 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         move(target, load(bases, rank(load(tile, at)[0], order) >> shift & mask)[0] + at, tile, at)
 
     @device
+    def this_pass(planned: SortedRows, swapped: SortedRows, number: int, turn: Operand) -> tuple[SortedRows, int, int]:
+        """Its arrays and order, its digit's number, and its twist."""
+        if not skips:
+            return planned, number, 0
+        which, is_swapped, twist = load(turn, 0)
+        rows = swapped if is_swapped else planned
+        order = Order(planned.order.flip ^ twist << which * width, planned.order.limit)
+        return SortedRows(rows.keys, rows.source, rows.target, planned.rows, planned.length, order), which, twist
+
+    @device
     def start_of(table: Operand, first: int, digit: int, twist: int, length: int) -> int:
         """With a twist, the upper half of the table comes before the lower."""
         (start,), (lower_half,) = load(table, first + (digit ^ twist)), load(table, first + twist)
         return start - lower_half + (length if digit & twist else 0)
 
     @cuda.jit(launch_bounds=(threads, config.blocks))
-    def radix_pass(rows: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
-        thread, length, order, stamp = cuda.threadIdx.x, rows.length, rows.order, chain.stamp
+    def radix_pass(planned: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
+        thread, length, stamp, turn = cuda.threadIdx.x, planned.length, chain.stamp, shared_turn()
         tile, ticket, counters, bases = shared_tile(), shared_ticket(), shared_counters(), shared_bases()
-        turn, which, twist = shared_turn(), i32(pass_number), i32(0)
 
         # Take a tile by ticket, so that every earlier one has a running block.
         if thread == 0:
@@ -151,13 +160,12 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
             store(counters, k * threads + thread, (0,))
         cuda.syncthreads()
         if skips:
-            which, is_swapped, twist = load(turn, 0)
-            if which < 0:
+            if load(turn, 0)[0] < 0:
                 return
-            rows, order = swapped if is_swapped else rows, Order(order.flip ^ twist << which * width, order.limit)
-        (number,), shift = load(ticket, 0), i32(which * width)
+        rows, which, _ = this_pass(planned, swapped, pass_number, turn)
+        (number,), shift, order = load(ticket, 0), i32(which * width), rows.order
         row, place = divide(number, chain.tiles)
-        keys, source, target = at_row(rows.keys, row), at_row(rows.source, row), at_row(rows.target, row)
+        keys, source = at_row(rows.keys, row), at_row(rows.source, row)
         begin, count = place * capacity, i32(min(capacity, length - place * capacity))
 
         # Each warp takes consecutive items, 32 at a time. Past the end they count as the last digit, and so rank last.
@@ -211,6 +219,8 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
             for k in range(items):
                 if first + 32 * k < count:
                     store(tile, place_of(own_counters, held[k]), carried(load(source, begin + first + 32 * k), order))
+        rows, which, twist = this_pass(planned, swapped, pass_number, turn)  # again, which spares registers
+        target, shift, order = at_row(rows.target, row), i32(which * width), rows.order
         if has_digit:
             earlier = count_earlier(slot, stamp, total) if place else 0
             earlier += start_of(starts.table, (row * passes + which) * digits, thread, twist, length)

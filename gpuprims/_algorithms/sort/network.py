@@ -1,0 +1,119 @@
+"""A bitonic network over a tile in shared memory, whose rows are padded to a power of two.
+
+What is sorted is each key's rank joined to its place in the row, so no two entries are equal and the sort is stable.
+Shared memory's bandwidth is the limit. So a thread holds 16 entries at a time, which takes it through four stages.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._model.operands import Operand
+
+PLACE_BITS = 13
+RANK_BITS = {"int32": 31 - PLACE_BITS, "int64": 63 - PLACE_BITS, "float64": 52 - PLACE_BITS, "pair": 64}  # by entry
+
+
+class Network(NamedTuple):
+    entry: str  # "pair" is a rank and a place apart. "float64" is an int64 that is compared as a subnormal float
+    tile_bits: int
+    held_bits: int  # a thread holds 2^held_bits entries
+
+
+def _make_ordered(entry: str) -> Callable:
+    from ..._device.ptx import device
+
+    is_pair, is_float = entry == "pair", entry == "float64"
+
+    @device
+    def ordered(x: tuple, y: tuple, downward: int) -> tuple:
+        is_after = x[0] > y[0]
+        if is_pair:
+            is_after |= (x[0] == y[0]) & (x[1] > y[1])
+        swaps = is_after != (downward != 0)
+        first = y if swaps else x
+        if is_float:  # these add exactly, and in units that would otherwise be idle
+            return first, (x[0] + y[0] - first[0],)
+        return first, x if swaps else y
+
+    return ordered
+
+
+def _make_exchange(network: Network) -> Callable:
+    from ..._device.memory import load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32
+
+    bits, count = network.held_bits, 1 << network.held_bits
+    ordered, repeat = _make_ordered(network.entry), make_repeat(count)
+
+    @device
+    def exchange(entries: Operand, low_bit: int, level: int, last_level: int, row_bits: int, length: int) -> None:
+        """Does those stages of these levels that compare across the `bits` bits of a place from `low_bit` up."""
+        thread, step = cuda.threadIdx.x, i32(1 << low_bit)
+        base = i32((thread >> low_bit << low_bit + bits) | (thread & step - 1))
+        if i32(base & (1 << row_bits) - (1 << last_level)) >= length:  # its run is all padding
+            return
+        at, gap = i32(base + (base >> bits)), i32(step + (step >> bits))  # a place in 17 is left empty, for the banks
+        held = repeat(load(entries, at))
+        for k in range(count):
+            held = shifted(held, load(entries, i32(at + k * gap)))
+        while level <= last_level:
+            downward = i32(1 << level if level < row_bits else 0)  # the bit of the places whose runs descend
+            for stage in range(bits):
+                bit = count >> stage + 1
+                if i32(bit * step) < i32(1 << level):
+                    before = held
+                    for k in range(count):
+                        low = k & ~bit
+                        pair = ordered(before[low], before[low | bit], i32((base | low * step) & downward))
+                        held = shifted(held, pair[1] if k & bit else pair[0])
+            level = i32(level + 1)
+        for k in range(count):
+            store(entries, i32(at + k * gap), held[k])
+
+    return exchange
+
+
+def make_sort_tile(network: Network) -> Callable:
+    from ..._device.memory import load, make_repeat, shifted, store
+    from ..._device.ptx import cuda, device, i32, make_retyped, sync_warp
+
+    entry, tile_bits, bits = network
+    count, threads, is_pair, is_float = 1 << bits, 1 << tile_bits - bits, entry == "pair", entry == "float64"
+    exchange, repeat, as_floats = _make_exchange(network), make_repeat(count), make_retyped("float64")
+    sign, last_place = -(1 << 63), (1 << PLACE_BITS) - 1
+    highest = ~sign if is_pair else (1 << RANK_BITS[entry] + PLACE_BITS) - 1
+
+    @device
+    def sort_tile(entries: Operand, ranks: tuple, row_bits: int, length: int) -> tuple:
+        """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there."""
+        for k in range(count):
+            at = i32(k * threads + cuda.threadIdx.x)
+            place, padded = i32(at & (1 << row_bits) - 1), i32(at + (at >> bits))
+            if is_pair:
+                store(entries, padded, (ranks[k] ^ sign if place < length else highest, place))
+            else:
+                store(entries, padded, (ranks[k] << PLACE_BITS | place if place < length else highest,))
+        cuda.syncthreads()
+
+        # Level l merges sorted runs into ones of 2^l, from its top bit down. The first levels need only one exchange.
+        level, last_level = i32(1), i32(min(bits, row_bits))
+        while level <= row_bits:
+            low_bit = i32(level - 1 & -bits)
+            while low_bit >= 0:
+                exchange(as_floats(entries) if is_float else entries, low_bit, level, last_level, row_bits, length)
+                # While `low_bit` is at most 5, each warp keeps to entries of its own.
+                if (low_bit if low_bit else last_level & -bits) > 5:
+                    cuda.syncthreads()
+                else:
+                    sync_warp()
+                low_bit = i32(low_bit - bits)
+            level = last_level = i32(last_level + 1)
+        cuda.syncthreads()
+
+        origins = repeat(i32(0))
+        for k in range(count):
+            at = i32(k * threads + cuda.threadIdx.x)
+            origins = shifted(origins, i32(load(entries, at + (at >> bits))[-1] & last_place))
+        return origins
+
+    return sort_tile
