@@ -84,7 +84,7 @@ BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on a
 BIN_BATCH = 8  # items that a thread loads at once
 
 CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
-GROUP = 8  # items that such a thread loads at once
+GROUP = 8  # items that such a thread loads at once; `lanes.py` is written for this number
 SEGMENT_SPAN = 2 * CHUNK  # steps of the merge path for a thread, so that cuts and reports stay under 2% of the input
 FULL_ENOUGH = 3  # quarters of a tile that whole rows must fill, for a scan to leave the rest empty
 WIDEST_NARROW_STATE = 48  # bytes; one for each thread has to fit beside the tile

@@ -63,7 +63,7 @@ BY_TYPE[Described] = _Descriptions()
 def plan_of(work, capability=(9, 0)):
     """The plan for the call that `work` makes on `Described` arrays. It is made afresh, with plain integers."""
 
-    def plan_at_once(family, viewed, *_):
+    def plan_at_once(family, viewed, *_, **__):
         read = read_arguments(viewed)
         call, plan = Call(read.arguments, read.sizes), Plan(chip_of(capability))
         family.op(call, *family.options)

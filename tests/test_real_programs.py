@@ -52,7 +52,7 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
         assert checksum(call(from_jax)) == expected
 
     with monkeypatch.context() as patch:
-        patch.setattr(scratch, "MAX_EPOCH", 16)
+        patch.setattr(scratch, "MAX_EPOCH", 64)
         assert {checksum(call(data)) for _ in range(20)} == {expected}
 
     _check_side_streams(cupy, torch, call, data, expected)

@@ -1,4 +1,4 @@
-"""Boards, epochs, capture and transfers, on the emulator and the GPU."""
+"""Status buffers, epochs, capture and transfers, on the emulator and the GPU."""
 
 import numpy as np
 import pytest
@@ -39,7 +39,7 @@ def test_epochs_run_out_and_start_again(kernels, rng, monkeypatch):
 
 
 @pytest.mark.emulator
-def test_boards_are_bounded_in_number(monkeypatch):
+def test_status_buffers_are_bounded_in_number(monkeypatch):
     from backends import Emulator
 
     gp = Emulator()

@@ -3,10 +3,10 @@
 from .. import _tuning as tuning
 from .._model.dtypes import Types, size_of, word_count
 from .._model.operands import divisor, operand
-from .._model.plan import Plan
+from .._model.plan import TICKET_BYTES, Plan
 from .._model.problem import Problem
 from .._model.sizes import smaller
-from .._model.tiles import INDEPENDENT, TICKET_BYTES, FlatInput, TileConfig, TileStatus, make_level_start, overlay
+from .._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus, level_count, overlay
 from .._model.views import View, Views, stored_types
 
 
@@ -42,7 +42,7 @@ def tile_status(plan: Plan, config: TileConfig, tiles: int, state: Types, spare_
     """Room for the look-back's tree."""
     if tiles == 1:
         return INDEPENDENT
-    groups = make_level_start(config.radix_bits)(tiles, 0) + (tiles >> config.radix_bits) + 1
+    groups = level_count(config.radix_bits) + 1 + (tiles >> config.radix_bits - 1)  # at least what all levels take
     address, epoch = plan.status(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
     return TileStatus(address, epoch, tiles, last_ticket=tiles + spare_tickets - 1)
 
@@ -60,7 +60,7 @@ def prefetch_distance(kind: str, read: Views) -> int:
 
 
 def flat_input(problem: Problem, span: int, prefetch: int = 0) -> FlatInput:
-    step = smaller(problem.length, 32)
+    step = problem.length
     row_heads = ((1 << -(-32 // step) * step) - 1) // ((1 << step) - 1) if step < 32 else 1  # 1 + 2^step + 4^step...
     keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
     size = problem.rows * problem.length

@@ -6,6 +6,7 @@ from .arguments import read_arguments, spread
 from .arrays import BY_TYPE, library_of
 from .call import UNKNOWN, Call, Op, Result, mapped
 from .families import FAMILIES, add_family
+from .job import MISS
 from .overrides import override_for
 from .streams import run_among_streams
 from .transfers import through_gpu, upload_to
@@ -36,9 +37,10 @@ def dispatch(
     except (KeyError, TypeError):
         family = None
     family = family or add_family(key, op, options, viewed)
-    if stream is None and family.is_ready():
-        return family.run(viewed, arguments, family.current_stream())
-    return run_among_streams(family, viewed, arguments, stream)
+    if stream is not None or not family.is_ready():
+        return run_among_streams(family, viewed, arguments, stream)
+    result = family.latest(viewed, arguments, handle := family.current_stream())
+    return family.run(viewed, arguments, handle, tried=1) if result is MISS else result
 
 
 def _dispatch_unusual(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:

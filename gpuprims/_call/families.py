@@ -21,7 +21,8 @@ class Family:
             op(Call([], read.sizes), *options)  # which says what is missing
         lead, self.library, self.device = home_of(read.arguments)
         self.op, self.options, self.backend = op, options, backend_for(self.device)
-        self.jobs: list[Job] = []  # the latest used comes first
+        self.jobs: list[Job] = []
+        self.latest: Job = lambda *_: MISS
         self._measured: Family | None = None
 
         self.lead = read.places[lead]
@@ -34,21 +35,24 @@ class Family:
         has_guests = any(one.library is not self.library or one.library.arrays_carry_streams for _, one in self.on_gpu)
         self.is_ready = (lambda: False) if has_guests else self.backend.is_current  # to run with no care for streams
 
-    def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int) -> Any:
-        jobs = self.jobs
-        for job in jobs:
+    def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, tried: int = 0) -> Any:
+        """Tries each job, from the latest used."""
+        for job in self.jobs[tried:]:
             if (result := job(viewed, arguments, stream)) is not MISS:
-                if job is not jobs[0]:
-                    self.jobs = reordered = jobs[:]  # a new list, as other threads may be walking this one
-                    reordered.remove(job)
-                    reordered.insert(0, job)
+                self._put_first(job)
                 return result
         with guard.lock:
             job = write_job(self.op, self.options, viewed, self.backend, self._run_measured)
-            self.jobs = [job, *self.jobs[: tuning.JOBS_IN_A_FAMILY - 1]]
+            self._put_first(job)
         result = job(viewed, arguments, stream)
         assert result is not MISS
         return result
+
+    def _put_first(self, job: Job) -> None:
+        if job is not self.latest:
+            # A new list, as other threads may be walking this one.
+            self.jobs = [job, *[other for other in self.jobs if other is not job]][: tuning.JOBS_IN_A_FAMILY]
+            self.latest = job
 
     def _run_measured(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, length: int) -> Any:
         """The call again, now that the data has given the length of its result."""

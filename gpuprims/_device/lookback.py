@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from .. import _tuning as tuning
 from .._model.dtypes import Types, word_count
-from .._model.tiles import TICKET_BYTES, TileConfig, TileStatus, level_count, make_level_start
+from .._model.plan import TICKET_BYTES
+from .._model.tiles import TileConfig, TileStatus, level_count, make_level_start
 from .folds import State
 from .memory import load, make_blank, shifted, store
 from .ptx import cuda, device, i32, load_relaxed, make_shared, make_word_codec, pause, shuffle, store_relaxed

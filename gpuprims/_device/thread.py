@@ -17,6 +17,11 @@ from .memory import make_load_group, make_repeat, shifted, store_group
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
     fold, jit = compile_fold(config.fold, compiler), compiler.jit
     lift, combine, group, load_group = fold.lift, fold.combine, config.group, make_load_group(config.group)
+    in_lanes, add_groups = config.in_lanes, lift
+    if in_lanes:
+        from .lanes import make_add_chunks
+
+        add_groups = make_add_chunks(fold.state[0], group)
 
     @jit
     def fold_group(source: Operand, at: int, count: int) -> State:
@@ -31,6 +36,11 @@ def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
     def fold_stretch(source: Operand, first: int, stop: int) -> State:
         state = fold_group(source, first, stop - first)
         at = first + group
+        if in_lanes:
+            while at + 8 * group <= stop:
+                totals, at = add_groups(source, at), at + 8 * group
+                for k in range(8):
+                    state = combine(state, (totals[k],))
         while at + group <= stop:
             state = combine(state, fold_group(source, at, group))
             at += group

@@ -13,6 +13,8 @@ from .views import Shape, View, Views, Word
 
 # These slots belong to the backend.
 WORKSPACE, STATUS, EPOCH = -3, -2, -1
+EPOCHS_IN_A_CALL = 16
+TICKET_BYTES = 256  # the status memory starts with the ticket counter, on a line of its own
 _ALIGNMENT = 256
 
 Argument = Operand | Word | int | tuple  # a tuple is a NamedTuple of arguments, which the kernel gets as such
@@ -70,6 +72,7 @@ class Plan:
         self.launches: list[Launch] = []
         self.workspace = 0  # bytes of temporaries
         self.status_bytes = 0
+        self._epochs = 0
 
     @property
     def chip(self) -> Chip:
@@ -88,7 +91,14 @@ class Plan:
     def status(self, size: int) -> tuple[Word, Word]:
         """The address and epoch of at least `size` bytes through which the next launch's blocks talk."""
         self.status_bytes = larger(self.status_bytes, size)
-        return Word(STATUS), Word(EPOCH, len(self.launches))
+        self._epochs += 1
+        assert self._epochs <= EPOCHS_IN_A_CALL
+        return Word(STATUS), Word(EPOCH, self._epochs - 1)
+
+    def tickets(self) -> Word:
+        """The address of a counter that is zero between launches."""
+        self.status_bytes = larger(self.status_bytes, TICKET_BYTES)
+        return Word(STATUS)
 
     def launch(
         self, make: Factory, config: Hashable, tasks: int, size: int, *arguments: Argument, shared: int = 0

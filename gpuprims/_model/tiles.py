@@ -12,8 +12,6 @@ from .plan import Loading
 from .problem import Problem
 from .views import stored_types
 
-TICKET_BYTES = 256  # the status memory starts with the ticket counter, on a line of its own
-
 
 class TileStatus(NamedTuple):
     """The memory in which a launch's tiles publish their totals, for later tiles to look back at."""
@@ -81,6 +79,7 @@ class StretchConfig:
     exclusive: bool
     group: int  # items loaded at once
     short: bool = False  # whether a row is no longer than a group
+    in_lanes: bool = False  # whether a CPU adds up eight groups at once
 
     @classmethod
     def of(cls, problem: Problem, narrow_group: int = tuning.GROUP) -> "StretchConfig":

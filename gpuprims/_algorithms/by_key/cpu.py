@@ -15,6 +15,7 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
+from ..reduce.cpu import suits_lanes
 from ..scan.cpu import scan
 from .problem import RunOutputs, RunTargets
 
@@ -35,7 +36,7 @@ class RunFinders(NamedTuple):
 
 def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
     chunks, keyed = _report_chunks(plan, problem)
-    config = StretchConfig.of(problem)
+    config = _folding(problem)
     plan.launch(make_reduce_chunk, config, chunks, tuning.CPU_RUN_CHUNK, keyed, targets.outputs(problem))
 
 
@@ -45,13 +46,17 @@ def scan_runs(plan: Plan, problem: Problem) -> None:
     plan.launch(make_scan_chunk, StretchConfig.of(problem), chunks, tuning.CPU_RUN_CHUNK, keyed, *targets)
 
 
+def _folding(problem: Problem) -> StretchConfig:
+    return replace(StretchConfig.of(problem), in_lanes=suits_lanes(problem.fold, problem.flat(problem.source)))
+
+
 def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, Keyed]:
     size = problem.rows * problem.length
     chunks, segmented = -(-size // tuning.CPU_RUN_CHUNK), problem.fold.segmented()
     reports = plan.temporary(segmented.state, (chunks,))
     keys, values = problem.flat(problem.keys), problem.flat(problem.source)
     keyed = Keyed(keys, values, operand(reports), size, divisor(problem.length))
-    plan.launch(make_report, StretchConfig.of(problem).unfinished(), chunks, tuning.CPU_RUN_CHUNK, keyed)
+    plan.launch(make_report, _folding(problem).unfinished(), chunks, tuning.CPU_RUN_CHUNK, keyed)
     if chunks > 1:
         scan(plan, replace(problem, fold=segmented, axes=Axes((), (0,))).scan_of(reports))
     return chunks, keyed
@@ -100,18 +105,20 @@ def _make_run_finders(compiler: Compiler) -> RunFinders:
 
 def make_report(config: StretchConfig, compiler: Compiler) -> Callable:
     from ..._device.folds import make_differ
-    from ..._device.memory import divide, load, store
+    from ..._device.memory import divide, load, make_convert, store
     from ..._device.thread import make_fold_stretch
 
     differ, last_head = make_differ(compiler.jit), _make_run_finders(compiler).last_head
     fold_stretch, span = make_fold_stretch(config, compiler), tuning.CPU_RUN_CHUNK
+    narrow = make_convert(("int32",))
 
     @compiler.jit
     def report(chunk: int, keyed: Keyed) -> None:
         keys, first, stop = keyed.keys, chunk * span, min(chunk * span + span, keyed.size)
-        heads, last_row = 0, first
+        (changes,), last_row = narrow((0,)), first  # 32 bits, so that more fit in a vector
         for at in range(max(first, 1), stop):
-            heads += differ(load(keys, at - 1), load(keys, at))
+            (changes,) = narrow((changes + differ(load(keys, at - 1), load(keys, at)),))
+        heads = changes + 0
 
         # A row's first item is a head too, even where its key is the one before.
         for at in range(first - divide(first, keyed.row_length)[1], stop, keyed.row_length.size):

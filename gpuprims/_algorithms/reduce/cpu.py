@@ -1,15 +1,58 @@
 """Reducing on the CPU, recursively. Chunks have a fixed size, so the number of threads changes no result."""
 
+from collections.abc import Callable
+
 from ... import _tuning as tuning
+from ..._model.folds import Fold
+from ..._model.operands import DENSE, Divisor, Operand, divisor
+from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
-from ..levels import cut_level
-from ..sweeps import sweep_up
+from ..levels import Chunks, Level, RowResults, cut_level, row_results
+from ..sweeps import make_up, sweep_up
+
+_BATCH = 8  # chunks that are added up at once, in the lanes of a vector
 
 
 def reduce(plan: Plan, problem: Problem) -> None:
-    level = cut_level(plan, problem, tuning.CHUNK * problem.growth)
-    sweep_up(plan, level, StretchConfig.of(problem))
+    level, config = cut_level(plan, problem, tuning.CHUNK * problem.growth), StretchConfig.of(problem)
+    in_lanes = problem.inner == 1 and suits_lanes(problem.fold, problem.by_row(problem.source))
+    (_add_in_lanes if in_lanes else sweep_up)(plan, level, config)
     if level.partials:
         reduce(plan, level.reduction_above())
+
+
+def suits_lanes(fold: Fold, source: Operand) -> bool:
+    """Whether it is a sum of dense floats, in their own type."""
+    name, item_rank = source.accesses[0].type, source.accesses[0].item_rank
+    is_sum = name in ("float32", "float64") and fold.unfinished() == fold_of("add", (name,)).unfinished()
+    return is_sum and item_rank == DENSE
+
+
+def _add_in_lanes(plan: Plan, level: Level, config: StretchConfig) -> None:
+    problem, batches = level.problem, -(-level.chunks.per_row.size // _BATCH)
+    arguments = problem.by_row(problem.source), level.chunks, row_results(problem), divisor(batches)
+    plan.launch(make_add_batch, config, problem.rows * batches, -(-problem.length // batches), *arguments)
+
+
+def make_add_batch(config: StretchConfig, compiler: Compiler) -> Callable:
+    from ..._device.lanes import make_add_chunks
+    from ..._device.memory import at_row, divide, store
+
+    up, add_chunks = make_up(config, compiler), make_add_chunks(config.fold.types[0], tuning.CHUNK)
+
+    @compiler.jit
+    def add_batch(task: int, source: Operand, chunks: Chunks, results: RowResults, batches: Divisor) -> None:
+        row, batch = divide(task, batches)
+        first, of_row = batch * _BATCH, row * chunks.per_row.size
+        if (first + _BATCH) * chunks.size <= chunks.length:
+            sums = add_chunks(at_row(source, row), first * chunks.size)
+            for k in range(_BATCH):
+                store(chunks.partials, of_row + first + k, (sums[k],))
+        else:
+            for chunk in range(first, min(first + _BATCH, chunks.per_row.size)):
+                up(of_row + chunk, source, chunks, results)
+
+    return add_batch

@@ -21,7 +21,7 @@ def scan(plan: Plan, problem: Problem) -> None:
     config = tile_config(plan, kind, problem, tuple(view.type for view in problem.target), heads)
 
     # Tiles that hold whole rows need nothing from each other, which is worth leaving a little of each empty.
-    whole_rows = config.capacity // problem.length * problem.length
+    whole_rows = config.capacity // problem.length * problem.length if problem.length <= config.capacity else 0
     if 4 * whole_rows >= tuning.FULL_ENOUGH * config.capacity:
         source = flat_input(problem, whole_rows)
         tiles, status = -(-source.size // source.span), INDEPENDENT

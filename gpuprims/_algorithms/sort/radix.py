@@ -15,7 +15,6 @@ from ..._model.dtypes import Types, size_of
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from ..._model.tiles import TICKET_BYTES
 from ..copy.items import clear
 from .digits import SUMMARY_WORDS, Digits, count_digits, make_find_turn
 from .problem import Order, SortedRows, Sorting, make_carried, make_rank
@@ -76,7 +75,7 @@ def sort(plan: Plan, sorting: Sorting) -> None:
 
     planned = sorting.passes(passes, spare, sorting.target)
     swapped = sorting.passes(passes, sorting.target, spare) if digits.skips else planned
-    starts, (tickets, _) = Starts(operand((table,)), operand((summary,))), plan.status(TICKET_BYTES)
+    starts, tickets = Starts(operand((table,)), operand((summary,))), plan.tickets()
     for number, (step, other) in enumerate(zip(planned, swapped, strict=True)):
         chain = Chain(operand((status,)), number + 1 << _PASS_SHIFT, divisor(tiles), tickets)
         arguments = step.arguments(), other.arguments(), number, starts, chain

@@ -276,9 +276,8 @@ def make_launcher(function: Function, launch: Launch, overlap: bool) -> Launcher
     buffer = array.array("q", [layout.size] + [0] * len(launch.words))
     start = buffer.buffer_info()[0]
     extra = (c_void_p * 5)(_PARAMETER_BUFFER, start + 8, _PARAMETER_BUFFER_SIZE, start, None)
-    launch_kernel = functools.partial(
-        _library().cuLaunchKernelEx, byref(config), c_void_p(function.handle), None, extra
-    )
+    converted = byref(config), c_void_p.from_param(function.handle), None, byref(extra)  # once, not at each call
+    launch_kernel = functools.partial(_library().cuLaunchKernelEx, *converted)
     write, lock = functools.partial(layout.pack_into, buffer, 8), threading.Lock()
 
     def launcher(blocks: int, _: int, stream: int, *words: int) -> None:

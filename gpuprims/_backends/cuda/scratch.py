@@ -6,15 +6,17 @@ and replaced when its epochs run out. A captured graph repeats its epochs, so it
 """
 
 import functools
+import itertools
 import threading
 import weakref
 from typing import Any
 
+from ..._model.plan import EPOCHS_IN_A_CALL
 from ..protocol import Allocator, GraphMemory, Scratch
 from . import driver
 
 MAX_BUFFERS = 64
-MAX_EPOCH = 2**31 - 1
+MAX_EPOCH = 2**31 - EPOCHS_IN_A_CALL
 _SMALLEST_BUFFER = 1 << 12
 
 _in_graphs: set[Any] = set()  # kernels, which must stay loaded for as long as a graph might be replayed
@@ -24,10 +26,11 @@ class StatusBuffer:
     """A stream's launches never overlap in using it, so threads that share a stream need only different epochs."""
 
     def __init__(self, size: int, stream: int, outgrown: "StatusBuffer | None") -> None:
-        self.size, self.epoch = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER), 0
+        self.size = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER)
         self.address = driver.allocate(self.size)
         weakref.finalize(self, driver.free, self.address).atexit = False
         driver.clear(self.address, self.size, stream)
+        self.next_epoch = itertools.count(1, EPOCHS_IN_A_CALL).__next__  # which needs no lock
         self.outgrown = outgrown  # freeing it would wait for the GPU, and all such together are the smaller part
 
 
@@ -38,26 +41,21 @@ class StatusBuffers:
         self.by_stream: dict[int, StatusBuffer] = {}
         self._lock = threading.Lock()
 
-    def reserve(self, size: int, epochs: int, stream: int) -> tuple[StatusBuffer, int]:
-        """A buffer, to be held until the launches are queued, and the first of so many unused epochs."""
-        identity = driver.stream_identity(stream) if stream else -1
+    def renew(self, identity: int, size: int, stream: int) -> tuple[StatusBuffer, int]:
+        """A new buffer for the stream, and its first epoch."""
         with self._lock:
-            buffer = self.by_stream.get(identity)
-            if not buffer or buffer.size < size or buffer.epoch + epochs > MAX_EPOCH:
-                outgrown = buffer if buffer and buffer.size < size else None
-                buffer = self.by_stream[identity] = StatusBuffer(
-                    max(size, buffer.size if buffer else 0), stream, outgrown
-                )
-                if len(self.by_stream) > MAX_BUFFERS:
-                    del self.by_stream[next(iter(self.by_stream))]
-            buffer.epoch += epochs
-            return buffer, buffer.epoch - epochs + 1
+            old = self.by_stream.get(identity)
+            buffer = StatusBuffer(max(size, old.size if old else 0), stream, old if old and old.size < size else None)
+            self.by_stream[identity] = buffer
+            if len(self.by_stream) > MAX_BUFFERS:
+                del self.by_stream[next(iter(self.by_stream))]
+            return buffer, buffer.next_epoch()
 
 
 def make_scratch(
     kernels: list, buffers: StatusBuffers, allocate: Allocator, graph_memory: GraphMemory
 ) -> Scratch:  # fmt: skip
-    epochs, reserve = len(kernels), buffers.reserve
+    find = buffers.by_stream.get
 
     def in_graph(workspace_bytes: int, status_bytes: int, stream: int) -> tuple:
         _in_graphs.update(kernels)
@@ -76,7 +74,9 @@ def make_scratch(
         owner, workspace = allocate((workspace_bytes,), (1,), lead, stream) if workspace_bytes else (None, 0)
         if not status_bytes:
             return owner, None, workspace, 0, 0
-        buffer, epoch = reserve(status_bytes, epochs, stream)
+        buffer = find(identity := driver.stream_identity(stream) if stream else -1)
+        if not buffer or buffer.size < status_bytes or (epoch := buffer.next_epoch()) > MAX_EPOCH:
+            buffer, epoch = buffers.renew(identity, status_bytes, stream)
         return (owner, buffer), None, workspace, buffer.address, epoch
 
     return scratch
