@@ -1,14 +1,22 @@
-"""The README's table and chart: a few rows of the saved results, for each GPU."""
+"""The README's tables and chart, from the saved results of each GPU."""
 
 from pathlib import Path
 
+from sections import Rows, summaries, to_best_peer
+
 ROOT = Path(__file__).parents[1]
-START, STOP = "<!-- `make bench` writes this table. -->", "<!-- end of the table -->"
+START, STOP = "<!-- `make bench` writes these tables. -->", "<!-- end of the tables -->"
 CHART = ROOT / "docs" / "speed.svg"
 
-Rows = dict[str, dict[str, float]]  # work -> library -> seconds
-
-TABLED = ("sum", "cumsum", "sum_by_key, runs of 32", "segment_reduce, a power law", "group_reduce, 16 groups")
+# Kinds of work on huge arrays, and how their rows' names start.
+KINDS = {
+    "sum": ("sum,", "sum of x", "sum by"),
+    "cumsum": ("cumsum,", "cumsum of x", "cumsum by"),
+    "sum_by_key": ("sum_by_key, runs",),
+    "segment_reduce": ("segment_reduce",),
+    "group_reduce": ("group_reduce",),
+    "sorts": ("sort",),
+}
 CHARTED = (
     "sum", "cumsum", "sum_by_key, runs of 1", "sum_by_key, runs of 32", "scan_by_key, runs of 32",
     "run_length_encode, runs of 32", "segment_reduce, lengths of 32", "segment_reduce, lengths of 1024",
@@ -18,25 +26,33 @@ COLOURS = ("#1f6fb4", "#9ec5e8", "#e08a2c", "#f2c894")
 WIDTH, LEFT, TOP, BAR = 720, 220, 52, 11
 
 
-def write(gpus: dict[str, Rows]) -> None:
-    whole = {name: rows for name, rows in gpus.items() if rows.keys() >= {*TABLED, *CHARTED}}
-    if not whole:
+def write(gpus: dict[str, Rows], fields: dict[str, Rows]) -> None:
+    whole = {name: rows for name, rows in gpus.items() if rows.keys() >= set(CHARTED)}
+    if not (whole and fields):
         return
     before, _, rest = (ROOT / "README.md").read_text().partition(START)
-    (ROOT / "README.md").write_text("\n".join([before + START, "", *table(whole), "", STOP + rest.partition(STOP)[2]]))
+    tables = [*field_table(fields), "", *range_table(whole)]
+    (ROOT / "README.md").write_text("\n".join([before + START, "", *tables, "", STOP + rest.partition(STOP)[2]]))
     CHART.write_text("\n".join([*chart(whole), ""]))
 
 
-def table(gpus: dict[str, Rows]) -> list[str]:
-    lines = ["| work | " + " | ".join(f"{name} | to best peer" for name in gpus) + " |"]
-    lines.append("| --- |" + " ---: | --- |" * len(gpus))
-    for work in TABLED:
-        cells = [work]
-        for seconds in (rows[work] for rows in gpus.values()):
-            peers = {name: value for name, value in seconds.items() if name not in ("gpuprims", "copy")}
-            best = min(peers, key=peers.__getitem__, default=None)
-            cells.append(f"{seconds['gpuprims'] * 1e3:.3f} ms")
-            cells.append(f"{peers[best] / seconds['gpuprims']:.2f}x {best}" if best else "")
+def field_table(fields: dict[str, Rows]) -> list[str]:
+    by_gpu = [summaries(draws) for draws in fields.values()]
+    lines = ["| calls as users make them | " + " | ".join(f"{name}, mean | worst" for name in fields) + " |"]
+    lines.append("| --- |" + " ---: | ---: |" * len(fields))
+    for family in by_gpu[0]:
+        cells = (f"{one[family].mean:.2f}x | {one[family].worst:.2f}x" if family in one else " | " for one in by_gpu)
+        lines.append(f"| {family} | {' | '.join(cells)} |")
+    return lines
+
+
+def range_table(gpus: dict[str, Rows]) -> list[str]:
+    lines = ["| huge arrays, worst to best row | " + " | ".join(gpus) + " |", "| --- |" + " ---: |" * len(gpus)]
+    for kind, starts in KINDS.items():
+        cells = [kind]
+        for rows in gpus.values():
+            ratios = [to_best_peer(row) for work, row in rows.items() if work == kind or work.startswith(starts)]
+            cells.append(f"{min(filter(None, ratios)):.2f}x to {max(filter(None, ratios)):.3g}x")
         lines.append(f"| {' | '.join(cells)} |")
     return lines
 
