@@ -1,7 +1,7 @@
 """A reduction or a scan, as the algorithms are given it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .axes import Axes
 from .dtypes import size_of
@@ -68,10 +68,6 @@ class Problem:
         shape = [1 if axis in self.axes.along else size for axis, size in enumerate(self.source[0].shape)]
         shape[self.axes.along[0]] = chunks
         return tuple(shape), [*self.axes.outer, *self.axes.along, *self.axes.inner]
-
-    def reduction_of(self, partials: Views) -> "Problem":
-        """What is left to do once rows are reduced to `partials`."""
-        return replace(self, fold=self.fold.over_states(), source=partials, counted=self.count)
 
     def scan_of(self, partials: Views) -> "Problem":
         """The inclusive scan of `partials`, in place."""
