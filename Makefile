@@ -33,7 +33,7 @@ test-oldest: build/oldest/ready
 
 build/oldest/ready: setup.cfg
 	python3 -m venv build/oldest
-	build/oldest/bin/python -m pip install --quiet --disable-pip-version-check -e ".[test]" "numba-cuda[cu12]" "numpy==1.26.*" "numba==0.60.*"
+	build/oldest/bin/python -m pip install --quiet --disable-pip-version-check -e ".[test]" "numba-cuda[cu12]" "numpy==1.26.*" "numba==0.60.*" "pyarrow<22"
 	touch $@
 
 test-gpu: $(call needs,test)

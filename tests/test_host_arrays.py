@@ -25,7 +25,12 @@ def test_big_endian_and_read_only():
 def test_dlpack_alone_is_enough():
     class Capsule:
         array = np.float32([1, 2])
-        __dlpack__, __dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+        def __dlpack__(self, **keywords):
+            return self.array.__dlpack__(**keywords)
+
+        def __dlpack_device__(self):
+            return self.array.__dlpack_device__()
 
     check(gp.cumsum(Capsule()), np.float32([1, 3]))
 

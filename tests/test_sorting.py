@@ -75,7 +75,8 @@ def test_tuples_of_values_and_empty_rows(gp, rng):
 def test_unique(gp, rng):
     x = awkward(rng, (long_row(gp), 2), "float32")
     found = gp.unique(x, return_inverse=True, return_counts=True)
-    for actual, expected in zip(found, np.unique(x, return_inverse=True, return_counts=True), strict=True):
+    values, inverse, counts = np.unique(x, return_inverse=True, return_counts=True)
+    for actual, expected in zip(found, (values, inverse.reshape(x.shape), counts), strict=True):  # flat in NumPy 1
         check(actual, expected)
     check(gp.unique(np.float32([])), np.float32([]))
 

@@ -189,7 +189,7 @@ class _Walk:
         self.recurses = True
         return Again(self.met[key])
 
-    def source(self, decorated: Any, function: FunctionType, typing: Typing | None) -> Source | Again:
+    def source(self, decorated: Any, function: Any, typing: Typing | None) -> Source | Again:
         is_helper = bool(self.met)
         if again := self.again(id(decorated)):
             return again
@@ -204,7 +204,7 @@ class _Walk:
         if function.__kwdefaults__:
             keywords = self.scope(iter(function.__kwdefaults__.items()), attributes)
         if names:
-            scopes = function.__globals__, function.__builtins__  # type: ignore[attr-defined]
+            scopes = function.__globals__, function.__builtins__
             found = ((name, scopes[name not in scopes[0]].get(name, _UNSET)) for name in names)
             scope = self.scope(found, attributes)
         if function.__closure__:
