@@ -173,6 +173,29 @@ for _axis in (1, 2):
     case(AXES, f"linear_recurrence of (16, 2^12, 2^12), axis {_axis}", recurrence, (16, 4096, 4096), _axis)
 
 
+def packed_recurrence() -> Trial:
+    a, b, rng = uniform((1 << 15, 1536)), uniform((1 << 15, 1536), seed=1), np.random.default_rng(0)
+    ends = np.cumsum(rng.integers(1, 4097, len(a)))
+    offsets = cupy.asarray(np.r_[0, ends[ends < len(a)], len(a)], "int32")
+
+    def check(h: Any) -> None:
+        before = cupy.roll(h, 1, 0).astype("float64")
+        before[offsets[:-1]] = 0
+        matches(lambda: a * before + b)(h)
+
+    return Trial(lambda: gp.linear_recurrence(a, b, axis=0, offsets=offsets, check=False), check, 3 * a.nbytes)
+
+
+def monotone() -> Trial:
+    x = uniform((256, 1 << 17))
+    out, check = cupy.empty_like(x), matches(lambda: x.cumsum(1, "float64"))
+    return Trial(lambda: gp.cumsum(x, 1, monotone=True, out=out), check, 2 * x.nbytes)
+
+
+case(AXES, "linear_recurrence of (2^15, 1536), axis 0, packed, lengths 1 to 2^12", packed_recurrence)
+case(AXES, "cumsum of (256, 2^17), axis 1, monotone", monotone)
+
+
 def small(name: str, size: int) -> Trial:
     x, ours, theirs = uniform(size), getattr(gp, name), getattr(cupy, name)
     peers = {"CuPy": lambda: theirs(x)} | with_torch(lambda torch, x: x.sum() if name == "sum" else x.cumsum(0), x)

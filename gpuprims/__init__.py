@@ -19,7 +19,7 @@ from .sorting import argsort, sort, sort_by_key, unique
 from .strings import copy_ranges, take_strings
 from .summaries import argmax, argmin, logsumexp, mean, minmax, var
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount", "clear_cache",

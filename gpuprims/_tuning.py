@@ -19,20 +19,22 @@ class TileShape(NamedTuple):
 SHAPES = {
     "reduce": TileShape(256, 63, 45 << 10),
     "scan": TileShape(256, 63, 31 << 10, 7, 16),
-    "scan rows": TileShape(256, 31, 31 << 10, 7),
+    "reduce short rows": TileShape(256, 63, 31 << 10, 7),
+    "scan short rows": TileShape(256, 63, 31 << 10, 7),
     "scan by key": TileShape(128, 31, 31 << 10, 7),
-    "reduce rows": TileShape(256, 31, 31 << 10),
     "reduce by key": TileShape(128, 31, 29 << 10, 7),
     "segment reduce": TileShape(256, 31, 31 << 10, 5),
     "segment scan": TileShape(256, 31, 31 << 10, 5),
     "select": TileShape(256, 31, 39 << 10, 5),
-    "narrow columns": TileShape(256, 31, 31 << 10),
+    "reduce columns": TileShape(256, 63, 41 << 10, 5),
+    "scan columns": TileShape(256, 63, 41 << 10, 5),
 }
 WIDE_SHAPES = {
     "scan": TileShape(256, 31, 43 << 10, 5, 16),
-    "scan rows": TileShape(256, 31, 43 << 10, 5, 16),
+    "scan short rows": TileShape(256, 31, 43 << 10, 5),
 }  # over 4 bytes
-PREFETCH_BYTES = dict.fromkeys(["scan", "scan rows", "scan by key", "segment scan"], 5 << 20)  # how far ahead, into L2
+PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan"], 5 << 20)  # ahead, into L2
+FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
 FEWEST_ITEMS_FOR_A_WINDOW = 9  # for each thread; with fewer, adding up the window outweighs the wait it saves
@@ -46,13 +48,20 @@ TASK_THREADS = 256
 VALIDATING_BLOCKS, VALIDATING_TURNS = 4, 2  # the most blocks on a multiprocessor, and the fewest groups for a thread
 TAKING_THREADS = 1 << 20  # that fetch rows, when only the GPU knows how many there are
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
-COLUMN_CHUNK = 128  # items of a column for each thread...
-SHORT_COLUMN_CHUNK, FEW_ITEMS = 16, 1 << 23  # ...or fewer, where that would leave most of the GPU idle
-COLUMN_GROUP = 16  # of those, how many it loads at once, if they are small
-NARROW_COLUMNS = 32  # fewer than this cannot fill a warp's loads, so they go through shared memory
-LOWEST_NARROW_TILE = 112  # rows; with fewer, the partial results would pass 1% of the input
-ENOUGH_COLUMNS = 1 << 15  # this many fill the GPU with one thread each, so a scan needs only one pass...
-LONGEST_COLUMN = 1 << 16  # ...as long as its rounding error stays a tree's
+
+FEWEST_SHORT_ROWS = 7  # rows are short if a tile holds so many, which keeps nearly all its warps busy
+LIGHT_PIECE, HEAVY_PIECE = 12, 28  # items of a short row that are worth one more lane, by the cost of combining
+FEWEST_ROW_THREADS = 64  # in a block that has one row
+
+STRIP_WIDTH, STRIP_THREADS = 32, 256  # fewer columns than that cannot fill a warp's loads
+COLUMN_RADIX_BITS, COLUMN_WINDOW = 3, 4  # as for rows, but one thread reads all of a group's siblings...
+STATUS_WORDS_AT_ONCE = 12  # ...with at most so many loads in flight
+COLUMN_GROUP = 16  # items of a column that a thread loads at once, if they are small
+SHALLOW_BAND, DEEP_BAND, DEEP_BAND_ITEMS = 32, 128, 1 << 20  # rows for a thread of a reduction; from which size on
+HELD_BANDS = {4: (32, 4), 12: (16, 3), 24: (8, 2), 1024: (4, 1)}  # a scan's, by an item's bytes: rows, resident blocks
+ENOUGH_COLUMNS = 1 << 17  # this many fill the GPU with one thread each
+LONGEST_ALONE = {"narrow": 8, "wide": 32, "plenty": 256}  # columns that are left to one thread each
+WIDEST_COLUMN_STATE = 48  # bytes; one for each thread has to fit in shared memory, beside the tile
 
 BITONIC_BITS, BITONIC_HELD_BITS = 12, 4  # a block sorts 2^12 items, and a thread holds 2^4; 4 must divide 12
 BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys
@@ -86,8 +95,7 @@ BIN_BATCH = 8  # items that a thread loads at once
 CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
 GROUP = 8  # items that such a thread loads at once; `lanes.py` is written for this number
 SEGMENT_SPAN = 2 * CHUNK  # steps of the merge path for a thread, so that cuts and reports stay under 2% of the input
-FULL_ENOUGH = 3  # quarters of a tile that whole rows must fill, for a scan to leave the rest empty
-WIDEST_NARROW_STATE = 48  # bytes; one for each thread has to fit beside the tile
+FULL_ENOUGH = 3  # quarters of a tile that whole rows must fill, for a keyed scan to leave the rest empty
 WIDEST_SORTED_VALUES = 32  # bytes that one sort carries beside each key
 WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places
 REPEAT_STRETCH = 8  # outputs of `repeat` for each search

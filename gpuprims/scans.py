@@ -4,23 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from ._algorithms.copy.items import copy
+from ._algorithms.scan import choose
+from ._algorithms.scan.monotone import scan as monotone_scan
 from ._call.along_axes import declare_scan, scan_axes, scan_targets
-from ._call.arrays.host import PYTHON_SCALARS
-from ._call.call import Call, broadcast_together
+from ._call.call import Call
 from ._call.dispatch import dispatch
-from ._call.options import check_choice, one_axis, plain_axis
+from ._call.options import check_choice, plain_axis
 from ._call.public import public
-from ._call.rules import (
-    constants,
-    fold_for,
-    initial_views,
-    with_initial,
-)
+from ._call.recurrences import recurrence
+from ._call.rules import fold_for, with_initial
 from ._model import dtypes
 from ._model.aliases import Array, Arrays, Axis, Device, DType, Initial, OperatorLike, Stream
 from ._model.axes import arrange
-from ._model.folds import Fold
-from ._model.functions import Function
 from ._model.operators import Resolved, resolve
 from ._model.problem import Problem
 
@@ -59,7 +54,7 @@ def scan(
 
 def _scan(
     call: Call, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
-    dtype: DType, method: str,
+    dtype: DType, method: str, algorithm: Callable = choose.scan,
 ) -> None:  # fmt: skip
     check_choice("method", method, ("auto", "blelloch"))
     if exclusive and include_initial:
@@ -75,7 +70,51 @@ def _scan(
         call.then(copy, initial, spare)
     else:
         call.allow_in_place("x", source, target)
-    declare_scan(call, Problem(fold, arrange(source, along), source, target, initial, bool(exclusive)), reverse, method)
+    problem = Problem(fold, arrange(source, along), source, target, initial, bool(exclusive))
+    declare_scan(call, problem, reverse, method, algorithm)
+
+
+def _monotone_cumsum(
+    call: Call, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str
+) -> None:
+    call.check_count("x", 1, tupled=False)
+    (result,) = fold_for(call, "x", "add", dtype).results
+    if dtypes.kind(result) == "c":
+        raise TypeError(f"monotone is set and the sums are {result}, which have no order; they must be real")
+    algorithm = monotone_scan if dtypes.kind(result) == "f" else choose.scan  # integers add exactly
+    _scan(call, "add", axis, exclusive, reverse, include_initial, dtype, method, algorithm)
+
+
+@public
+def cumsum(
+    x: Arrays,
+    axis: Axis = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    initial: Initial = None,
+    include_initial: bool = False,
+    monotone: bool = False,
+    dtype: DType = None,
+    out: Arrays = None,
+    method: str = "auto",
+    device: Device = None,
+    stream: Stream = None,
+) -> Arrays:
+    """The running sum along `axis`. Bool and small integers widen to 64 bits. See `scan` for the other keywords.
+
+    `monotone` is for non-negative floats, such as probabilities: the result never falls, and at a zero it repeats the
+    one before exactly.
+
+    >>> cumsum([0.5, 0.0, 0.25], monotone=True)
+    array([0.5 , 0.5 , 0.75])
+    """
+    arguments = {"x": x} if initial is out is None else {"x": x, "initial": initial, "out": out}
+    axis = axis if axis is None or type(axis) is int else plain_axis(axis)  # this spares a call
+    if monotone:
+        options = axis, exclusive, reverse, include_initial, dtype, method
+        return dispatch(_monotone_cumsum, arguments, options, device, stream)
+    return dispatch(_scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method), device, stream)
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
@@ -105,7 +144,6 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
     return public(named)
 
 
-cumsum = _named("cumsum", "add", "The running sum along `axis`. Bool and small integers widen to 64 bits.")
 cumprod = _named("cumprod", "mul", "The running product along `axis`. Bool and small integers widen to 64 bits.")
 cummin = _named("cummin", "min", "The running minimum along `axis`, NaN from the first NaN on.")
 cummax = _named("cummax", "max", "The running maximum along `axis`, NaN from the first NaN on.")
@@ -120,53 +158,24 @@ def linear_recurrence(
     axis: int = -1,
     initial: Initial = 0,
     reverse: bool = False,
+    offsets: Array = None,
+    check: bool = True,
+    dtype: DType = None,
+    out: Array = None,
     device: Device = None,
     stream: Stream = None,
 ) -> Arrays:
     """`h[i] = a[i] * h[i - 1] + b[i]` along `axis`, from `h[-1] = initial`. With `reverse`, it uses `h[i + 1]`.
 
-    `a` and `b` broadcast together, and either may be a scalar.
+    `a` and `b` broadcast together, and either may be a scalar. `offsets` cuts the axis into packed sequences, each of
+    which starts from `initial`; `check=False` trusts them, and does not wait for the GPU.
 
     >>> linear_recurrence(0.5, [4.0, 0.0, 1.0])
     array([4., 2., 2.])
+    >>> linear_recurrence(0.5, [4.0, 0.0, 1.0], offsets=[0, 2, 3])
+    array([4., 2., 1.])
     """
     # Leaving a zero out spares multiplying it by a product of `a` that may have overflowed.
     initial = None if type(initial) is int and initial == 0 else initial
-    return dispatch(_recurrence, {"a": a, "b": b, "initial": initial}, (plain_axis(axis), reverse), device, stream)
-
-
-def _compose(first: tuple, then: tuple) -> tuple:
-    """Two steps `h -> a * h + b` as one."""
-    return first[0] * then[0], then[0] * first[1] + then[1]
-
-
-def _recurrence(call: Call, axis: int, reverse: bool) -> None:
-    for argument in ("a", "b", "initial"):
-        if call.has(argument):
-            call.check_count(argument, 1, tupled=False)
-    result = _common_type(call)
-    types = (dtypes.working(result),) * 2
-    source, _ = scan_axes(broadcast_together(call.views("a", types) + call.views("b", types), "a and b"), None)
-    along = (one_axis(axis, len(source[0].shape), "an integer"),)
-    rows = tuple(size for other, size in enumerate(source[0].shape) if other not in along)
-
-    one, zero = (view.broadcast(rows, "initial") for view in constants(types, (1, 0)))
-    (start,) = initial_views(call, types[:1], rows) if call.has("initial") else (zero,)
-    offset = Function.of(lambda step, count: (step[1],))
-    fold = Fold(types, Function.of(_compose), tupled=True, seeded=call.has("initial"), finish=offset, results=(result,))
-    target, _ = scan_targets(call, source, fold, axis, None)
-    initial = one.with_axes(along), start.with_axes(along)
-    declare_scan(call, Problem(fold, arrange(source, along), source, target, initial), reverse)
-
-
-def _common_type(call: Call) -> str:
-    """NumPy's promotion of all the arguments: a Python number raises the kind, never the width."""
-    result = "bool"
-    for argument in sorted(call.arguments, key=lambda argument: argument.library is PYTHON_SCALARS):
-        name = argument.view.type
-        if argument.library is PYTHON_SCALARS:
-            if dtypes.is_same_kind(name, result) or {dtypes.kind(name), dtypes.kind(result)} == {"i", "u"}:
-                continue
-            name = "complex64" if dtypes.kind(result) == "f" else name
-        result = dtypes.promoted(result, name)
-    return "int64" if result == "bool" else result
+    arguments = {"a": a, "b": b, "initial": initial, "offsets": offsets, "out": out}
+    return dispatch(recurrence, arguments, (plain_axis(axis), reverse, check, dtype), device, stream)

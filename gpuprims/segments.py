@@ -1,12 +1,10 @@
 """Segments given by offsets, as in CSR matrices and Arrow lists."""
 
-import numpy as np
-
 from ._algorithms.segments.choose import fold_segments
 from ._algorithms.segments.merge_path import Segments
-from ._algorithms.validation import Finding
 from ._call.call import Call
 from ._call.dispatch import dispatch
+from ._call.offsets import check_offsets, offsets_of
 from ._call.public import public
 from ._call.rules import (
     fold_for,
@@ -14,7 +12,6 @@ from ._call.rules import (
     with_initial,
     with_shared_initial,
 )
-from ._call.validation import Validation
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.axes import Axes
 from ._model.operators import Resolved, resolve
@@ -23,14 +20,6 @@ from ._model.summaries import SUMMARIES
 from ._model.views import View, Views
 
 __all__ = ["segment_reduce", "segment_scan"]
-
-_OUTSIDE, _DECREASING, _UNCOVERED, _EMPTY = 1, 2, 3, 4
-_FAULTS = {
-    _OUTSIDE: "it must lie within 0..len(values)",
-    _DECREASING: "it must not be less than the one before",
-    _UNCOVERED: "a scan's offsets must start at 0 and end at len(values)",
-    _EMPTY: "it ends an empty segment, and the operator has no identity to give for that; pass initial",
-}
 
 
 @public
@@ -65,43 +54,17 @@ def segment_scan(
 
 
 def _arguments(call: Call) -> tuple[Views, View, Axes]:
-    source, offsets = call.values("values"), call.array("offsets", "iu", ndim=1)
+    source, offsets = call.values("values"), offsets_of(call)
     if not source[0].shape:
         raise ValueError("values is a scalar; it must have at least one axis")
-    if not offsets.size:
-        raise ValueError("offsets is empty; it must have one entry more than there are segments")
     return source, offsets, Axes((), (0,), tuple(range(1, len(source[0].shape))))
-
-
-def _reject_offsets(found: Finding, *_: int) -> None:
-    if found.fault:
-        raise ValueError(f"offsets[{found.position}] is {found.value}; {_FAULTS[found.fault]}")
-
-
-def _judge_offsets(item: tuple) -> tuple:
-    segment, given_start, given_stop, length, last, must_cover, must_fill = item
-    start, stop = np.int64(given_start), np.int64(given_stop)
-    if start < 0 or start > length or (must_cover and segment == 0 and start != 0):
-        return _OUTSIDE if start < 0 or start > length else _UNCOVERED, segment, start, 0
-    if stop < start or stop > length:
-        return _DECREASING if 0 <= stop < start else _OUTSIDE, segment + 1, stop, 0
-    if must_cover and segment >= last and stop != length:
-        return _UNCOVERED, last + 1, stop, 0
-    return _EMPTY if must_fill and start == stop and last >= 0 else 0, segment + 1, stop, 0
-
-
-def _validate(call: Call, offsets: View, length: int, must_cover: bool, must_fill: bool) -> None:
-    count = offsets.size - 1
-    pairs = (offsets.sliced(0, 0, count), offsets.sliced(0, 1, count)) if count else (offsets, offsets)
-    numbers = length, count - 1, int(must_cover), int(must_fill)
-    call.validate(Validation(lambda _: pairs, numbers, _judge_offsets, _reject_offsets))
 
 
 def _segment_reduce(call: Call, op: Resolved, dtype: DType, check: bool) -> None:
     source, offsets, axes = _arguments(call)
     fold, initial = with_shared_initial(call, fold_for(call, "values", op, dtype))
     if check or needs_values(call, fold):
-        _validate(call, offsets, source[0].shape[0], must_cover=False, must_fill=needs_values(call, fold))
+        check_offsets(call, offsets, source[0].shape[0], must_cover=False, must_fill=needs_values(call, fold))
     target = call.targets(fold.results, (offsets.size - 1, *source[0].shape[1:]), fold.gives_tuple)
     if target[0].size:
         problem = Problem(fold, axes, source, target, initial)
@@ -111,7 +74,7 @@ def _segment_reduce(call: Call, op: Resolved, dtype: DType, check: bool) -> None
 def _segment_scan(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:
     source, offsets, axes = _arguments(call)
     if check:
-        _validate(call, offsets, source[0].shape[0], must_cover=True, must_fill=False)
+        check_offsets(call, offsets, source[0].shape[0], must_cover=True)
     needed_for = "the first place of a segment" if exclusive else None
     fold, initial = with_initial(call, fold_for(call, "values", op, dtype), (), needed_for)
     target = call.targets(fold.results, source[0].shape, fold.gives_tuple)

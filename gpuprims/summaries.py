@@ -9,7 +9,7 @@ from ._call.options import plain_axis, several_axes
 from ._call.public import public
 from ._call.rules import (
     index_type,
-    inexact_type,
+    single_type,
 )
 from ._model import dtypes
 from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, Stream
@@ -124,11 +124,11 @@ def _minmax(call: Call, axis: Axes, keepdims: bool) -> None:
 
 def _mean(call: Call, axis: Axes, dtype: DType, keepdims: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
-    fold = mean_fold(name, inexact_type(call, dtypes.inexact(name), dtype), counting=False)
+    fold = mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
     declare_reduction(call, (x,), fold, axis, keepdims)
 
 
 def _variance(call: Call, axis: Axes, dtype: DType, ddof: float, keepdims: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
-    result = inexact_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
+    result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
     declare_reduction(call, (x,), variance_fold(name, result, ddof), axis, keepdims)

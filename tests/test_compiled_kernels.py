@@ -20,6 +20,7 @@ STAGED = {
     "sum_by_key": lambda: gp.sum_by_key(KEYS, X),
     "scan_by_key": lambda: gp.scan_by_key(KEYS, X),
     "short rows": lambda: gp.sum(Described((N // 4, 4)), 1),
+    "scanned short rows": lambda: gp.cumsum(Described((N // 128, 128)), 1),
     "narrow columns": lambda: gp.cumsum(Described((N // 4, 4)), 0),
     "segment_reduce": lambda: gp.segment_reduce(X, KEYS, check=False),
     "segment_scan": lambda: gp.segment_scan(X, KEYS, check=False),
@@ -35,11 +36,17 @@ SORTS_AND_COPIES = {
 }
 UNSTAGED = {
     "blelloch": lambda: gp.cumsum(X, method="blelloch"),
-    "wide columns": lambda: gp.cumsum(Described((N // 128, 128)), 0),
     "short columns": lambda: gp.sum(Described((4, N // 4)), 0),
     "fill": lambda: gp.sum(Described(0)),
 }
-OTHER_TYPES = {
+WIDE = Described((N // 128, 128))
+OTHER_FAMILIES = {
+    "wide columns": lambda: gp.cumsum(WIDE, 0),
+    "reduced wide columns": lambda: gp.sum(WIDE, 0),
+    "monotone": lambda: gp.cumsum(X, monotone=True),
+}
+OTHER_TYPES = OTHER_FAMILIES | {
+    "packed recurrence": lambda: gp.linear_recurrence(WIDE, WIDE, axis=0, offsets=Described(9, "int32"), check=False),
     "int8 to int64": lambda: gp.cumsum(Described(N, "int8")),
     "float64 rows": lambda: gp.cumsum(Described((4, N // 4), "float64"), 1),
     "bfloat16": lambda: gp.sum(Described(N, "bfloat16")),
@@ -47,6 +54,7 @@ OTHER_TYPES = {
     "strided": lambda: gp.cummax(Described(N, step=2), exclusive=True),
     "eight float64": lambda: gp.cumsum((Described(N, "float64"),) * 8),
     "var": lambda: gp.var(X),
+    "logcumsumexp": lambda: gp.logcumsumexp(X),
     "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
 }
 
@@ -190,7 +198,7 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
     assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (1, 100, 10**5, 10**10)}) == 1
 
 
-EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | {
+EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | OTHER_FAMILIES | {
     "recursive": lambda: gp.sum(X, method="recursive"),
     "radix sort": lambda: gp.argsort(Described(N, "int64")),
     "merge sort": lambda: gp.argsort(Described(30_000)),

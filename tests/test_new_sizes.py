@@ -87,6 +87,8 @@ CALLS = {
     "blelloch": lambda d: gp.cumsum(d.x, method="blelloch"),
     "out": lambda d: gp.cumsum(d.rows, 1, out=d.other_rows),
     "recurrence": lambda d: gp.linear_recurrence(d.rows, d.other_rows, axis=0),
+    "packed": lambda d: gp.linear_recurrence(0.5, d.rows, axis=0, offsets=d.offsets, reverse=True),
+    "monotone": lambda d: (gp.cumsum(d.x, monotone=True), gp.cumsum(d.rows, 1, monotone=True)),
     "runs": lambda d: (gp.sum_by_key(d.ids, d.rows), gp.run_length_encode(d.ids), gp.scan_by_key(d.ids, d.x)),
     "segments": lambda d: (gp.segment_reduce(d.rows, d.offsets), gp.segment_scan(d.x, d.offsets)),
     "groups": lambda d: (gp.group_reduce(d.ids, d.x, num_groups=d.m), gp.group_reduce(d.ids, d.rows, "max")),

@@ -123,24 +123,3 @@ def test_small_cases(gp):
     check(gp.cumprod(np.float32([2, 3, 4])), np.float32([2, 6, 24]))
     check(gp.cumsum(np.array(3, np.float32)), np.float32([3]))
     check(gp.cumsum(np.zeros((0, 3), np.float32)), np.float32([]))
-
-
-def recurrence(a, b, h):
-    result = np.empty(b.shape)
-    for place in range(len(b)):
-        h = result[place] = a[place] * h + b[place]
-    return result
-
-
-def test_linear_recurrence(gp, rng):
-    a, b = sample(rng, min(gp.long, 20_001), "float32") / 2, sample(rng, min(gp.long, 20_001), "float32")
-    check(gp.linear_recurrence(a, b), recurrence(precise(a), b, 0), np.float32)
-    expected = recurrence(np.full(b.size, 0.5), b[::-1], 3)[::-1]
-    check(gp.linear_recurrence(0.5, b, initial=3, reverse=True), expected, np.float32)
-    check(gp.linear_recurrence(np.int32([2, 2, 2]), 1), np.int32([1, 3, 7]))
-
-
-def test_linear_recurrence_broadcasts_along_any_axis(gp, rng):
-    a, b, start = sample(rng, 40, "float32") / 2, sample(rng, (30, 40), "float32"), sample(rng, 40, "float32")
-    expected = recurrence(np.broadcast_to(precise(a), b.shape), b, start)
-    check(gp.linear_recurrence(a, b, axis=0, initial=start), expected, np.float32)

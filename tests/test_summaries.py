@@ -64,3 +64,19 @@ def test_logsumexp(gp, rng):
     x = 1000 * sample(rng, gp.long, "float32")
     check(gp.logsumexp(x), np.logaddexp.reduce(precise(x)), np.float32)
     assert gp.logsumexp(np.full(3, -np.inf, np.float32)) == -np.inf
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sums_of_exponentials_at_the_extremes(gp, dtype):
+    rows = [[-np.inf, -np.inf, 1], [np.inf, np.inf, 0], [np.inf, -np.inf, 0], [0, np.nan, np.inf], [0, -40, -40]]
+    x = np.array(rows, dtype)
+    with np.errstate(invalid="ignore"):
+        expected = np.logaddexp.accumulate(precise(x), 1)
+    check(gp.logcumsumexp(x, 1), expected, dtype, roundings=4)
+    check(gp.logsumexp(x, 1, initial=-np.inf), expected[:, -1], dtype, roundings=4)
+
+
+def test_sums_of_exponentials_of_nothing(gp):
+    x, keep = np.float32([[0, 0], [5, 0]]), np.array([[False, False], [False, True]])
+    check(gp.logsumexp(x, 1, where=keep), np.float32([-np.inf, 0]))
+    check(gp.logcumsumexp(x[0], exclusive=True), np.float32([-np.inf, 0]))

@@ -6,16 +6,21 @@ from .._model.operands import divisor, operand
 from .._model.plan import TICKET_BYTES, Plan
 from .._model.problem import Problem
 from .._model.sizes import smaller
-from .._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus, level_count, overlay
+from .._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus, overlay
 from .._model.views import View, Views, stored_types
 
+_BLOCK_BYTES = 46 << 10  # of the 48 KiB of shared memory that a kernel can declare; the rest is for small things
 
-def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "") -> TileConfig:
-    """The largest tile of this kind that the problem's items allow."""
+
+def tile_config(
+    plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "", reserved: int = 0
+) -> TileConfig:
+    """The largest tile of this kind that the problem's items allow, beside so many bytes of other shared memory."""
     fold, stored = problem.fold, stored_types(problem.source)
     apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
     item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
     shape = (tuning.SHAPES | tuning.WIDE_SHAPES if item_bytes > 4 else tuning.SHAPES)[kind]
+    shape = shape._replace(max_bytes=min(shape.max_bytes, _BLOCK_BYTES - reserved))
     threads = shape.threads
     while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
         threads //= 2
@@ -24,7 +29,8 @@ def tile_config(plan: Plan, kind: str, problem: Problem, results: Types = (), he
         raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
     items -= 1 - items % 2
     loading, words = plan.chip.loading, word_count(fold.state)
-    blocks = shape.blocks if loading.bulk and words <= 2 and not fold.finish else 1
+    blocks = min(shape.blocks, tuning.FINISHING_BLOCKS) if fold.finish else shape.blocks
+    blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)
     window = 1 if fold.costly or items < tuning.FEWEST_ITEMS_FOR_A_WINDOW else window
@@ -38,13 +44,15 @@ def counter_type(size: int) -> str:
     return "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
 
 
-def tile_status(plan: Plan, config: TileConfig, tiles: int, state: Types, spare_tickets: int = 0) -> TileStatus:
-    """Room for the look-back's tree."""
+def tile_status(
+    plan: Plan, config: TileConfig, tiles: int, state: Types, trees: int = 1, width: int = 1, spare_tickets: int = 0
+) -> TileStatus:
+    """Room for the look-back's trees, each over so many tiles, with `width` states in a node."""
     if tiles == 1:
         return INDEPENDENT
-    groups = level_count(config.radix_bits) + 1 + (tiles >> config.radix_bits - 1)  # at least what all levels take
-    address, epoch = plan.status(TICKET_BYTES + (groups * word_count(state) * 8 << config.radix_bits))
-    return TileStatus(address, epoch, tiles, last_ticket=tiles + spare_tickets - 1)
+    tree_bytes = (tiles + 2 * (tiles >> config.radix_bits)) * width * word_count(state) * 8
+    address, epoch = plan.status(TICKET_BYTES + trees * tree_bytes)
+    return TileStatus(address, epoch, tiles, trees * tiles + spare_tickets - 1, tree_bytes)
 
 
 def persistent_blocks(plan: Plan, config: TileConfig, kind: str, tiles: int, state: Types) -> tuple[int, TileStatus]:

@@ -1,5 +1,6 @@
 """What the ops of reductions and scans along axes share, for any fold."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from .._algorithms.by_key.choose import scan_runs
@@ -9,7 +10,9 @@ from .._algorithms.scan.choose import scan
 from .._model.aliases import Axes, Axis
 from .._model.axes import arrange, memory_order
 from .._model.folds import Fold
+from .._model.operators import fold_of
 from .._model.problem import Problem
+from .._model.summaries import with_one_logarithm
 from .._model.views import Shape, View, Views
 from .call import Call
 from .options import one_axis, several_axes
@@ -40,7 +43,16 @@ def declare_reduction(call: Call, source: Views, fold: Fold, axis: Axes, keepdim
     if is_empty:
         call.then(copy, initial, target, fold)
     elif target[0].size:
-        call.then(reduce, Problem(fold, axes, source, target, initial), method)
+        call.then(reduce, _cheaper(Problem(fold, axes, source, target, initial)), method)
+
+
+def _cheaper(problem: Problem) -> Problem:
+    """The same problem with a larger state, if that makes its operator cheaper."""
+    fold = problem.fold
+    if fold.transform or fold.combine != fold_of("logaddexp", ("float32",)).combine:
+        return problem
+    initial = *problem.initial, View.scalar(fold.types[0]).broadcast(problem.initial[0].shape, "initial")
+    return replace(problem, fold=with_one_logarithm(fold, problem.source[0].type), initial=initial)
 
 
 def _mask(call: Call, shape: Shape) -> View:
@@ -74,7 +86,7 @@ def scan_targets(call: Call, source: Views, fold: Fold, axis: Axis, extra: int |
     return target, spare
 
 
-def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "auto") -> None:
+def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "auto", algorithm: Callable = scan) -> None:
     if not problem.source[0].size:
         return
     if reverse:
@@ -86,4 +98,4 @@ def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "aut
     if problem.keys:
         call.then(scan_runs, problem)
     else:
-        call.then(scan, problem, method)
+        call.then(algorithm, _cheaper(problem), method)

@@ -27,7 +27,7 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
         if call.has("initial"):
             raise ValueError(f"initial is given and op is {op!r}, which takes none")
         if op == "mean":
-            return summaries.mean_fold(given[0], inexact_type(call, dtypes.inexact(given[0]), dtype), counting=True)
+            return summaries.mean_fold(given[0], single_type(call, dtypes.inexact(given[0]), dtype), counting=True)
         return summaries.position_fold(given[0], index_type(call, dtype), largest=op == "argmax")
     if not transform:
         return operators.fold_of(op, _result_types(call, given, tupled, op, dtype), tupled)
@@ -78,7 +78,7 @@ def chosen_types(dtype: DType, given: Types, tupled: bool = False) -> Types:
     return names
 
 
-def inexact_type(call: Call, natural: str, dtype: DType) -> str:
+def single_type(call: Call, natural: str, dtype: DType) -> str:
     if dtype is not None:
         return chosen_types(dtype, (natural,))[0]
     if call.has("out"):

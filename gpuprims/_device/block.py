@@ -59,18 +59,18 @@ def make_column_scan(combine: Callable, types: Types, threads: int) -> Callable:
     shared = make_shared(types, threads)
 
     @device
-    def column_scan(state: State, width: int, active: int) -> Operand:
-        """The inclusive scan over every `width`-th of the first `active` threads, in shared memory for all to read."""
-        thread, states, reach = cuda.threadIdx.x, shared(), width
+    def column_scan(state: State, has_state: bool, band: int, bands: int, width: int) -> Operand:
+        """The inclusive scan down bands of `width` threads, in shared memory for all to read."""
+        thread, states, reach = cuda.threadIdx.x, shared(), i32(1)
         store(states, thread, state)
         cuda.syncthreads()
-        while reach < active:
-            if (thread >= reach) & (thread < active):
-                state = combine(load(states, thread - reach), state)
+        while reach < bands:
+            if has_state & (band >= reach):
+                state = combine(load(states, i32(thread - reach * width)), state)
             cuda.syncthreads()
             store(states, thread, state)
             cuda.syncthreads()
-            reach *= 2
+            reach = i32(2 * reach)
         return states
 
     return column_scan

@@ -14,9 +14,13 @@ from .folds import State, compile_fold
 from .memory import make_load_group, make_repeat, shifted, store_group
 
 
+def _make_load_group(config: StretchConfig, compiler: Compiler) -> Callable:
+    return compiler.jit(lambda items, at, count: items) if config.held else make_load_group(config.group)
+
+
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
     fold, jit = compile_fold(config.fold, compiler), compiler.jit
-    lift, combine, group, load_group = fold.lift, fold.combine, config.group, make_load_group(config.group)
+    lift, combine, group, load_group = fold.lift, fold.combine, config.group, _make_load_group(config, compiler)
     in_lanes, add_groups = config.in_lanes, lift
     if in_lanes:
         from .lanes import make_add_chunks
@@ -57,7 +61,7 @@ def make_scan_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
     fold, jit, chunk = compile_fold(config.fold, compiler), compiler.jit, tuning.CHUNK
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
     group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
-    load_group, repeat = make_load_group(group), make_repeat(group)
+    load_group, repeat = _make_load_group(config, compiler), make_repeat(group)
 
     @jit
     def scan_group(

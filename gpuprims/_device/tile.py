@@ -140,7 +140,6 @@ def make_scan_share(config: TileConfig) -> Callable:
     fold, items = compile_fold(config.fold, COMPILER), config.items
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
     seeded, exclusive = config.fold.seeded, config.exclusive
-    rows_per_head = 0 if config.heads in ("keys", "marks") else 1
 
     @device
     def scan_items(
@@ -155,7 +154,6 @@ def make_scan_share(config: TileConfig) -> Callable:
         for k in range(count):
             item = lift(load(tile.values, share.first + k * share.step), 0)
             if tile.heads >> k & 1:
-                row += rows_per_head if k else 0
                 before = previous = convert(load(initial, row))
                 running, has_before = item, seeded
             else:
@@ -166,7 +164,7 @@ def make_scan_share(config: TileConfig) -> Callable:
 
     @device
     def scan_share(tile: Tile, share: Share, results: Operand, before: State, initial: Operand, row: int) -> None:
-        """Writes this thread's results, given the state `before` its first item, and that item's row."""
+        """Writes this thread's results, given the state `before` its first item, and its row."""
         if share.size == items:
             scan_items(items, tile, share, results, before, initial, row)
         else:

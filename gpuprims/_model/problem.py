@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .axes import Axes
-from .dtypes import size_of
+from .dtypes import Types, size_of
 from .folds import Fold
 from .operands import Operand, operand
 from .views import View, Views, stored_types
@@ -45,6 +45,10 @@ class Problem:
     @property
     def count(self) -> int:
         return self.counted or self.length
+
+    @property
+    def written(self) -> Types:
+        return tuple(view.type for view in self.target)
 
     @property
     def growth(self) -> int:

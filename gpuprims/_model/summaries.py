@@ -1,8 +1,9 @@
-"""Folds whose state is more than their result: the mean, the variance and the position of an extreme.
+"""Folds whose state is more than their result: means, variances, positions of extremes and sums of exponentials.
 
 With `counting`, a fold's result follows from its state alone, for where the number of values is not known.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -96,4 +97,24 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False) -
         results=(result,),
         identity=(0, 0, 0, 0),
         commutative=True,
+    )
+
+
+def _merge_exponentials(a: tuple, b: tuple) -> tuple:
+    """Of (largest value, sum of exp(value - largest) over the others)."""
+    high, low = (a, b) if a[0] > b[0] else (b, a)
+    gap = low[0] - high[0] if a[0] != b[0] else np.float32(0)  # equal infinities have no difference
+    return high[0], high[1] + (np.float32(1) + low[1]) * math.exp(gap)
+
+
+def with_one_logarithm(fold: Fold, name: str) -> Fold:
+    """A fold of "logaddexp" over values of type `name`, with a logarithm for each result rather than for each step."""
+    return replace(
+        fold,
+        types=fold.types * 2,
+        combine=Function.of(_merge_exponentials),
+        tupled=True,
+        transform=Function.of(lambda value: (value, 0)),
+        read=(dtypes.working(name),),
+        finish=Function.of(lambda state, _: (state[0] + math.log1p(state[1]),)),
     )

@@ -1,6 +1,5 @@
 """What a kernel's tiles, or its threads' stretches, and its host driver must agree on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,11 +17,12 @@ class TileStatus(NamedTuple):
 
     address: Any  # zero if the tiles are independent
     epoch: Any  # marks the words that this launch wrote
-    tiles: int
+    tiles: int  # in a tree
     last_ticket: int
+    tree_bytes: int  # from one row's tree to the next's
 
 
-INDEPENDENT = TileStatus(address=0, epoch=0, tiles=1, last_ticket=0)
+INDEPENDENT = TileStatus(address=0, epoch=0, tiles=1, last_ticket=0, tree_bytes=0)
 
 
 class FlatInput(NamedTuple):
@@ -50,8 +50,9 @@ class TileConfig:
     blocks: int  # that registers must leave room for on a multiprocessor
     window: int  # groups of tiles that the look-back reads one by one
     key: str = ""  # the keys' type, if there are keys
-    heads: str = ""  # what starts a new run inside the array: "rows", "keys" (and rows), "marks" or nothing
+    heads: str = ""  # what starts a new run inside the array: "keys" (and rows), "marks" or nothing
     exclusive: bool = False
+    columns: int = 0  # the most that a tile has, if it is one of columns
 
     @property
     def segmented(self) -> bool:
@@ -78,7 +79,8 @@ class StretchConfig:
     fold: Fold
     exclusive: bool
     group: int  # items loaded at once
-    short: bool = False  # whether a row is no longer than a group
+    short: bool = False  # whether a stretch is no longer than a group
+    held: bool = False  # whether that group is given in registers, in place of its array
     in_lanes: bool = False  # whether a CPU adds up eight groups at once
 
     @classmethod
@@ -103,9 +105,3 @@ def overlay(stored: Types, results: Types) -> list[int | None]:
 def level_count(radix_bits: int) -> int:
     """Of the look-back's tree: enough for the largest grid."""
     return -(-31 // radix_bits)
-
-
-def make_level_start(radix_bits: int) -> Callable[[int, int], int]:
-    """Where a level's groups of siblings start. The top comes first, and twice a level's size bounds all above it."""
-    levels = level_count(radix_bits)
-    return lambda tiles, level: 2 * (tiles >> radix_bits * (level + 2)) + levels - level

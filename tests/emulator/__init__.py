@@ -53,6 +53,8 @@ def _shrink(tuning):
     tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
     tuning.HOT_BINS, tuning.TAKING_THREADS, tuning.VALIDATING_BLOCKS = 32, 64, 3
     tuning.BIN_TABLE, tuning.BIN_WARPS, tuning.BIN_BATCH, tuning.BIN_CHUNKS = 128, 2, 2, 5
-    tuning.NARROW_COLUMNS = 8
-    tuning.LOWEST_NARROW_TILE = 2
-    tuning.ENOUGH_COLUMNS = 16
+    tuning.FEWEST_SHORT_ROWS, tuning.LIGHT_PIECE, tuning.HEAVY_PIECE, tuning.FEWEST_ROW_THREADS = 3, 3, 5, 32
+    tuning.STRIP_WIDTH, tuning.STRIP_THREADS, tuning.COLUMN_RADIX_BITS, tuning.STATUS_WORDS_AT_ONCE = 8, 32, 2, 4
+    tuning.COLUMN_GROUP, tuning.SHALLOW_BAND, tuning.DEEP_BAND, tuning.DEEP_BAND_ITEMS = 2, 4, 8, 300
+    tuning.HELD_BANDS = {1024: (3, 1)}
+    tuning.ENOUGH_COLUMNS, tuning.LONGEST_ALONE = 24, {"narrow": 2, "wide": 3, "plenty": 9}

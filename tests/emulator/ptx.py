@@ -177,7 +177,7 @@ def make_mirror(count):
 
 
 def advanced(shared, count):
-    return [column._replace(words=(column.address(count),)) for column in shared]
+    return [c if c.access.is_scalar else c._replace(words=(c.address(count),)) for c in shared]
 
 
 def spans(tile, array, begin):

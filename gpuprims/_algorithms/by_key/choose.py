@@ -8,10 +8,9 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.views import View
 from ..copy.items import clear, copy
-from ..scan import single_pass
 from ..segments.choose import fold_segments
 from ..segments.merge_path import Segments
-from . import cpu, keyed_sum
+from . import cpu, keyed_scan, keyed_sum
 from .problem import RunTargets
 
 
@@ -28,7 +27,7 @@ def reduce_runs(plan: Plan, problem: Problem, found: RunTargets) -> None:
 
 
 def scan_runs(plan: Plan, problem: Problem) -> None:
-    (single_pass.scan if plan.gpu else cpu.scan_runs)(plan, problem)
+    (keyed_scan if plan.gpu else cpu).scan_runs(plan, problem)
 
 
 def _reduce_features(plan: Plan, problem: Problem, found: RunTargets) -> None:

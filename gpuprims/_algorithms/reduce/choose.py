@@ -1,8 +1,9 @@
-"""Which reduction suits which problem. The choice depends on types, shapes and strides alone."""
+"""Which reduction suits which problem. The choice never depends on how many rows there are."""
 
 from ..._model.plan import Plan
 from ..._model.problem import Problem
-from . import columns, cpu, recursive, single_pass
+from ..short_rows import short_config
+from . import columns, cpu, recursive, short_rows, single_pass
 
 
 def reduce(plan: Plan, problem: Problem, method: str = "auto") -> None:
@@ -10,7 +11,7 @@ def reduce(plan: Plan, problem: Problem, method: str = "auto") -> None:
         cpu.reduce(plan, problem)
     elif problem.inner > 1:
         columns.reduce(plan, problem)
-    elif problem.rows == 1 and method == "auto":
-        single_pass.reduce(plan, problem)
+    elif config := short_config(plan, "reduce short rows", problem):
+        short_rows.reduce(plan, problem, config)
     else:
-        recursive.reduce(plan, problem)
+        (single_pass if method == "auto" else recursive).reduce(plan, problem)

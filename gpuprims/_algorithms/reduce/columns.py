@@ -1,51 +1,91 @@
-"""Reducing down columns, level by level. `../columns.py` says how narrow and wide arrays are divided."""
+"""Reducing down columns in one launch. `../columns.py` says how narrow and wide arrays are divided."""
 
 from collections.abc import Callable
 
+from ... import _tuning as tuning
+from ..._model.dtypes import word_count
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
-from ..._model.tiles import TileConfig
-from ..columns import make_fold_columns, narrow_config, narrow_height, wide_chunk, wide_config
-from ..levels import Chunks, Level, RowResults, cut_level, row_results
+from ..._model.tiles import StretchConfig, TileConfig, TileStatus
+from .. import columns
+from ..columns import Place, Strips
+from ..levels import RowResults, cut_level, row_results
 from ..sweeps import sweep_up
 
 
 def reduce(plan: Plan, problem: Problem) -> None:
-    if config := narrow_config(plan, problem, ()):
-        level = cut_level(plan, problem, narrow_height(config, problem))
-        reduce_narrow(plan, level, config)
+    if chunk := columns.chunk_for_one_thread(problem):
+        level = cut_level(plan, problem, chunk)
+        sweep_up(plan, level, columns.stretch_config(problem))
+        if level.partials:
+            reduce(plan, level.reduction_above())
+    elif problem.inner < tuning.STRIP_WIDTH:
+        config = columns.narrow_config(plan, "reduce columns", problem)
+        blocks, strips, status = columns.cut_strips(plan, problem, config)
+        arguments = problem.flat(problem.source), strips, status, row_results(problem)
+        plan.launch(make_reduce_narrow, config, blocks, config.threads, *arguments)
     else:
-        level = cut_level(plan, problem, wide_chunk(problem))
-        sweep_up(plan, level, wide_config(problem))
-    if level.partials:
-        reduce(plan, level.reduction_above())
+        config = columns.wide_config(problem, StretchConfig.of(problem, tuning.COLUMN_GROUP).group, blocks=1)
+        blocks, strips, status = columns.cut_strips(plan, problem, config, _deepest_band(problem))
+        arguments = problem.by_row(problem.source), strips, status, row_results(problem)
+        plan.launch(make_reduce_wide, config, blocks, config.threads, *arguments)
 
 
-def reduce_narrow(plan: Plan, level: Level, config: TileConfig) -> None:
-    problem = level.problem
-    arguments = problem.flat(problem.source), level.chunks, row_results(problem)
-    plan.launch(make_reduce_narrow, config, problem.outer * level.chunks.per_row.size, config.threads, *arguments)
+def _deepest_band(problem: Problem) -> int:
+    """Deep bands spare joining them, but leave few threads: that matters more, the more there is to combine."""
+    is_large = problem.length * problem.inner >= tuning.DEEP_BAND_ITEMS * min(word_count(problem.fold.state), 4) ** 2
+    return tuning.DEEP_BAND if is_large else tuning.SHALLOW_BAND
+
+
+def _make_conclude_column(config: TileConfig, compiler: Compiler) -> Callable:
+    from ..._device.folds import State, compile_fold
+    from ..._device.memory import load, store
+    from ..._device.ptx import device
+
+    join_bands = columns.make_join_bands(config, compiler, scanning=False)
+    conclude = compile_fold(config.fold, compiler).conclude
+
+    @device
+    def conclude_column(own: State, place: Place, strips: Strips, status: TileStatus, results: RowResults) -> None:
+        """The thread with a column's last item writes its result."""
+        total = join_bands(own, place, strips, status)
+        if (place.size > 0) & (place.first + place.size == strips.length):
+            store(results.target, place.row, conclude(total, load(results.initial, place.row), results.counted))
+
+    return conclude_column
 
 
 def make_reduce_narrow(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import load, store
     from ..._device.ptx import cuda
+    from ..._device.tile import make_fold_share
 
-    fold_columns, conclude = make_fold_columns(config, compiler), compile_fold(config.fold, compiler).conclude
+    load_narrow, fold_share = columns.make_load_narrow(config), make_fold_share(config)
+    conclude_column = _make_conclude_column(config, compiler)
 
     @cuda.jit(launch_bounds=config.bounds)
-    def reduce_narrow(source: Operand, chunks: Chunks, results: RowResults) -> None:
-        _, share, place, states = fold_columns(source, chunks)
-
-        # The threads of the last band have their columns' totals.
-        if place.band == share.owners - 1:
-            total = load(states, cuda.threadIdx.x)
-            if chunks.per_row.size > 1:
-                store(chunks.partials, place.partial, total)
-            else:
-                store(results.target, place.row, conclude(total, load(results.initial, place.row), results.counted))
+    def reduce_narrow(source: Operand, strips: Strips, status: TileStatus, results: RowResults) -> None:
+        place, tile, share = load_narrow(source, strips, status, 0)
+        conclude_column(fold_share(tile, share, tile.values), place, strips, status, results)
 
     return reduce_narrow
+
+
+def make_reduce_wide(config: TileConfig, compiler: Compiler) -> Callable:
+    from ..._device.folds import compile_fold
+    from ..._device.memory import at_row
+    from ..._device.ptx import cuda
+    from ..._device.thread import make_fold_stretch
+
+    claim_place, conclude_column = columns.make_claim_place(config), _make_conclude_column(config, compiler)
+    fold_stretch = make_fold_stretch(StretchConfig(config.fold, False, config.items), compiler)
+    blank = compile_fold(config.fold, compiler).blank
+
+    @cuda.jit(launch_bounds=config.bounds)
+    def reduce_wide(source: Operand, strips: Strips, status: TileStatus, results: RowResults) -> None:
+        place, _ = claim_place(strips, status)
+        own = fold_stretch(at_row(source, place.row), place.first, place.first + place.size) if place.size else blank()
+        conclude_column(own, place, strips, status, results)
+
+    return reduce_wide

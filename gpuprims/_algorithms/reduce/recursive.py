@@ -14,12 +14,9 @@ from ..._model.sizes import smaller
 from ..._model.tiles import INDEPENDENT, TileConfig
 from ..levels import Chunks, RowResults, cut_level, row_results
 from ..tiling import tile_config
-from . import rows
 
 
 def reduce(plan: Plan, problem: Problem) -> None:
-    if rows.are_short(plan, problem):
-        return rows.reduce(plan, problem)
     config = tile_config(plan, "reduce", problem)
     level = cut_level(plan, problem, _even_chunk(problem.length, config.capacity))
     arguments = problem.by_row(problem.source), level.chunks, row_results(problem)

@@ -1,50 +1,46 @@
-"""Reducing one row in one launch: each block publishes its tile's total, and the last looks back over all of them."""
+"""Reducing long rows in one launch: each block publishes its tile's total, and a row's last looks back over them."""
 
 from collections.abc import Callable
 
-from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
 from ..._model.tiles import TileConfig, TileStatus
 from ..levels import RowResults, row_results
-from ..tiling import tile_config, tile_status
+from ..long_rows import LongRows, cut_rows, make_claim_chunk
+from ..tiling import tile_status
 
 
 def reduce(plan: Plan, problem: Problem) -> None:
-    config = tile_config(plan, "reduce", problem)
-    tiles = -(-problem.length // config.capacity)
-    status = tile_status(plan, config, tiles, problem.fold.state)
-    arguments = problem.flat(problem.source), problem.length, status, row_results(problem)
-    plan.launch(make_reduce_whole, config, tiles, config.threads, *arguments)
+    config, tiles, rows = cut_rows(plan, "reduce", problem)
+    status = tile_status(plan, config, tiles, problem.fold.state, trees=problem.rows)
+    plan.launch(make_reduce_long_rows, config, problem.rows * tiles, config.threads, rows, status, row_results(problem))
 
 
-def make_reduce_whole(config: TileConfig, compiler: Compiler) -> Callable:
+def make_reduce_long_rows(config: TileConfig, compiler: Compiler) -> Callable:
     from ..._device.folds import compile_fold
     from ..._device.lookback import make_look_back
-    from ..._device.memory import load, store
-    from ..._device.ptx import cuda, i32
-    from ..._device.staging import make_claim
+    from ..._device.memory import at_row, load, store
+    from ..._device.ptx import cuda
     from ..._device.tile import make_reduce_tile
 
     fold = compile_fold(config.fold, compiler)
-    combine, conclude, capacity, window = fold.combine, fold.conclude, config.capacity, config.window
-    claim, reduce_tile = make_claim(config), make_reduce_tile(config)
+    combine, conclude, window = fold.combine, fold.conclude, config.window
+    claim_chunk, reduce_tile = make_claim_chunk(config), make_reduce_tile(config)
     publish, look_back, _ = make_look_back(config, combine, fold.state)
 
     @cuda.jit(launch_bounds=config.bounds)
-    def reduce_whole(source: Operand, length: int, status: TileStatus, results: RowResults) -> None:
-        number, arrival = claim(status, 0)
-        begin = number * capacity
-        total = reduce_tile(source, begin, i32(min(capacity, length - begin)), arrival)
+    def reduce_long_rows(rows: LongRows, status: TileStatus, results: RowResults) -> None:
+        chunk, arrival = claim_chunk(rows, status)
+        total = reduce_tile(at_row(rows.values, chunk.row), chunk.begin, chunk.size, arrival)
 
-        # Only the last tile goes on, and gathers the totals of the others.
+        # Only a row's last tile goes on, and gathers the totals of the others.
         if status.address:
-            publish(status, number, total)
-            if number < status.tiles - 1:
+            publish(chunk.status, chunk.number, total)
+            if chunk.number < status.tiles - 1:
                 return
-            total = combine(look_back(status, number, window), total)
+            total = combine(look_back(chunk.status, chunk.number, window), total)
         if cuda.threadIdx.x == 0:
-            store(results.target, 0, conclude(total, load(results.initial, 0), results.counted))
+            store(results.target, chunk.row, conclude(total, load(results.initial, chunk.row), results.counted))
 
-    return reduce_whole
+    return reduce_long_rows

@@ -35,7 +35,7 @@ class Ends(NamedTuple):
 def fold_segments(plan: Plan, segments: Segments) -> None:
     problem = segments.problem
     kind = "segment scan" if segments.scanning else "segment reduce"
-    results = tuple(view.type for view in problem.target) if segments.scanning else problem.fold.state
+    results = problem.written if segments.scanning else problem.fold.state
     config = tile_config(plan, kind, problem, results, heads="marks")
     tiles, path = merge_path.cut_path(plan, segments, config.capacity)
     grid = SegmentConfig(config, segments.reverse), tiles, config.threads
@@ -99,15 +99,17 @@ def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
 
 def make_scan_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
     from ..._device.ptx import cuda
+    from ..._device.staging import make_flush
 
     load_tile, scan_tile = _make_load_tile(*config), make_scan_tile(config.tile, compiler)
+    flush = make_flush(config.tile)
 
     @cuda.jit(launch_bounds=config.tile.bounds)
     def scan_segments(
         path: Path, source: Operand, ahead: int, status: TileStatus, target: Operand, initial: Operand
     ) -> None:
         tile, share, _ = load_tile(path, source, ahead, status)
-        scan_tile(tile, share, status, target, initial, 0)
+        flush(target, tile.begin, tile.size, scan_tile(tile, share, status, initial, 0))
 
     return scan_segments
 

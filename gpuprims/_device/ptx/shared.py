@@ -103,7 +103,8 @@ def make_retyped(name: str) -> Any:
 @generated(lambda shared, _: shared)
 def advanced(_: Any, builder: ir.IRBuilder, __: Any, shared: list[Lowered], count: Value) -> Value:
     """The same shared arrays from item `count` on."""
-    return pack(builder, [builder.add(array.words[0], builder.mul(count, I64(array.size))) for array in shared])
+    moved = (a.words if a.is_scalar else [builder.add(a.words[0], builder.mul(count, I64(a.size)))] for a in shared)
+    return pack(builder, list(itertools.chain(*moved)))
 
 
 @generated(lambda tile, *_: types.UniTuple(types.UniTuple(types.int64, 3), len(tile.accesses)))

@@ -147,3 +147,18 @@ def scan(
     sizes = (size + bool(include_initial and number == edge) for number, size in enumerate(lead.chunks[axis]))
     chunks = graphs.replaced(lead.chunks, axis, list(sizes))
     return combiner.given(tuple(graph.field(scanned, k, t, lead, chunks) for k, t in enumerate(combiner.results)))
+
+
+def monotone_cumsum(
+    context: Context, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str,
+    *, x: Any, initial: Any = None,
+) -> Any:  # fmt: skip
+    """The running maximum of the sums whose last value is not zero."""
+    x, along = da.asarray(x), {"reverse": reverse, "method": method, "device": context.device}
+    shifted: dict[str, Any] = {"axis": axis, "exclusive": exclusive, "include_initial": include_initial, **along}
+    sums = scans.cumsum(x, initial=initial, dtype=dtype, **shifted)
+    if sums.dtype.kind in "biu":
+        return sums
+    has_risen = scans.scan(x != 0, lambda a, b: b, initial=True, **shifted)
+    blanked = da.where(has_risen, sums, sums.dtype.type(-np.inf))
+    return scans.cummax(blanked, axis, initial=0 if initial is None else initial, **along)
