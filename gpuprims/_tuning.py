@@ -33,7 +33,10 @@ WIDE_SHAPES = {
     "scan": TileShape(256, 31, 43 << 10, 5, 16),
     "scan short rows": TileShape(256, 31, 43 << 10, 5),
 }  # over 4 bytes
-PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan"], 5 << 20)  # ahead, into L2
+PREFETCH_BYTES = dict.fromkeys(
+    ["scan", "scan columns", "scan wide columns", "scan by key", "segment scan"], 5 << 20
+)  # ahead, into L2
+PREFETCH_STEP = 8
 FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
@@ -53,24 +56,27 @@ FEWEST_SHORT_ROWS = 7  # rows are short if a tile holds so many, which keeps nea
 LIGHT_PIECE, HEAVY_PIECE = 12, 28  # items of a short row that are worth one more lane, by the cost of combining
 FEWEST_ROW_THREADS = 64  # in a block that has one row
 
+SECTOR_BYTES = 32  # an axis that spans less is too short to read along
 STRIP_WIDTH, STRIP_THREADS = 32, 256  # fewer columns than that cannot fill a warp's loads
 COLUMN_RADIX_BITS, COLUMN_WINDOW = 3, 4  # as for rows, but one thread reads all of a group's siblings...
 STATUS_WORDS_AT_ONCE = 12  # ...with at most so many loads in flight
 COLUMN_GROUP = 16  # items of a column that a thread loads at once, if they are small
 SHALLOW_BAND, DEEP_BAND, DEEP_BAND_ITEMS = 32, 128, 1 << 20  # rows for a thread of a reduction; from which size on
-HELD_BANDS = {4: (32, 4), 12: (16, 3), 24: (8, 2), 1024: (4, 1)}  # a scan's, by an item's bytes: rows, resident blocks
+HELD_BANDS = {4: (32, 3), 8: (16, 3), 12: (16, 2), 24: (8, 2), 1024: (4, 1)}  # a scan's rows and blocks, by item bytes
 ENOUGH_COLUMNS = 1 << 17  # this many fill the GPU with one thread each
-LONGEST_ALONE = {"narrow": 8, "wide": 32, "plenty": 256}  # columns that are left to one thread each
+GROUPS_ALONE = {"narrow": 1, "wide": 8, "plenty": 16}  # the most in a column that is left to one thread
+WALKING_BLOCKS = 2
+FEWEST_WALKED = 3 << 14  # columns of a batch, for a thread to scan each from end to end
 WIDEST_COLUMN_STATE = 48  # bytes; one for each thread has to fit in shared memory, beside the tile
 
 BITONIC_BITS, BITONIC_HELD_BITS = 12, 4  # a block sorts 2^12 items, and a thread holds 2^4; 4 must divide 12
-BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys
+BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys, or with less shared memory
 MOST_MERGE_SEARCHES = 1 << 21  # items times a row's tiles, for which merging tiles beats the radix sort's launches
 MERGE_BATCH = 4  # tiles that a thread searches at once
 FEWEST_FOR_NARROW_POSITIONS = 1 << 21
 DIGIT_BITS = 8
 NARROWEST_DIGIT = 6  # ids with few bits use narrower digits, which scatter less
-SKIPPING_KEYS = ("int32", "uint32", "int64", "uint64", "float64")  # whose digits are often the same in all keys
+SKIPPING_KEYS = ("int32", "int64", "uint64", "float64")  # whose digits are often the same in all keys
 SORT_SHAPE = TileShape(256, 24, 40 << 10, 4)
 WIDE_SORT_SHAPE = TileShape(512, 20, 80 << 10, 2)  # for items over 4 bytes: longer stretches, and a shorter chain...
 ROOMY_SHARED_BYTES = 200 << 10  # ...if a multiprocessor has this much

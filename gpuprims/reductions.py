@@ -81,8 +81,9 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Device = None,
         stream: Stream = None,
     ) -> Arrays:
-        if initial is where is transform is out is device is stream is None and (axis is None or type(axis) is int):
-            return dispatch(_reduce, {"x": x}, (op, axis, dtype, None, keepdims, method), None, None)  # the short way
+        if initial is where is transform is out is device is stream is None:  # the short way
+            axis = axis if axis is None or type(axis) is int else plain_axis(axis, several=True)
+            return dispatch(_reduce, {"x": x}, (op, axis, dtype, None, keepdims, method), None, None)
         return reduce(
             x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, keepdims=keepdims,
             out=out, method=method, device=device, stream=stream,

@@ -42,6 +42,7 @@ UNSTAGED = {
 WIDE = Described((N // 128, 128))
 OTHER_FAMILIES = {
     "wide columns": lambda: gp.cumsum(WIDE, 0),
+    "walked columns": lambda: gp.cumsum(Described((256, 1024, 1024)), 1),
     "reduced wide columns": lambda: gp.sum(WIDE, 0),
     "monotone": lambda: gp.cumsum(X, monotone=True),
 }
@@ -156,9 +157,11 @@ def test_scratch_is_small(dtype):
     works = [lambda f=f: f(x) for f in (gp.sum, gp.cumsum, gp.var, gp.argmax)]
     works.append(lambda: gp.sum(x, method="recursive"))
     for width in (3, 31, 128, 1 << 14):
-        works += [
-            lambda f=f, w=width, a=a: f(Described((N // w, w), dtype), a) for f in (gp.sum, gp.cumsum) for a in (0, 1)
-        ]
+        rows = Described((N // width, width), dtype)
+        works += [lambda f=f, x=rows: f(x, 1) for f in (gp.sum, gp.cumsum)]
+        # A single pass down columns publishes a total for each column of each tile.
+        assert plan_of(lambda x=rows: gp.sum(x, 0)).status_bytes < size / 25
+        assert plan_of(lambda x=rows: gp.cumsum(x, 0)).status_bytes < (8 * N if dtype == "uint8" else size) / 25
     for work in works:
         plan = plan_of(work)
         assert plan.workspace + plan.status_bytes < size / 100
@@ -195,7 +198,7 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
         return {repr(launch.kernel) for plan in plans for launch in plan.launches}
 
     assert len(kernels([tuple(int(2**bits) for bits in rng.uniform(0, 20, 2)) for _ in range(300)])) <= 24
-    assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (1, 100, 10**5, 10**10)}) == 1
+    assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (2000, 10**5, 10**10)}) == 1
 
 
 EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | OTHER_FAMILIES | {

@@ -15,12 +15,14 @@ from typing import NamedTuple
 from .. import _tuning as tuning
 from .._model.dtypes import Types, size_of, word_count
 from .._model.operands import Divisor, Operand, divisor
-from .._model.plan import Loading, Plan
+from .._model.plan import Argument, Factory, Loading, Plan
 from .._model.problem import Problem
 from .._model.rebuild import Compiler
 from .._model.sizes import smaller
 from .._model.tiles import StretchConfig, TileConfig, TileStatus, level_count
 from .tiling import tile_config, tile_status
+
+_LOW_HALF = 0xFFFFFFFF
 
 
 class Strips(NamedTuple):
@@ -51,7 +53,8 @@ class Place(NamedTuple):
 def chunk_for_one_thread(problem: Problem) -> int:
     """Where tiles do not suit, how many items of a column each thread takes by itself. Else 0."""
     is_narrow, is_plenty = problem.inner < tuning.STRIP_WIDTH, problem.inner >= tuning.ENOUGH_COLUMNS
-    longest = tuning.LONGEST_ALONE["narrow" if is_narrow else "plenty" if is_plenty else "wide"]
+    groups = tuning.GROUPS_ALONE["narrow" if is_narrow else "plenty" if is_plenty else "wide"]
+    longest = groups * StretchConfig.of(problem, tuning.COLUMN_GROUP).group
     if problem.length <= longest:
         return longest
     return tuning.DEEP_BAND * problem.growth if size_of(problem.fold.state) > tuning.WIDEST_COLUMN_STATE else 0
@@ -83,8 +86,13 @@ def wide_config(problem: Problem, items: int, blocks: int) -> TileConfig:
     )
 
 
-def cut_strips(plan: Plan, problem: Problem, config: TileConfig, deepest: int = 0) -> tuple[int, Strips, TileStatus]:
-    """Also returns the number of blocks. A band has `config.items` rows, or a multiple of that up to `deepest`."""
+def two_levels(config: TileConfig) -> int:
+    """So many tiles of a wide strip look back with no window, in an order that one thread can follow too."""
+    return 1 << 2 * config.radix_bits
+
+
+def cut_strips(problem: Problem, config: TileConfig, deepest: int = 0) -> tuple[int, Strips]:
+    """Also returns a strip's tiles. A band has `config.items` rows, or a multiple of that up to `deepest`."""
     length, inner, depth = problem.length, problem.inner, config.items
     abreast = -(-inner // config.columns)
     width = -(-inner // abreast)
@@ -99,45 +107,55 @@ def cut_strips(plan: Plan, problem: Problem, config: TileConfig, deepest: int = 
     strips = Strips(
         length, inner, divisor(width), divisor(bands), depth, divisor(abreast), number, stack, divisor(stacks)
     )
-    return stacks * tiles, strips, tile_status(plan, config, tiles, problem.fold.state, stacks, config.columns)
+    return tiles, strips
 
 
-def make_claim_place(config: TileConfig) -> Callable:
-    from .._device.memory import divide
+def launch_tiles(plan: Plan, make: Factory, config: TileConfig, tiles: int, strips: Strips, *rest: Argument) -> None:
+    status = tile_status(plan, config, tiles, config.fold.state, strips.stacks.size, config.columns)
+    plan.launch(make, config, strips.stacks.size * tiles, config.threads, strips, status, *rest)
+
+
+def make_place_of(is_narrow: bool = False) -> Callable:
     from .._device.ptx import cuda, device, i32
-    from .._device.staging import Arrival, make_claim
-
-    claim = make_claim(config)
 
     @device
-    def claim_place(strips: Strips, status: TileStatus) -> tuple[Place, Arrival]:
-        """Tickets go across all strips before they go down."""
-        ticket, arrival = claim(status, 0)
+    def divide(number: int, by: Divisor) -> tuple[int, int]:
+        """For a number below 2^31, the top of (number + 1) * reciprocal is exact, and takes two 32-bit products."""
+        above, low, high = (number + 1) & _LOW_HALF, by.reciprocal & _LOW_HALF, by.reciprocal >> 32 & _LOW_HALF
+        quotient = i32(above * high + (above * low >> 32) >> 32)
+        return quotient, i32(number - quotient * i32(by.size))
+
+    @device
+    def place_of(ticket: int, strips: Strips) -> Place:
+        """Tickets go across all strips before they go down. Past the last, a place is empty."""
         tile, stack = divide(ticket, strips.stacks)
         line, column = divide(cuda.threadIdx.x, strips.width)
         in_stack, band = divide(line, strips.bands)
-        strip = stack * strips.stack + in_stack
-        outer, across = divide(strip, strips.abreast)
-        in_inner, first = across * strips.width.size + column, (tile * strips.bands.size + band) * strips.depth
-        exists = (in_stack < strips.stack) & (strip < strips.number) & (in_inner < strips.inner)
+        strip = stack * i32(strips.stack) + in_stack
+        outer, across = (strip, 0) if is_narrow else divide(strip, strips.abreast)
+        in_inner, depth = across * i32(strips.width.size) + column, i32(strips.depth)
+        first = (tile * i32(strips.bands.size) + band) * depth
+        exists = (in_stack < i32(strips.stack)) & (strip < strips.number) & (in_inner < strips.inner)
         row = outer * strips.inner + in_inner if exists else -1
-        size = i32(max(min(strips.length - first, strips.depth), 0) if exists else 0)
-        return Place(i32(stack), i32(tile), i32(in_stack), i32(band), i32(column), row, first, size), arrival
+        size = i32(max(min(strips.length - first, depth), 0) if exists else 0)
+        return Place(stack, tile, in_stack, band, column, row, first, size)
 
-    return claim_place
+    return place_of
 
 
 def make_load_narrow(config: TileConfig) -> Callable:
     from .._device.ptx import device, i32
-    from .._device.staging import make_await_fetches, make_fetch
+    from .._device.staging import make_await_fetches, make_claim, make_fetch
     from .._device.tile import Share, Tile
 
-    claim_place, fetch, await_fetches = make_claim_place(config), make_fetch(config), make_await_fetches(config)
+    claim, place_of = make_claim(config), make_place_of(is_narrow=True)
+    fetch, await_fetches = make_fetch(config), make_await_fetches(config)
 
     @device
     def load_narrow(source: Operand, strips: Strips, status: TileStatus, ahead: int) -> tuple[Place, Tile, Share]:
         """Also asks for the items `ahead` of the tile in L2."""
-        place, arrival = claim_place(strips, status)
+        ticket, arrival = claim(status, 0)
+        place = place_of(ticket, strips)
         width, height, first_strip = i32(strips.inner), strips.bands.size * strips.depth, place.stack * strips.stack
         top, stacked = place.tile * height, min(strips.stack, strips.number - first_strip)
         begin, size = (
@@ -153,24 +171,23 @@ def make_load_narrow(config: TileConfig) -> Callable:
     return load_narrow
 
 
-def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool) -> Callable:
-    from .._device.block import make_column_scan
+def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_narrow: bool) -> Callable:
+    from .._device.block import make_scan_few_bands, make_scan_many_bands
     from .._device.folds import State, compile_fold
     from .._device.lookback import ColumnStatus, Team, make_look_back
-    from .._device.memory import load
-    from .._device.ptx import cuda, device, i32
+    from .._device.ptx import device, i32
 
-    fold, window = compile_fold(config.fold, compiler), config.window
-    combine, column_scan = fold.combine, make_column_scan(fold.combine, fold.state, config.threads)
+    fold, window, few_tiles = compile_fold(config.fold, compiler), config.window, two_levels(config)
+    make_scan_bands = make_scan_many_bands if is_narrow else make_scan_few_bands
+    combine, scan_bands = fold.combine, make_scan_bands(fold.combine, fold.state, config.threads)
     publish, look_back, _ = make_look_back(config, combine, fold.state)
 
     @device
     def join_bands(own: State, place: Place, strips: Strips, status: TileStatus) -> State:
         """In a scan, the state of the column above this thread's items; else, in a last tile, down to their end."""
-        thread, width, bands = cuda.threadIdx.x, i32(strips.width.size), i32(strips.bands.size)
-        states = column_scan(own, place.size > 0, place.band, bands, width)
-        has_state = place.band > 0 or not scanning
-        state = load(states, thread - width if scanning and has_state else thread)
+        bands = i32(strips.bands.size)
+        above, through = scan_bands(own, place.size > 0, place.band, bands, i32(strips.width.size))
+        state, has_state = (above, place.band > 0) if scanning else (through, True)
 
         # And in the strip's earlier tiles.
         if status.address:
@@ -178,9 +195,9 @@ def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool) -> C
             own_status = ColumnStatus(
                 status.address + place.stack * status.tree_bytes, status.epoch, status.tiles, team
             )
-            publish(own_status, place.tile, load(states, thread))
+            publish(own_status, place.tile, through)
             if place.tile > 0 if scanning else place.tile == status.tiles - 1:
-                earlier = look_back(own_status, place.tile, window)
+                earlier = look_back(own_status, place.tile, window if is_narrow or status.tiles > few_tiles else 1)
                 state = combine(earlier, state) if has_state & (place.size > 0) else earlier
         return state
 

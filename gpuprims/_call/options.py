@@ -5,6 +5,8 @@ from typing import Any
 
 from numpy.exceptions import AxisError
 
+_INT = frozenset([int])
+
 
 def _whole_axis(axis: Any, accepted: str) -> int:
     if isinstance(axis, bool) or not hasattr(axis, "__index__"):
@@ -41,7 +43,7 @@ def plain_axis(axis: Any, several: bool = False) -> Any:
         return axis
     accepted = "None, an integer or a tuple of integers" if several else "None or an integer"
     if several and isinstance(axis, tuple):
-        return tuple(_whole_axis(one, accepted) for one in axis)
+        return axis if _INT.issuperset(map(type, axis)) else tuple(_whole_axis(one, accepted) for one in axis)
     return _whole_axis(axis, accepted)
 
 

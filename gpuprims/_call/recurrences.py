@@ -68,13 +68,13 @@ def recurrence(call: Call, axis: int, reverse: bool, check: bool, dtype: DType) 
 def _scan_packed(plan: Plan, problem: Problem, offsets: View, reverse: bool) -> None:
     """The marks of the sequences' heads are one more array to read, and so is the initial value."""
     shape, fold, (axis,) = problem.source[0].shape, problem.fold, problem.axes.along
-    (heads,) = plan.temporary(("bool",), (problem.length,))
+    (heads,) = plan.temporary(("uint8",), (problem.length,))
     mark_heads(plan, offsets, heads, reverse)
     heads = (heads.flipped([0]) if reverse else heads).with_axes(
         [other for other in range(len(shape)) if other != axis]
     )
     source = *problem.source, heads.broadcast(shape, "offsets")
-    fold = replace(fold, types=(*fold.types, "bool"), combine=Function.of(_compose_packed), seeded=False)
+    fold = replace(fold, types=(*fold.types, "int32"), combine=Function.of(_compose_packed), seeded=False)
     if problem.fold.seeded:
         source += (problem.initial[1].broadcast(shape, "initial"),)
         read = (*fold.types, fold.types[0])

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from .._model.dtypes import Types
-from .._model.operands import Operand
 from .folds import State
 from .memory import load, store
 from .ptx import cuda, device, i32, make_shared, shuffle_up
@@ -55,12 +54,12 @@ def make_block_scan(combine: Callable, types: Types, threads: int, rank: Callabl
     return block_scan
 
 
-def make_column_scan(combine: Callable, types: Types, threads: int) -> Callable:
+def make_scan_many_bands(combine: Callable, types: Types, threads: int) -> Callable:
     shared = make_shared(types, threads)
 
     @device
-    def column_scan(state: State, has_state: bool, band: int, bands: int, width: int) -> Operand:
-        """The inclusive scan down bands of `width` threads, in shared memory for all to read."""
+    def scan_bands(state: State, has_state: bool, band: int, bands: int, width: int) -> tuple[State, State]:
+        """Down bands of `width` threads: the state above this thread (none in band 0), and that with its own."""
         thread, states, reach = cuda.threadIdx.x, shared(), i32(1)
         store(states, thread, state)
         cuda.syncthreads()
@@ -71,6 +70,26 @@ def make_column_scan(combine: Callable, types: Types, threads: int) -> Callable:
             store(states, thread, state)
             cuda.syncthreads()
             reach = i32(2 * reach)
-        return states
+        return load(states, i32(thread - width)) if band else state, state
 
-    return column_scan
+    return scan_bands
+
+
+def make_scan_few_bands(combine: Callable, types: Types, threads: int) -> Callable:
+    shared = make_shared(types, threads)
+
+    @device
+    def scan_bands(state: State, has_state: bool, band: int, _: int, width: int) -> tuple[State, State]:
+        """The same with one barrier: each thread adds up the bands above it, from the top down."""
+        thread, states = cuda.threadIdx.x, shared()
+        store(states, thread, state)
+        cuda.syncthreads()
+        if not has_state & (band > 0):
+            return state, state
+        at = i32(thread - band * width)
+        above, at = load(states, at), i32(at + width)
+        while at < thread:
+            above, at = combine(above, load(states, at)), i32(at + width)
+        return above, combine(above, state)
+
+    return scan_bands

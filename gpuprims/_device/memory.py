@@ -164,10 +164,11 @@ def _each_way(array: Lowered, start: Value, count: Value, width: int, wide: Call
     builder, chunk = array.builder, min(16, array.size * width)
 
     def one_by_one() -> None:
-        moved, first = array.from_item(start)
+        moved, at = array.from_item(start)
         for place in range(width):
             with builder.if_then(builder.icmp_signed("<", I64(place), count), likely=True):
-                narrow(place, moved, builder.add(first, I64(place)))
+                narrow(place, moved, at)
+            moved, at = moved.from_item(builder.add(at, I64(1)))  # adding a stride is cheaper than multiplying it
 
     if not (bits.on_gpu(builder) and array.is_dense and chunk > array.size):
         return one_by_one()

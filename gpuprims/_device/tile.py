@@ -139,13 +139,14 @@ def make_reduce_tile(config: TileConfig) -> Callable:
 def make_scan_share(config: TileConfig) -> Callable:
     fold, items = compile_fold(config.fold, COMPILER), config.items
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
-    seeded, exclusive = config.fold.seeded, config.exclusive
+    seeded, exclusive, chained = config.fold.seeded, config.exclusive, config.fold.costly
 
     @device
     def scan_items(
         count: int, tile: Tile, share: Share, results: Operand, before: State, initial: Operand, row: int
     ) -> None:
-        # Items are summed among themselves and only then added to `before`, which may be far larger.
+        # Items are summed among themselves and only then added to `before`, which may be far larger. That takes two
+        # steps for each item, so a costly operator goes straight on from the item before.
         has_before = True
         if seeded:
             if not tile.heads & 1:
@@ -157,10 +158,12 @@ def make_scan_share(config: TileConfig) -> Callable:
                 before = previous = convert(load(initial, row))
                 running, has_before = item, seeded
             else:
-                running = combine(running, item) if k else item
+                running = combine(running, item) if k and not chained else item
             current = combine(before, running) if has_before else running
             store(results, share.first + k * share.step, finish(previous if exclusive else current, 0))
             previous = current
+            if chained:
+                before, has_before = current, True
 
     @device
     def scan_share(tile: Tile, share: Share, results: Operand, before: State, initial: Operand, row: int) -> None:

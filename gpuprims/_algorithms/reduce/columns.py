@@ -23,14 +23,14 @@ def reduce(plan: Plan, problem: Problem) -> None:
             reduce(plan, level.reduction_above())
     elif problem.inner < tuning.STRIP_WIDTH:
         config = columns.narrow_config(plan, "reduce columns", problem)
-        blocks, strips, status = columns.cut_strips(plan, problem, config)
-        arguments = problem.flat(problem.source), strips, status, row_results(problem)
-        plan.launch(make_reduce_narrow, config, blocks, config.threads, *arguments)
+        tiles, strips = columns.cut_strips(problem, config)
+        arrays = problem.flat(problem.source), row_results(problem)
+        columns.launch_tiles(plan, make_reduce_narrow, config, tiles, strips, *arrays)
     else:
         config = columns.wide_config(problem, StretchConfig.of(problem, tuning.COLUMN_GROUP).group, blocks=1)
-        blocks, strips, status = columns.cut_strips(plan, problem, config, _deepest_band(problem))
-        arguments = problem.by_row(problem.source), strips, status, row_results(problem)
-        plan.launch(make_reduce_wide, config, blocks, config.threads, *arguments)
+        tiles, strips = columns.cut_strips(problem, config, _deepest_band(problem))
+        arrays = problem.by_row(problem.source), row_results(problem)
+        columns.launch_tiles(plan, make_reduce_wide, config, tiles, strips, *arrays)
 
 
 def _deepest_band(problem: Problem) -> int:
@@ -39,12 +39,12 @@ def _deepest_band(problem: Problem) -> int:
     return tuning.DEEP_BAND if is_large else tuning.SHALLOW_BAND
 
 
-def _make_conclude_column(config: TileConfig, compiler: Compiler) -> Callable:
+def _make_conclude_column(config: TileConfig, compiler: Compiler, is_narrow: bool) -> Callable:
     from ..._device.folds import State, compile_fold
     from ..._device.memory import load, store
     from ..._device.ptx import device
 
-    join_bands = columns.make_join_bands(config, compiler, scanning=False)
+    join_bands = columns.make_join_bands(config, compiler, scanning=False, is_narrow=is_narrow)
     conclude = compile_fold(config.fold, compiler).conclude
 
     @device
@@ -62,10 +62,10 @@ def make_reduce_narrow(config: TileConfig, compiler: Compiler) -> Callable:
     from ..._device.tile import make_fold_share
 
     load_narrow, fold_share = columns.make_load_narrow(config), make_fold_share(config)
-    conclude_column = _make_conclude_column(config, compiler)
+    conclude_column = _make_conclude_column(config, compiler, is_narrow=True)
 
     @cuda.jit(launch_bounds=config.bounds)
-    def reduce_narrow(source: Operand, strips: Strips, status: TileStatus, results: RowResults) -> None:
+    def reduce_narrow(strips: Strips, status: TileStatus, source: Operand, results: RowResults) -> None:
         place, tile, share = load_narrow(source, strips, status, 0)
         conclude_column(fold_share(tile, share, tile.values), place, strips, status, results)
 
@@ -76,15 +76,17 @@ def make_reduce_wide(config: TileConfig, compiler: Compiler) -> Callable:
     from ..._device.folds import compile_fold
     from ..._device.memory import at_row
     from ..._device.ptx import cuda
+    from ..._device.staging import make_claim
     from ..._device.thread import make_fold_stretch
 
-    claim_place, conclude_column = columns.make_claim_place(config), _make_conclude_column(config, compiler)
+    claim, place_of = make_claim(config), columns.make_place_of()
+    conclude_column = _make_conclude_column(config, compiler, is_narrow=False)
     fold_stretch = make_fold_stretch(StretchConfig(config.fold, False, config.items), compiler)
     blank = compile_fold(config.fold, compiler).blank
 
     @cuda.jit(launch_bounds=config.bounds)
-    def reduce_wide(source: Operand, strips: Strips, status: TileStatus, results: RowResults) -> None:
-        place, _ = claim_place(strips, status)
+    def reduce_wide(strips: Strips, status: TileStatus, source: Operand, results: RowResults) -> None:
+        place = place_of(claim(status, 0)[0], strips)
         own = fold_stretch(at_row(source, place.row), place.first, place.first + place.size) if place.size else blank()
         conclude_column(own, place, strips, status, results)
 

@@ -25,6 +25,6 @@ def make_mark(_: None, compiler: Compiler) -> Callable:
     def mark(task: int, offsets: Operand, heads: Operand, length: int, back: int) -> None:
         (offset,) = widened(load(offsets, task))
         if (offset >= back) & (offset < length + back):
-            store(heads, offset - back, (True,))
+            store(heads, offset - back, (1,))
 
     return mark

@@ -17,6 +17,7 @@ class RowsConfig(NamedTuple):
     key: str
     network: Network
     nearby: str  # a narrower entry for tiles whose ranks lie close together, as int64 keys' mostly do; or ""
+    blocks: int  # that registers must leave room for on a multiprocessor
 
 
 def longest_row() -> int:
@@ -30,7 +31,8 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     wide = "float64" if plan.chip.has_fast_float64 else "int64"
     entry = next(entry for entry in ("int32", wide, "pair") if sorting.bits <= RANK_BITS[entry])
     nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
-    config = RowsConfig(sorting.key, Network(entry, tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS), nearby)
+    resident = tuning.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.ROOMY_SHARED_BYTES)
+    config = RowsConfig(sorting.key, Network(entry, tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS), nearby, resident)
     threads = longest_row() >> tuning.BITONIC_HELD_BITS
     plan.launch(make_sort_rows, config, blocks, threads, sorting.arguments(), row_bits, divisor(tiles))
 
@@ -72,7 +74,7 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
     from ..._device.memory import at_row, divide, load, make_repeat, shifted, store
     from ..._device.ptx import cuda, device, i32, opaque
 
-    entry, tile_bits, held_bits = config.network
+    _, tile_bits, held_bits = config.network
     count, threads, half = 1 << held_bits, 1 << tile_bits - held_bits, 1 << held_bits - 1
     rank, carried = device(make_rank(config.key)), make_carried(config.key, device)
     find_origins, repeat, repeat_half = _make_find_origins(config), make_repeat(count), make_repeat(half)
@@ -83,7 +85,7 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
         at = i32(k * threads + thread)
         return i32(at >> row_bits), i32(at & (1 << row_bits) - 1)
 
-    @cuda.jit(launch_bounds=(threads, tuning.BITONIC_BLOCKS - (entry == "pair")))
+    @cuda.jit(launch_bounds=(threads, config.blocks))
     def sort_rows(arrays: SortedRows, padded_bits: int, tiles: Divisor) -> None:
         (number, tile), row_bits = divide(cuda.blockIdx.x, tiles), i32(padded_bits)
         first_row, begin = number << tile_bits - row_bits, i32(tile << tile_bits)

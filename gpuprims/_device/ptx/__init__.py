@@ -41,6 +41,7 @@ from .instructions import (
     open_arrival,
     pause,
     prefetch,
+    prefetch_item,
     set_bits,
     store_relaxed,
     swap_shared,
