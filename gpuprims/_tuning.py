@@ -33,10 +33,7 @@ WIDE_SHAPES = {
     "scan": TileShape(256, 31, 43 << 10, 5, 16),
     "scan short rows": TileShape(256, 31, 43 << 10, 5),
 }  # over 4 bytes
-PREFETCH_BYTES = dict.fromkeys(
-    ["scan", "scan columns", "scan wide columns", "scan by key", "segment scan"], 5 << 20
-)  # ahead, into L2
-PREFETCH_STEP = 8
+PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan"], 5 << 20)  # ahead, into L2
 FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane
@@ -62,11 +59,9 @@ COLUMN_RADIX_BITS, COLUMN_WINDOW = 3, 4  # as for rows, but one thread reads all
 STATUS_WORDS_AT_ONCE = 12  # ...with at most so many loads in flight
 COLUMN_GROUP = 16  # items of a column that a thread loads at once, if they are small
 SHALLOW_BAND, DEEP_BAND, DEEP_BAND_ITEMS = 32, 128, 1 << 20  # rows for a thread of a reduction; from which size on
-HELD_BANDS = {4: (32, 3), 8: (16, 3), 12: (16, 2), 24: (8, 2), 1024: (4, 1)}  # a scan's rows and blocks, by item bytes
+HELD_BANDS = {4: (32, 3), 8: (32, 2), 12: (16, 2), 24: (8, 2), 1024: (4, 1)}  # a scan's rows and blocks, by item bytes
 ENOUGH_COLUMNS = 1 << 17  # this many fill the GPU with one thread each
-GROUPS_ALONE = {"narrow": 1, "wide": 8, "plenty": 16}  # the most in a column that is left to one thread
-WALKING_BLOCKS = 2
-FEWEST_WALKED = 3 << 14  # columns of a batch, for a thread to scan each from end to end
+GROUPS_ALONE = {"narrow": 1, "wide": 8, "plenty": 16}  # the most groups in a column that is left to one thread
 WIDEST_COLUMN_STATE = 48  # bytes; one for each thread has to fit in shared memory, beside the tile
 
 BITONIC_BITS, BITONIC_HELD_BITS = 12, 4  # a block sorts 2^12 items, and a thread holds 2^4; 4 must divide 12

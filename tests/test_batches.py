@@ -53,11 +53,11 @@ ROWS = {
 }
 COLUMNS = {
     "cpu": ((7, 3), (257, 3), (600, 40)),
-    "emulator": ((2, 3), (3, 3), (64, 3), (3, 9), (23, 9), (4, 24), (190, 8), (200, 8)),
+    "emulator": ((2, 3), (3, 3), (64, 3), (3, 9), (23, 9), (4, 24), (200, 8)),
     "gpu": (
         *((length, 3) for length in (4, 16, 17, 100, 3000, 3500, 70_001)),
         *((length, width) for length in (8, 64, 65, 128, 129, 257, 9001) for width in (31, 32, 100)),
-        (256, 1 << 17), (257, 1 << 17), (1100, 1000), (2200, 17_000),
+        (256, 1 << 17), (257, 1 << 17), (1100, 1000),
     ),
 }  # fmt: skip
 MOST_ITEMS = {"cpu": 1 << 20, "emulator": 1500, "gpu": 1 << 23}
@@ -82,14 +82,6 @@ def test_a_row_ignores_its_batch(gp, rng, name, shapes):
     chosen = [(length,) for length in ROWS[gp.name]] if shapes == "rows" else COLUMNS[gp.name]
     for shape in chosen if gp.name == "gpu" or name in EVERYWHERE else chosen[2:3]:
         _check_batches(gp, rng, name, shape)
-
-
-def test_walking_columns_gives_the_bits_of_tiles(kernels, rng):
-    """With the keywords that touch the order: an initial value, and each item left out of its own result."""
-    shape = (3, 120, 9) if kernels.name == "emulator" else (980, 2700, 51)
-    x = rng.random(shape, np.float32) - np.float32(0.5)
-    for keywords in ({}, {"initial": 0.1, "exclusive": True}):
-        same_bits(kernels.cumsum(x[1], 0, **keywords), kernels.cumsum(x, 1, **keywords)[1])
 
 
 @pytest.mark.parametrize("axes", [(1, 2), (1, 3), (2, 3), (2,)])

@@ -42,7 +42,6 @@ UNSTAGED = {
 WIDE = Described((N // 128, 128))
 OTHER_FAMILIES = {
     "wide columns": lambda: gp.cumsum(WIDE, 0),
-    "walked columns": lambda: gp.cumsum(Described((256, 1024, 1024)), 1),
     "reduced wide columns": lambda: gp.sum(WIDE, 0),
     "monotone": lambda: gp.cumsum(X, monotone=True),
 }
@@ -160,8 +159,8 @@ def test_scratch_is_small(dtype):
         rows = Described((N // width, width), dtype)
         works += [lambda f=f, x=rows: f(x, 1) for f in (gp.sum, gp.cumsum)]
         # A single pass down columns publishes a total for each column of each tile.
-        assert plan_of(lambda x=rows: gp.sum(x, 0)).status_bytes < size / 25
-        assert plan_of(lambda x=rows: gp.cumsum(x, 0)).status_bytes < (8 * N if dtype == "uint8" else size) / 25
+        assert plan_of(lambda x=rows: gp.sum(x, 0)).status_bytes < size / 20
+        assert plan_of(lambda x=rows: gp.cumsum(x, 0)).status_bytes < (8 * N if dtype == "uint8" else size) / 20
     for work in works:
         plan = plan_of(work)
         assert plan.workspace + plan.status_bytes < size / 100

@@ -68,27 +68,17 @@ def stretch_config(problem: Problem) -> StretchConfig:
     return StretchConfig.of(problem, tuning.COLUMN_GROUP)
 
 
-def _window(state: Types) -> int:
-    return max(tuning.COLUMN_WINDOW // word_count(state), 1)
-
-
 def narrow_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> TileConfig:
     state, bits, columns = problem.fold.state, tuning.COLUMN_RADIX_BITS, tuning.STRIP_WIDTH
-    states = tuning.SHAPES[kind].threads + (_window(state) + level_count(bits)) * columns  # of bands and the look-back
+    window = max(tuning.COLUMN_WINDOW // word_count(state), 1)
+    states = tuning.SHAPES[kind].threads + (window + level_count(bits)) * columns  # of bands and the look-back
     config = tile_config(plan, kind, problem, results, reserved=states * size_of(state))
-    return replace(config, radix_bits=bits, window=_window(state), columns=columns)
+    return replace(config, radix_bits=bits, window=window, columns=columns)
 
 
 def wide_config(problem: Problem, items: int, blocks: int) -> TileConfig:
     fold, threads, bits = problem.fold, tuning.STRIP_THREADS, tuning.COLUMN_RADIX_BITS
-    return TileConfig(
-        fold, threads, items, (), Loading(), bits, blocks, _window(fold.state), columns=tuning.STRIP_WIDTH
-    )
-
-
-def two_levels(config: TileConfig) -> int:
-    """So many tiles of a wide strip look back with no window, in an order that one thread can follow too."""
-    return 1 << 2 * config.radix_bits
+    return TileConfig(fold, threads, items, (), Loading(), bits, blocks, window=1, columns=tuning.STRIP_WIDTH)
 
 
 def cut_strips(problem: Problem, config: TileConfig, deepest: int = 0) -> tuple[int, Strips]:
@@ -177,7 +167,7 @@ def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_n
     from .._device.lookback import ColumnStatus, Team, make_look_back
     from .._device.ptx import device, i32
 
-    fold, window, few_tiles = compile_fold(config.fold, compiler), config.window, two_levels(config)
+    fold, window = compile_fold(config.fold, compiler), config.window
     make_scan_bands = make_scan_many_bands if is_narrow else make_scan_few_bands
     combine, scan_bands = fold.combine, make_scan_bands(fold.combine, fold.state, config.threads)
     publish, look_back, _ = make_look_back(config, combine, fold.state)
@@ -197,7 +187,7 @@ def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_n
             )
             publish(own_status, place.tile, through)
             if place.tile > 0 if scanning else place.tile == status.tiles - 1:
-                earlier = look_back(own_status, place.tile, window if is_narrow or status.tiles > few_tiles else 1)
+                earlier = look_back(own_status, place.tile, window)
                 state = combine(earlier, state) if has_state & (place.size > 0) else earlier
         return state
 

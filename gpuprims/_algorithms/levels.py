@@ -1,7 +1,6 @@
 """Working level by level: cut rows into chunks, fold each chunk, and go on with those partial results as the rows.
 
-The recursive reduction, Blelloch's scan, the column kernels and the CPU all do. No launch of theirs waits on another
-block.
+The recursive reduction, Blelloch's scan and the CPU all do. No launch of theirs waits on another block.
 """
 
 from dataclasses import replace

@@ -57,5 +57,4 @@ def _shrink(tuning):
     tuning.STRIP_WIDTH, tuning.STRIP_THREADS, tuning.COLUMN_RADIX_BITS, tuning.STATUS_WORDS_AT_ONCE = 8, 32, 2, 4
     tuning.COLUMN_GROUP, tuning.SHALLOW_BAND, tuning.DEEP_BAND, tuning.DEEP_BAND_ITEMS = 2, 4, 8, 300
     tuning.HELD_BANDS = {1024: (3, 1)}
-    tuning.ENOUGH_COLUMNS, tuning.FEWEST_WALKED = 24, 20
-    tuning.GROUPS_ALONE = {"narrow": 1, "wide": 1, "plenty": 2}
+    tuning.ENOUGH_COLUMNS, tuning.GROUPS_ALONE = 24, {"narrow": 1, "wide": 1, "plenty": 2}

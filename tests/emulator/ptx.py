@@ -241,10 +241,6 @@ def prefetch(address, size):
     heap.locate(address, size, 16)
 
 
-def prefetch_item(source, index):
-    load(source, index)
-
-
 def fence_before_bulk_copy():
     pass
 

@@ -1,4 +1,4 @@
-"""Scanning down columns in a single pass. `../columns.py` says how narrow and wide arrays are divided."""
+"""Scanning down columns in a single pass, and the kernel for narrow arrays. `../columns.py` says how they are cut."""
 
 from collections.abc import Callable
 

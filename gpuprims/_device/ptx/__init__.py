@@ -41,7 +41,6 @@ from .instructions import (
     open_arrival,
     pause,
     prefetch,
-    prefetch_item,
     set_bits,
     store_relaxed,
     swap_shared,

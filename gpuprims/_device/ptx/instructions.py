@@ -100,14 +100,6 @@ def add_atomically(context: Any, builder: ir.IRBuilder, kinds: Any, target: list
     assembly(builder, text, f"{letters[array.access.shared]},{letters[width == 32]}", array.address(index), raw)
 
 
-@generated(nothing)
-def prefetch_item(_: Any, builder: ir.IRBuilder, __: Any, source: list, index: Value) -> None:
-    """Asks for the memory around an item in L2."""
-    for array in source:
-        if not array.is_scalar:
-            assembly(builder, "prefetch.global.L2 [$0];", "l", array.address(index))
-
-
 @generated(lambda _: types.int64)
 def count_bits(_: Any, builder: ir.IRBuilder, __: Any, mask: Value) -> Value:
     """Of the low 32."""
