@@ -9,6 +9,7 @@ from ._backends.cache import clear_cache
 from ._backends.cuda.setup import cuda_available
 from ._model.errors import NoDeviceError
 from ._model.operators import Operator
+from .grouped import Groups, group_by
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .reductions import all, any, max, min, prod, reduce, sum
@@ -22,9 +23,9 @@ from .summaries import argmax, argmin, logsumexp, mean, minmax, var
 __version__ = "0.2.0"
 
 __all__ = [
-    "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount", "clear_cache",
-    "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_reduce",
-    "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "min", "minmax", "prod", "reduce",
+    "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",
+    "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
+    "group_reduce", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "min", "minmax", "prod", "reduce",
     "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "segment_reduce", "segment_scan", "select",
     "sort", "sort_by_key", "sum", "sum_by_key", "take_strings", "unique", "var",
 ]  # fmt: skip

@@ -15,6 +15,15 @@ class TileShape(NamedTuple):
     window: int = 8  # groups of tiles that the look-back reads one by one, when states are small
 
 
+class GroupCosts(NamedTuple):
+    """Picoseconds, which choose between summing groups in fixed point and sorting them."""
+
+    result: int  # to clear and read its limbs
+    atomic: int
+    sort: int  # its further launches
+    sorted_row: int
+
+
 # A kernel that tracks run heads keeps one bit for each item in a 32-bit word.
 SHAPES = {
     "reduce": TileShape(256, 63, 45 << 10),
@@ -85,13 +94,26 @@ SCATTER_BYTES = 32 << 10  # of bins in shared memory
 SCATTER_BATCH = 8  # items that a thread loads at once
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
-HOT_BINS = 1 << 10  # that a block counts in shared memory, when not all fit
+HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
 
-BIN_TABLE = 1 << 12  # the most float64 bins that a block keeps in shared memory
+GROUP_COSTS = GroupCosts(85, 14, 45_000_000, 35)
+FIXED_POINT_WINDOW = 1 << 21  # results for one pass over the items, so that their busiest limbs fit in the L2 cache
+FIXED_POINT_WINDOWS = 4  # the most; beyond that, reading the items again costs more than sorting them
+SPARSE_GROUPS = 8  # groups for each item, beyond which only those with items are reduced
+MOST_ROW_READERS = 128  # results of one batch, if each is to read the batch's whole row
+
+BIN_TABLE, MOST_BINNED_FEATURES = 1 << 12, 8  # the most bins that a block keeps in shared memory
 BIN_WARPS = 4  # that share the largest table
 BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
 BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
 BIN_BATCH = 8  # items that a thread loads at once
+
+SEGMENT_PIECE_BITS = 6  # a thread folds 2^6 rows of a segment...
+PIECE_BATCH, PIECE_BATCH_BYTES = 8, 128  # ...loading so many at once, or fewer if they would hold more bytes
+SLOT_BATCH_BYTES = 16  # likewise, of one feature's partial results
+PIECE_BLOCKS = 12  # on a multiprocessor, for one light fold; left alone, the compiler spends registers on rare branches
+PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
+LANE_BYTES, LANE_STATE_BYTES = 16, 64  # the most that a thread takes of a row of features, and holds of their states
 
 CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
 GROUP = 8  # items that such a thread loads at once; `lanes.py` is written for this number
@@ -104,6 +126,7 @@ PIECE_BITS, HINT_BITS = 4, 6  # ranges are copied 16 bytes at a time, with a hin
 UNCOPIED_EIGHTHS = 7  # a trimmed result that fills this much of its room is a slice of it, and a smaller one a copy
 
 CPU_ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than it saves
+CPU_LANE = 8  # the most features that a task takes of a row
 CPU_RUN_CHUNK = 2 * CHUNK
 CPU_RUN_STRIDE = 16  # keys that are stepped over at once inside a run
 CPU_SELECT_CHUNK = 1 << 12

@@ -1,11 +1,9 @@
 """Reductions whose state is more than their result. Each is a fold for the general machinery."""
 
-import numpy as np
-
 from ._call.along_axes import declare_reduction
 from ._call.call import Call
 from ._call.dispatch import dispatch
-from ._call.options import plain_axis, several_axes
+from ._call.options import plain_axis, real_number, several_axes
 from ._call.public import public
 from ._call.rules import (
     index_type,
@@ -85,18 +83,16 @@ def var(
 
     The divisor is the count minus `ddof`, whose other name is `correction`.
 
+    >>> import numpy as np
     >>> float(var(np.float32([1e6 - 1, 1e6 + 1])))
     1.0
     """
     if correction is not None and ddof:
         raise ValueError(f"ddof is {ddof!r} and correction is {correction!r}; they are one thing, so give only one")
     ddof = ddof if correction is None else correction
-    if not isinstance(ddof, int | float | np.integer | np.floating):
-        raise TypeError(f"ddof is {ddof!r}; it must be a real number")
+    ddof = ddof if type(ddof) is int else real_number("ddof", ddof)
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(
-        _variance, arguments, (plain_axis(axis, several=True), dtype, float(ddof), keepdims), device, stream
-    )
+    return dispatch(_variance, arguments, (plain_axis(axis, several=True), dtype, ddof, keepdims), device, stream)
 
 
 @public
@@ -131,4 +127,4 @@ def _mean(call: Call, axis: Axes, dtype: DType, keepdims: bool) -> None:
 def _variance(call: Call, axis: Axes, dtype: DType, ddof: float, keepdims: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
     result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-    declare_reduction(call, (x,), variance_fold(name, result, ddof), axis, keepdims)
+    declare_reduction(call, (x,), variance_fold(name, result, float(ddof)), axis, keepdims)

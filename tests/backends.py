@@ -36,15 +36,35 @@ class Cpu:
         return importlib.import_module(f"{self.package.__name__}.{name}")
 
 
+class _Remote:
+    """The class `Groups`, or one of its objects, on a device."""
+
+    def __init__(self, backend, held):
+        self.backend, self.held = backend, held
+
+    def __call__(self, *arguments, **keywords):
+        return self.backend._call(self.held, *arguments, **keywords)
+
+    def __getattr__(self, name):
+        found = getattr(self.held, name)
+        return functools.partial(self.backend._call, found) if callable(found) else self.backend._call(lambda: found)
+
+
 class _Device(Cpu):
     def __getattr__(self, name):
         found = getattr(self.package, name)
+        if name == "Groups":
+            return _Remote(self, found)
         return found if isinstance(found, type | ModuleType) else functools.partial(self._call, found)
 
     def _call(self, function, *arguments, **keywords):
         buffers, originals = {}, {}
 
         def there(value):
+            if isinstance(value, _Remote):
+                return value.held
+            if isinstance(value, list) and value and isinstance(value[0], str):
+                return value
             if isinstance(value, list):
                 value = np.array(value)
             if isinstance(value, tuple):
@@ -62,15 +82,20 @@ class _Device(Cpu):
         def back(value):
             if isinstance(value, self.package.Runs):
                 return self.package.Runs(*(back(getattr(value, field.name)) for field in dataclasses.fields(value)))
-            if isinstance(value, tuple):
-                return tuple(map(back, value))
+            if isinstance(value, self.package.Groups):
+                return _Remote(self, value)
+            if isinstance(value, tuple | list):
+                return type(value)(map(back, value))
+            if isinstance(value, int):
+                return value
             if value is None or id(value) in originals:
                 return value if value is None else originals[id(value)][0]
             array = self.download(value)
             return array if array.ndim else array[()]
 
+        keywords = {name: value if name == "q" else there(value) for name, value in keywords.items()}
         try:
-            return back(function(*there(arguments), **{name: there(value) for name, value in keywords.items()}))
+            return back(function(*there(arguments), **keywords))
         finally:
             for host, moved, _ in buffers.values():
                 host[:] = self.download(moved)

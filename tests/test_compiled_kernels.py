@@ -32,6 +32,9 @@ SORTS_AND_COPIES = {
     "atomic sums": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 22, deterministic=False, check=False),
     "sums in bins": lambda: gp.group_reduce(KEYS, X, num_groups=4096, check=False),
     "segments of features": lambda: gp.segment_reduce(Described((N // 64, 64)), Described(99, "int64"), check=False),
+    "short batches": lambda: gp.group_reduce(
+        Described((9999, 64), "int64"), Described((9999, 64)), num_groups=32, check=False
+    ),
     "copy_ranges": lambda: gp.copy_ranges(BYTES, KEYS, BYTES, KEYS, KEYS, check=False),
 }
 UNSTAGED = {
@@ -54,6 +57,9 @@ OTHER_TYPES = OTHER_FAMILIES | {
     "strided": lambda: gp.cummax(Described(N, step=2), exclusive=True),
     "eight float64": lambda: gp.cumsum((Described(N, "float64"),) * 8),
     "var": lambda: gp.var(X),
+    "gathered bfloat16": lambda: gp.segment_reduce(
+        Described((999, 64), "bfloat16"), KEYS, "mean", index=KEYS, weights=X, check=False
+    ),
     "logcumsumexp": lambda: gp.logcumsumexp(X),
     "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
 }
@@ -205,6 +211,8 @@ EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | OTHER_FAMILIES | {
     "radix sort": lambda: gp.argsort(Described(N, "int64")),
     "merge sort": lambda: gp.argsort(Described(30_000)),
     "validation": lambda: gp.bincount(KEYS),
+    "counted bins": lambda: gp.group_reduce(KEYS, X, "mean", num_groups=4096, check=False),
+    "fixed point": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 20, check=False),
     "hot bins": lambda: gp.bincount(KEYS, size=1 << 20, check=False),
     "rows": lambda: gp.select(Described((N // 64, 64)), Described(N // 64, "bool"), trim=False),
     "repeat": lambda: gp.repeat(X, KEYS, size=N, check=False),

@@ -178,3 +178,9 @@ def test_on_a_cluster_with_too_little_memory_that_loses_a_worker():
         counts = np.arange(2_000_000, n + 1, 2_000_000)
         check(job.result(240), counts // 3 * 3 + (counts % 3 == 2))
         assert doomed not in client.nthreads()
+
+
+@pytest.mark.parametrize("keywords", [{"op": "var"}, {"op": ["add"]}, {"skipna": True}, {"fill_value": 0}], ids=str)
+def test_what_needs_all_of_a_group_is_refused(keywords):
+    with pytest.raises(TypeError, match="not supported with Dask"):
+        gp.group_reduce(da.zeros(4, dtype=int), da.ones(4), **keywords)

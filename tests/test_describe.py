@@ -8,7 +8,18 @@ import gpuprims as gp
 from gpuprims._call import dispatch
 from gpuprims._call.call import mapped
 
-MODULES = gp.reductions, gp.summaries, gp.scans, gp.keyed, gp.segments, gp.groups, gp.selection, gp.sorting, gp.strings
+MODULES = (
+    gp.grouped,
+    gp.reductions,
+    gp.summaries,
+    gp.scans,
+    gp.keyed,
+    gp.segments,
+    gp.groups,
+    gp.selection,
+    gp.sorting,
+    gp.strings,
+)
 
 
 @pytest.mark.parametrize("name", CALLS | WAITING)
@@ -36,7 +47,7 @@ def test_results_are_as_described(name, monkeypatch):
 
 def test_lengths_that_the_data_decides_are_unknown():
     ids, x = np.zeros(5, np.int32), np.zeros((5, 3), np.float16)
-    options = "add", None, False, True, True
+    options = "add", None, False, 0, False, True, True
     assert dispatch.describe(gp.groups._group_reduce, {"ids": ids, "values": x}, options)[:2] == ((None, 3), "float16")
     assert dispatch.describe(gp.groups._group_reduce, {"ids": ids, "values": x, "num_groups": 7}, options).shape == (
         7,

@@ -25,7 +25,7 @@ def test_sums(gp, rng, groups):
     check(gp.bincount(ids), np.bincount(ids))
 
 
-@pytest.mark.parametrize("groups", [3, 100, 3000])
+@pytest.mark.parametrize("groups", [3, 100, 900, 5000])
 def test_float_sums_of_crowded_empty_and_unusual_groups(gp, rng, groups):
     ids = np.minimum(rng.geometric(0.3, gp.long) - 2, groups - 3).astype(np.int16)
     x = sample(rng, gp.long, "float32")
@@ -114,3 +114,80 @@ def test_counts_of_many_bins_with_a_few_hot_ones(gp, rng):
         rng.random(gp.long) < 0.9, rng.choice([7, 7 + 1024, 20_000], gp.long), rng.integers(0, 30_000, gp.long)
     )
     check(gp.bincount(ids), np.bincount(ids))
+
+
+@pytest.mark.parametrize(
+    ("op", "name"),
+    [
+        ("add", "float64"),
+        ("add", "int16"),
+        ("mean", "bfloat16"),
+        ("mean", "int32"),
+        ("max", "float32"),
+        ("xor", "uint8"),
+    ],
+)
+@pytest.mark.parametrize(("groups", "features"), [(3, ()), (100, ()), (30, (3,))], ids=str)
+def test_small_tables(gp, rng, op, name, groups, features):
+    ids, x = rng.integers(-1, groups - 1, gp.long // 2), sample(rng, (gp.long // 2, *features), name)
+    x = np.abs(x // 2) if op == "mean" and name == "int32" else x
+    found = gp.group_reduce(ids, x, op, num_groups=groups, drop_negative=True)
+    wanted = {"add": np.sum, "mean": np.mean, "max": np.max, "xor": np.bitwise_xor.reduce}[op]
+    for group in np.unique(ids[ids >= 0]):
+        check(found[group], wanted(precise(x)[ids == group], 0), found.dtype)
+    np.testing.assert_array_equal(precise(found[-1]), {"mean": np.nan, "max": -np.inf}.get(op, 0))
+
+
+def test_a_float64_sum_keeps_zeros_and_tiny_values(gp):
+    sums = gp.group_reduce(np.int32([0, 0, 2, 2]), np.float64([-0.0, -0.0, 1e-300, 1e-300]))
+    same_bits(sums, np.float64([-0.0, 0.0, 2e-300]))
+    same_bits(gp.group_reduce(np.int32([1]), np.float64([2]), initial=-0.0), np.float64([-0.0, 2]))
+
+
+def test_many_short_batches(gp, rng):
+    ids = rng.integers(-1, 5, (gp.long // 20, 19))
+    x = sample(rng, (*ids.shape, 2), "float32")
+    check(gp.group_reduce(ids, x, num_groups=6, drop_negative=True, initial=1), added(ids, x, 6) + 1, np.float32)
+    found = gp.group_reduce(ids, x[..., 0], "argmax", num_groups=6, drop_negative=True)
+    own = np.where(ids[:, None] == np.arange(6)[:, None], x[:, None, :, 0], -1)
+    check(found, np.where(own.max(-1) < 0, -1, own.argmax(-1)))
+
+
+@pytest.mark.parametrize("features", [(), (2,)], ids=str)
+def test_far_more_groups_than_items(gp, rng, features):
+    ids = rng.choice([-1, 0, 5, 4999, *rng.integers(0, 5000, 20)], 300)
+    x = sample(rng, (300, *features), "float64")
+    check(gp.group_reduce(ids, x, num_groups=5000, drop_negative=True, initial=2), added(ids, x, 5000) + 2)
+
+
+def test_integer_sums_with_a_hot_group(gp, rng):
+    ids, x = np.where(rng.random(gp.long) < 0.9, 77, rng.integers(0, 9000, gp.long)), sample(rng, gp.long, "int64")
+    check(gp.group_reduce(ids, x, num_groups=9000), added(ids, x, 9000))
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "float16"])
+def test_sums_into_many_groups_are_exact(kernels, rng, name):
+    """Of every exponent, subnormal numbers too. Each but a group's last cancels with another."""
+    groups, dtype = 300 if kernels.name == "emulator" else 5000, sample(rng, 1, name).dtype
+    pool = rng.integers(0, 256, 4 * groups * dtype.itemsize, np.uint8).view(dtype)
+    with np.errstate(invalid="ignore"):
+        pool = np.where(np.isfinite(pool), pool, dtype.type(1))
+    ids, order = np.r_[np.arange(6 * groups) % groups, np.arange(groups)], rng.permutation(7 * groups)
+    x = np.concatenate([pool[groups:], -pool[groups:], pool[:groups]])
+    np.testing.assert_array_equal(kernels.group_reduce(ids[order], x[order]), pool[:groups])
+
+
+def test_a_limb_holds_the_carries_of_every_item(kernels):
+    groups, size = (300, 1 << 10) if kernels.name == "emulator" else (5000, 1 << 22)
+    for sign in (1, -1):
+        x = np.full(size, sign * np.nextafter(np.float32(16), np.float32(0)))
+        assert kernels.group_reduce(np.ones(size, np.int32), x, num_groups=groups)[1] == x[0] * size
+
+
+def test_sums_of_what_has_no_significand(gp):
+    nan, inf, groups = np.nan, np.inf, 300 if gp.name == "emulator" else 5000
+    x = np.float32([[-0.0, -0.0], [-0.0, 0], [1, -1], [inf, 1], [-inf, -inf], [inf, -inf], [1, nan]]).ravel()
+    ids = np.arange(14) // 2
+    sums = gp.group_reduce(ids, x, num_groups=groups)[:8]
+    np.testing.assert_array_equal(sums, [0, 0, 0, inf, -inf, nan, nan, 0])
+    assert np.signbit(sums[[0, 1, 2, 7]]).tolist() == [True, False, False, False]

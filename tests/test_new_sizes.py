@@ -92,6 +92,8 @@ CALLS = {
     "runs": lambda d: (gp.sum_by_key(d.ids, d.rows), gp.run_length_encode(d.ids), gp.scan_by_key(d.ids, d.x)),
     "segments": lambda d: (gp.segment_reduce(d.rows, d.offsets), gp.segment_scan(d.x, d.offsets)),
     "groups": lambda d: (gp.group_reduce(d.ids, d.x, num_groups=d.m), gp.group_reduce(d.ids, d.rows, "max")),
+    "gathered": lambda d: gp.segment_reduce(d.rows, d.offsets, ["var", "last"], index=d.ids, weights=d.x),
+    "medians": lambda d: gp.group_reduce(d.ids, d.x, "median", num_groups=d.m, skipna=True),
     "bincount": lambda d: (gp.bincount(d.ids, size=d.m), gp.bincount(d.ids, minlength=d.m)),
     "select": lambda d: (gp.select(d.rows, d.keep), gp.select(d.x, d.keep, trim=False), gp.flatnonzero(d.keep)),
     "repeat": lambda d: (gp.repeat(d.rows, d.ids), gp.repeat(d.x, d.m), gp.repeat(d.x, d.ids, size=d.m)),

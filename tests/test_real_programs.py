@@ -15,14 +15,14 @@ import gpuprims as gp
 from gpuprims._backends.cuda import scratch
 
 EVERY = CALLS | WAITING
-# All but the two that take logarithms use only IEEE arithmetic, so their bits are the same under any compiler too.
+# All but the three that take exponentials use only IEEE arithmetic, so their bits are the same under any compiler too.
 RECORDED = json.loads((Path(__file__).parent / "checksums.json").read_text())
 gpu, stress = pytest.mark.gpu, pytest.mark.stress
 
 
 def test_the_workload_has_every_function():
     functions = {name for name in gp.__all__ if name.islower()} - {"clear_cache", "cuda_available"}
-    assert set(EVERY) == functions == set(RECORDED)
+    assert set(EVERY) == functions | {"Groups"} == set(RECORDED)
 
 
 @gpu

@@ -35,6 +35,7 @@ def inputs(seed=0, rows=6000):
         "starts": starts,
         "places": starts[::-1].copy(),
         "lengths": (noise[:rows] % 41).astype(np.int32),
+        "batched": (noise % 7).reshape(-1, 40).astype(np.int32),
         "picks": np.roll(np.arange(rows, dtype=np.int32), seed),
         "target": np.zeros(size, np.uint8),
     }
@@ -42,6 +43,13 @@ def inputs(seed=0, rows=6000):
 
 def _valid(runs):
     return [(runs.keys, runs.count), (runs.values, runs.count)]
+
+
+def _grouped(d, groups):
+    means, medians = groups.reduce(
+        d.wide, ["mean", "median"], index=d.picks, weights=d.starts, dtype="float32", check=False
+    )
+    return [means, medians, groups.gather(means), groups.scan(d.wide), groups.softmax(d.wide), groups.order]
 
 
 # None waits for the GPU. Each gives an array, or a list of arrays and (array, valid length) pairs.
@@ -81,7 +89,13 @@ CALLS = {
         gp.segment_scan(d.x, d.offsets, check=False),
         gp.segment_scan(d.wide, d.row_offsets, check=False),
     ],
-    "group_reduce": lambda d: [gp.group_reduce(d.ids, d.x, num_groups=n, check=False) for n in (16, GROUPS, 10_000)],
+    "group_reduce": lambda d: [
+        *(gp.group_reduce(d.ids, d.x, num_groups=n, check=False) for n in (16, GROUPS, 10_000, 5_000_000)),
+        gp.group_reduce(d.ids, d.x, "mean", num_groups=GROUPS, check=False),
+        gp.group_reduce(d.lengths, d.wide, num_groups=41, check=False),
+        gp.group_reduce(d.batched, d.wide, num_groups=7, check=False),
+    ],
+    "Groups": lambda d: _grouped(d, gp.Groups(d.lengths, 41, check=False)),
     "bincount": lambda d: [gp.bincount(d.ids, size=GROUPS, check=False), gp.bincount(d.ids, size=10_000, check=False)],
     "select": lambda d: [gp.select(d.x, keep, trim=False) for keep in (d.keep, d.rare)],
     "flatnonzero": lambda d: [gp.flatnonzero(d.keep, trim=False)],
@@ -91,7 +105,10 @@ CALLS = {
     "copy_ranges": lambda d: gp.copy_ranges(d.text, d.starts, d.target, d.places, 40, check=False),
     "take_strings": lambda d: list(gp.take_strings(d.text, d.offsets, d.picks, size=d.text.shape[0], check=False)),
 }
-WAITING = {"unique": lambda d: list(gp.unique(d.ids, return_inverse=True, return_counts=True))}
+WAITING = {
+    "unique": lambda d: list(gp.unique(d.ids, return_inverse=True, return_counts=True)),
+    "group_by": lambda d: [(groups := gp.group_by((d.ids, d.keep))).ids, *groups.keys],
+}
 
 
 def moved(host, convert):

@@ -7,16 +7,17 @@ from .._algorithms.by_key.choose import scan_runs
 from .._algorithms.copy.items import copy
 from .._algorithms.reduce.choose import reduce
 from .._algorithms.scan.choose import scan
-from .._model.aliases import Axes, Axis
+from .._model.aliases import Axes, Axis, DType
+from .._model.axes import Axes as AxisRoles
 from .._model.axes import arrange, memory_order
 from .._model.folds import Fold
-from .._model.operators import fold_of
+from .._model.operators import Resolved, fold_of
 from .._model.problem import Problem
 from .._model.summaries import with_one_logarithm
 from .._model.views import Shape, View, Views
 from .call import Call
 from .options import one_axis, several_axes
-from .rules import with_initial
+from .rules import fold_for, with_initial
 
 
 def declare_reduction(call: Call, source: Views, fold: Fold, axis: Axes, keepdims: bool, method: str = "auto") -> None:
@@ -99,3 +100,11 @@ def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "aut
         call.then(scan_runs, problem)
     else:
         call.then(algorithm, _cheaper(problem), method)
+
+
+def restarting_scan(call: Call, source: Views, op: Resolved, exclusive: bool, dtype: DType) -> Problem:
+    """A scan of the argument "values" along its first axis, for segments or groups."""
+    needed_for = "the first place of a segment or group" if exclusive else None
+    fold, initial = with_initial(call, fold_for(call, "values", op, dtype), (), needed_for)
+    target, features = call.targets(fold.results, source[0].shape, fold.gives_tuple), range(1, len(source[0].shape))
+    return Problem(fold, AxisRoles((), (0,), tuple(features)), source, target, initial, bool(exclusive))

@@ -15,7 +15,10 @@ from .arrays.library import SIZES, Kind, Library, Viewed
 
 _USUAL = 2**31 - 1
 OUTPUTS = ("out", "target")  # arguments that are written
-_UPLOADED = ("offsets", "ids", "indices", "counts", "source_starts", "target_starts", "lengths")  # if on the host
+_OF_NUMBERS = ("initial", "fill_value", "out")  # whose tuples are never read as one array
+_UPLOADED = (  # if on the host
+    "offsets", "ids", "order", "index", "indices", "counts", "source_starts", "target_starts", "lengths", "q",
+)  # fmt: skip
 
 
 class Argument(NamedTuple):
@@ -81,7 +84,7 @@ def spread(arguments: dict[str, Any]) -> dict[str, Any]:
     for name, value in arguments.items():
         if not isinstance(value, tuple):
             members[name] = value
-        elif not value or (name not in ("initial", "out") and all(np.isscalar(v) or type(v) is tuple for v in value)):
+        elif not value or (name not in _OF_NUMBERS and all(np.isscalar(v) or type(v) is tuple for v in value)):
             members[name] = list(value)
         else:
             for place, member in enumerate(value):

@@ -73,7 +73,7 @@ class Call:
         self.in_place: set[tuple[int, int]] = set()  # inputs and outputs that may be the same array
         self.validations: list[Validation] = []
         self.measuring = False  # whether the last validation gives a length, without which nothing else can run
-        self._steps: list[tuple[Callable[..., None], tuple]] = []
+        self._steps: list[tuple[Callable[..., object], tuple]] = []
 
     # The arguments
 
@@ -210,7 +210,7 @@ class Call:
         self.measuring = True
         return UNKNOWN
 
-    def then(self, algorithm: Callable[..., None], *arguments: Any) -> None:
+    def then(self, algorithm: Callable[..., object], *arguments: Any) -> None:
         """Adds a step, which will be planned as `algorithm(plan, *arguments)`."""
         self._steps.append((algorithm, arguments))
 

@@ -11,8 +11,8 @@ _OUTSIDE, _DECREASING, _UNCOVERED, _EMPTY = 1, 2, 3, 4
 _FAULTS = {
     _OUTSIDE: "it must lie within 0..{length}",
     _DECREASING: "it must not be less than the one before",
-    _UNCOVERED: "a scan's offsets must start at 0 and end at {length}",
-    _EMPTY: "it ends an empty segment, and the operator has no identity to give for that; pass initial",
+    _UNCOVERED: "these offsets must start at 0 and end at {length}",
+    _EMPTY: "it ends an empty segment, and the operator has no identity to give for that; pass initial or fill_value",
 }
 
 

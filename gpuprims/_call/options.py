@@ -1,5 +1,6 @@
 """Checking the arguments that are not arrays: axes, sizes and choices."""
 
+import numbers
 import operator
 from typing import Any
 
@@ -45,6 +46,12 @@ def plain_axis(axis: Any, several: bool = False) -> Any:
     if several and isinstance(axis, tuple):
         return axis if _INT.issuperset(map(type, axis)) else tuple(_whole_axis(one, accepted) for one in axis)
     return _whole_axis(axis, accepted)
+
+
+def real_number(argument: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{argument} is {value!r}; it must be a real number")
+    return float(value)
 
 
 def size_argument(argument: str, value: Any) -> int | None:

@@ -11,13 +11,13 @@ from .._model.folds import Fold
 from .._model.functions import Function
 from .._model.plan import Plan
 from .._model.problem import Problem
-from .._model.views import View
+from .._model.views import View, constants
 from .along_axes import declare_scan, scan_axes, scan_targets
 from .arrays.host import PYTHON_SCALARS
 from .call import Call, broadcast_together
 from .offsets import check_offsets, offsets_of
 from .options import one_axis
-from .rules import constants, initial_views, single_type
+from .rules import initial_views, single_type
 
 _NUMBERS = ("a", "b", "initial")
 

@@ -12,7 +12,7 @@ from .._model.dtypes import Types
 from .._model.folds import Fold
 from .._model.functions import Function
 from .._model.operators import Operator, Resolved
-from .._model.views import Shape, View, Views
+from .._model.views import Shape, View, Views, constants
 from .call import Call, check_cast
 
 
@@ -59,12 +59,13 @@ def _result_types(call: Call, given: Types, tupled: bool, op: str | Operator, dt
         for source, target in zip(given, call.types("out"), strict=True):
             check_cast(source, target)
         return call.types("out")
+    return tuple(natural_type(call, op, name) for name in given)
+
+
+def natural_type(call: Call, op: str | Operator, name: str) -> str:
     if isinstance(op, Operator):
-        return given
-    return tuple(
-        call.library.uint8_widens_to if name == "uint8" and op in ("add", "mul") else operators.result_type(op, name)
-        for name in given
-    )
+        return name
+    return call.library.uint8_widens_to if name == "uint8" and op in ("add", "mul") else operators.result_type(op, name)
 
 
 def chosen_types(dtype: DType, given: Types, tupled: bool = False) -> Types:
@@ -95,16 +96,12 @@ def index_type(call: Call, dtype: DType = None) -> str:
     return result
 
 
-def constants(types: Types, values: tuple, name: str = "the operator's identity") -> Views:
-    return tuple(View.scalar(kind, dtypes.encode(value, kind, name)) for kind, value in zip(types, values, strict=True))
-
-
-def initial_views(call: Call, types: Types, shape: Shape) -> Views:
-    views = call.views("initial", types)
+def initial_views(call: Call, types: Types, shape: Shape, argument: str = "initial") -> Views:
+    views = call.views(argument, types)
     for view, name in zip(views, types, strict=True):
         if not dtypes.is_same_kind(view.type, name):
-            raise TypeError(f"initial has type {view.type}, which does not cast to {name} without changing kind")
-    return tuple(view.broadcast(shape, "initial") for view in views)
+            raise TypeError(f"{argument} has type {view.type}, which does not cast to {name} without changing kind")
+    return tuple(view.broadcast(shape, argument) for view in views)
 
 
 def with_initial(call: Call, fold: Fold, shape: Shape, needed_for: str | None) -> tuple[Fold, Views]:
@@ -116,13 +113,3 @@ def with_initial(call: Call, fold: Fold, shape: Shape, needed_for: str | None) -
         raise ValueError(f"initial is None, and the operator has no identity to give for {needed_for}; pass initial")
     views = constants(fold.types, fold.identity) if needed_for and fold.identity else map(View.scalar, fold.types)
     return fold, tuple(view.broadcast(shape, "initial") for view in views)
-
-
-def with_shared_initial(call: Call, fold: Fold) -> tuple[Fold, Views]:
-    """One for all segments or groups. With no identity, a validation sees to it that none is empty."""
-    return with_initial(call, fold, (), "an empty segment" if fold.identity else None)
-
-
-def needs_values(call: Call, fold: Fold) -> bool:
-    """Whether an empty segment or group would have no result."""
-    return fold.identity is None and not call.has("initial")

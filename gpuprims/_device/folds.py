@@ -37,7 +37,7 @@ def _compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
     finish = fold.finish.compiled(compiler, 2) if fold.finish else jit(lambda state, count: state)
     conclude = _make_conclude(fold, combine, finish, jit)
     if fold.masked:
-        combine = _make_masked(combine, jit)
+        combine = make_masked(combine, jit)
     if fold.heads:
         combine = _make_segmented(combine, state, jit)
     lift = _make_lift(fold, compiler)
@@ -56,7 +56,7 @@ def _make_segmented(combine: Callable, state: Types, jit: Jit) -> Callable:
     return combine_runs
 
 
-def _make_masked(combine: Callable, jit: Jit) -> Callable:
+def make_masked(combine: Callable, jit: Jit) -> Callable:
     @jit
     def combine_present(earlier: State, later: State) -> State:
         """Of states that start with how many values they hold."""

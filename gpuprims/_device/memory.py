@@ -219,6 +219,48 @@ def make_load_group(width: int) -> Any:
     return load_group
 
 
+def _load_rows(array: Lowered, rows: list[Value], start: Value, width: int) -> list[list[Value]]:
+    builder, size, raw = array.builder, array.size * width, bits.raw_type(array.access.type)
+    moved = [array.at_row(row) for row in rows]
+
+    def one_by_one(row: Lowered) -> list[Value]:
+        return [row.load(builder.add(start, I64(place))) for place in range(width)]
+
+    if not (bits.on_gpu(builder) and array.is_dense and width > 1 and size >= 4):
+        return [one_by_one(row) for row in moved]
+
+    # One test for all rows, so that no branch lies between their loads. Narrow items stay packed until they are used.
+    words = ir.VectorType(I32, size // 4)
+    addresses, cells = [row.address(start) for row in moved], [cgutils.alloca_once(builder, words) for _ in rows]
+    misfit = builder.and_(functools.reduce(builder.or_, addresses), I64(size - 1))
+    with builder.if_else(builder.icmp_unsigned("==", misfit, I64(0)), likely=True) as (aligned, otherwise):
+        with aligned:
+            for address, cell in zip(addresses, cells, strict=True):
+                builder.store(builder.load(pointer(builder, address, words), align=size), cell)
+        with otherwise:
+            for row, cell in zip(moved, cells, strict=True):
+                builder.store(builder.bitcast(bits.vector(builder, one_by_one(row)), words), cell)
+    groups = [builder.bitcast(builder.load(cell), ir.VectorType(raw, width)) for cell in cells]
+    return [[builder.extract_element(group, I32(place)) for place in range(width)] for group in groups]
+
+
+@functools.cache
+def make_load_rows(width: int) -> Any:
+    """`load_rows(source, rows, start)` gives a group of `width` items from each of a tuple of rows, loaded together."""
+
+    def group_type(source: OperandType) -> types.Type:
+        return types.UniTuple(bits.tuple_type(source.names), width)
+
+    @generated(lambda source, rows, _: types.UniTuple(group_type(source), len(rows)))
+    def load_rows(context: Any, builder: Any, kinds: Any, source: list[Lowered], rows: Value, start: Value) -> list:
+        numbers = cgutils.unpack_tuple(builder, rows, len(kinds[1]))
+        by_row = zip(*(_load_rows(array, numbers, start, width) for array in source), strict=True)
+        groups = ([_item(context, builder, source, list(raws)) for raws in zip(*row, strict=True)] for row in by_row)
+        return [context.make_tuple(builder, group_type(kinds[0]), group) for group in groups]
+
+    return load_rows
+
+
 @generated(nothing)
 def store_group(context: Any, builder: Any, kinds: Any, target: list, start: Value, count: Value, group: Value) -> None:
     """Stores the first `count` items of a group."""

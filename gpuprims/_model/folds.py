@@ -47,3 +47,16 @@ class Fold:
     def segmented(self, heads: str = "int64") -> "Fold":
         """The fold of partial results that starts again at each run head. With "bool" it only notes if there is one."""
         return replace(self.unfinished(), heads=heads)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Folds that one pass over the same items computes together. `_device/statistics.py` compiles them."""
+
+    folds: tuple[Fold, ...]
+    product: str = ""  # the type of a weight times a value, if there are weights
+    skips_nan: bool = False  # the state then starts with how many values it holds
+
+    @property
+    def state(self) -> Types:
+        return ("int64",) * self.skips_nan + tuple(name for fold in self.folds for name in fold.state)

@@ -79,7 +79,8 @@ def _make_merge_moments(is_complex: bool) -> Callable:
     return merge
 
 
-def variance_fold(name: str, result: str, ddof: float, counting: bool = False) -> Fold:
+def variance_fold(name: str, result: str, ddof: float, counting: bool = False, root: bool = False) -> Fold:
+    """With `root`, it gives the standard deviation."""
     real = "float64" if counting else dtypes.real_part(dtypes.working(dtypes.inexact(result)))  # it holds the count
     value = dtypes.promoted(dtypes.working(dtypes.inexact(name)), real)  # so that no digit is lost before subtracting
 
@@ -93,11 +94,31 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False) -
         tupled=True,
         transform=Function.of(lambda v: (1, v, 0, (v - v).real + (v - v).imag)),  # NaN unless v is finite
         read=(dtypes.working(name),),
-        finish=Function.of(variance),
+        finish=Function.of((lambda state, count: (math.sqrt(variance(state, count)[0]),)) if root else variance),
         results=(result,),
         identity=(0, 0, 0, 0),
         commutative=True,
     )
+
+
+def count_fold(name: str, result: str) -> Fold:
+    """Its state says nothing: the count comes from whoever concludes it."""
+    return Fold(
+        ("bool",),
+        Function.of(lambda earlier, _: earlier),
+        transform=Function.of(lambda _: False),
+        read=(dtypes.working(name),),
+        finish=Function.of(lambda _, count: (count,)),
+        results=(result,),
+        identity=(False,),
+    )
+
+
+def end_fold(result: str, last: bool) -> Fold:
+    """The first value, or the last. NaN stands for an empty result, and is never combined."""
+    keep = Function.of((lambda _, later: later) if last else (lambda earlier, _: earlier))
+    identity = (math.nan,) if dtypes.kind(result) in "fc" else None
+    return Fold((dtypes.working(result),), keep, results=(result,), identity=identity)
 
 
 def _merge_exponentials(a: tuple, b: tuple) -> tuple:

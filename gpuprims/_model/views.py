@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .dtypes import SIZES
+from .dtypes import SIZES, Types, encode
 from .sizes import larger
 
 Shape = tuple[int, ...]
@@ -105,6 +105,10 @@ class View(NamedTuple):
 
 
 Views = tuple[View, ...]
+
+
+def constants(types: Types, values: tuple, name: str = "the operator's identity") -> Views:
+    return tuple(View.scalar(kind, encode(value, kind, name)) for kind, value in zip(types, values, strict=True))
 
 
 def element_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:

@@ -117,6 +117,12 @@ def make_load_group(width):
     return lambda source, start, count: tuple(load(source, start + k) if k < count else None for k in range(width))
 
 
+def make_load_rows(width):
+    return lambda source, rows, start: tuple(
+        tuple(load(at_row(source, row), start + k) for k in range(width)) for row in rows
+    )
+
+
 def store_group(target, start, count, group):
     for k, item in enumerate(group[:count]):
         store(target, start + k, item)

@@ -43,12 +43,12 @@ def clear(plan: Plan, *targets: View) -> None:
     copy(plan, tuple(View.scalar(view.type) for view in targets), targets)
 
 
-def take_rows(plan: Plan, source: Views, leading: int, indices: View, target: Views, count: View | None = None) -> None:
-    """`target[j] = source[indices[j]]`, where the source's `leading` axes count as one. `count` limits j."""
+def take_rows(plan: Plan, source: Views, indices: View, target: Views, count: View | None = None) -> None:
+    """`target[j] = source[indices[j]]`. `count` limits j."""
     if not target[0].size:
         return
     source, target = (tuple(view.as_bits() for view in views) for views in (source, target))
-    read = operand(source, range(leading, len(source[0].shape)), range(leading))
+    read = operand(source, range(1, len(source[0].shape)), [0])
     written, width = operand(target, range(1, len(target[0].shape)), [0]), target[0].size // indices.size
     group = _group(plan, written) if width > 1 else 1
     lanes = -(-width // group) if plan.gpu else 1

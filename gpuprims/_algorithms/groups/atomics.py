@@ -1,6 +1,6 @@
 """Adding into bins with atomics: exact for integers, and in no fixed order for floats.
 
-When the bins fit in shared memory, each block fills copies of its own and adds them in once. Counts of
+When the bins fit in shared memory, each block fills copies of its own and adds them in once. Integer sums into
 more bins than that keep only the commonest there, since additions to one address in global memory wait for each other.
 """
 
@@ -8,34 +8,50 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.dtypes import SIZES
+from ..._model.dtypes import SIZES, kind
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.sizes import smaller
+from ..tasks import Task
 from .problem import Grouping, Scatter, make_bin_of
 
 
 class ScatterConfig(NamedTuple):
     is_plain: bool
-    private: str  # the type of a block's own bins, if it has them all
+    private: str  # the type of a block's own bins, if it has any
     room: int  # for so many of them
-    has_hot_bins: bool
+    hot_copies: int = 0  # of each, if it has only the commonest
+    split: Task | None = None  # makes `split(place, value, scatter.extra) -> (place, value)`, which keeps -1
 
 
-def scatter_add(plan: Plan, grouping: Grouping, counting: bool) -> None:
-    scatter, (target,), threads = grouping.scatter(), grouping.target, tuning.SCATTER_THREADS
-    private = "int32" if counting else target.type
-    room, batch = tuning.SCATTER_BYTES // SIZES[private], threads * tuning.SCATTER_BATCH
-    fits = target.size <= room
-    copies = smaller(1 << (room // target.size).bit_length() - 1, 32) if fits else 0
+def scatter_add(plan: Plan, grouping: Grouping) -> None:
+    scatter, (target,) = grouping.scatter(), grouping.target
+    private = "int32" if grouping.name == "count" else target.type
+    room = tuning.SCATTER_BYTES // SIZES[private]
+    if target.size <= room:
+        copies = smaller(1 << (room // target.size).bit_length() - 1, 32)
+        _launch(plan, scatter, ScatterConfig(grouping.is_plain, private, room), target.size, copies)
+    elif kind(private) == "f":
+        _launch(plan, scatter, ScatterConfig(grouping.is_plain, "", 0))
+    else:
+        add_many_integers(plan, scatter, grouping.is_plain, private)
+
+
+def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str, split: Task | None = None) -> None:
+    """Shared memory adds 64 bits by a loop of attempts, so hot bins of that size have a copy for each lane."""
+    room, copies = tuning.SCATTER_BYTES // SIZES[private], 32 if SIZES[private] == 8 else 1
+    _launch(plan, scatter, ScatterConfig(is_plain, private, room, copies, split))
+
+
+def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, copies: int = 0) -> None:
+    threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * tuning.SCATTER_BATCH
     batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.SCATTER_BLOCKS))
-    chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if fits or counting else 1)
-    config = ScatterConfig(grouping.is_plain, private if fits else "", room, counting and not fits)
-    plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, target.size, copies)
+    chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if config.private else 1)
+    plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, bins, copies)
 
 
-def _make_add_chunk(bin_of: Callable, add: Callable) -> Callable:
+def _make_add_chunk(locate: Callable, add: Callable) -> Callable:
     from ..._device.memory import load, make_repeat, shifted
     from ..._device.ptx import cuda, device
 
@@ -51,15 +67,14 @@ def _make_add_chunk(bin_of: Callable, add: Callable) -> Callable:
             for k in range(batch):
                 held = shifted(held, (load(ids, at + k * threads), load(values, at + k * threads)))
             for k in range(batch):
-                group, value = held[k]
-                place = bin_of(group, at + k * threads, scatter.bins)
+                place, value = locate(held[k], at + k * threads, scatter)
                 if place >= 0:
                     add(bins, place, value)
             at += batch * threads
         while at < stop:
-            place = bin_of(load(ids, at), at, scatter.bins)
+            place, value = locate((load(ids, at), load(values, at)), at, scatter)
             if place >= 0:
-                add(bins, place, load(values, at))
+                add(bins, place, value)
             at += threads
 
     return add_chunk
@@ -69,9 +84,18 @@ def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
     from ..._device.ptx import add_atomically, cuda, device
 
     bin_of = make_bin_of(config.is_plain, device)
-    if config.private or config.has_hot_bins:
-        return _make_with_own_bins(config, bin_of) if config.private else _make_with_hot_bins(bin_of)
-    add_chunk = _make_add_chunk(bin_of, add_atomically)
+    split = (
+        config.split.make(config.split.config, compiler) if config.split else device(lambda at, value, _: (at, value))
+    )
+
+    @device
+    def locate(item: tuple, at: int, scatter: Scatter) -> tuple[int, tuple]:
+        """Where an id and its value go, or -1, and what to add there."""
+        return split(bin_of(item[0], at, scatter.bins), item[1], scatter.extra)
+
+    if config.private:
+        return (_make_with_hot_bins if config.hot_copies else _make_with_own_bins)(config, locate)
+    add_chunk = _make_add_chunk(locate, add_atomically)
 
     @cuda.jit(launch_bounds=(tuning.SCATTER_THREADS, 1))
     def scatter_add(scatter: Scatter, chunk: int, _: int, __: int) -> None:
@@ -86,13 +110,13 @@ class Copies(NamedTuple):
     own: int  # this thread's
 
 
-def _make_with_own_bins(config: ScatterConfig, bin_of: Callable) -> Callable:
+def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
     from ..._device.memory import load, store
     from ..._device.ptx import add_atomically, cuda, device, i32, make_shared
 
     threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), config.room)
     add = device(lambda copies, place, value: add_atomically(copies.bins, place * copies.each + copies.own, value))
-    add_chunk = _make_add_chunk(bin_of, add)
+    add_chunk = _make_add_chunk(locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def scatter_add(scatter: Scatter, chunk: int, bin_count: int, copy_count: int) -> None:
@@ -122,45 +146,47 @@ def _make_with_own_bins(config: ScatterConfig, bin_of: Callable) -> Callable:
 
 class HotBins(NamedTuple):
     owners: Operand  # the bin that each slot stands for
-    counts: Operand
+    totals: Operand  # for each slot and copy
     target: Operand
 
 
-def _make_with_hot_bins(bin_of: Callable) -> Callable:
+def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
     from ..._device.memory import address_of, load, store
     from ..._device.ptx import add_atomically, cuda, device, make_shared, swap_shared
 
-    threads, slots = tuning.SCATTER_THREADS, tuning.HOT_BINS
-    shared_owners, shared_counts = make_shared(("int64",), slots), make_shared(("int32",), slots)
+    threads, copies = tuning.SCATTER_THREADS, config.hot_copies
+    slots = min(tuning.HOT_BINS, max(config.room // copies, 1))
+    shared_owners, shared_totals = make_shared(("int64",), slots), make_shared((config.private,), slots * copies)
 
     @device
-    def add(hot: HotBins, place: int, one: tuple) -> None:
+    def add(hot: HotBins, place: int, value: tuple) -> None:
         if load(hot.owners, place & slots - 1)[0] == place:
-            add_atomically(hot.counts, place & slots - 1, (1,))
+            add_atomically(hot.totals, (place & slots - 1) * copies + (cuda.threadIdx.x & copies - 1), value)
         else:
-            add_atomically(hot.target, place, one)
+            add_atomically(hot.target, place, value)
 
-    add_chunk = _make_add_chunk(bin_of, add)
+    add_chunk = _make_add_chunk(locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
-    def count_hot_bins_apart(scatter: Scatter, chunk: int, _: int, __: int) -> None:
-        thread, hot = cuda.threadIdx.x, HotBins(shared_owners(), shared_counts(), scatter.target)
-        for k in range(slots // threads):
-            store(hot.owners, k * threads + thread, (-1,))
-            store(hot.counts, k * threads + thread, (0,))
+    def add_hot_bins_apart(scatter: Scatter, chunk: int, _bins: int, _copies: int) -> None:
+        thread, hot = cuda.threadIdx.x, HotBins(shared_owners(), shared_totals(), scatter.target)
+        for at in range(thread, slots * copies, threads):
+            store(hot.totals, at, (0,))
+            if at < slots:
+                store(hot.owners, at, (-1,))
         cuda.syncthreads()
 
         # Each thread's first item claims a slot for its bin. A common bin has many claims, so it is likely to get one.
-        at = min(cuda.blockIdx.x * chunk + thread, scatter.size - 1)
-        place = bin_of(load(scatter.ids, at), at, scatter.bins)
+        first = min(cuda.blockIdx.x * chunk + thread, scatter.size - 1)
+        place, _ = locate((load(scatter.ids, first), load(scatter.values, first)), first, scatter)
         swap_shared(address_of(hot.owners) + 8 * (place & slots - 1), place)
         cuda.syncthreads()
         add_chunk(hot, scatter, chunk)
         cuda.syncthreads()
 
-        for k in range(slots // threads):
-            (count,) = load(hot.counts, k * threads + thread)
-            if count:
-                add_atomically(scatter.target, load(hot.owners, k * threads + thread)[0], (count,))
+        for at in range(thread, slots * copies, threads):
+            (total,) = load(hot.totals, at)
+            if total:
+                add_atomically(scatter.target, load(hot.owners, at // copies)[0], (total,))
 
-    return count_hot_bins_apart
+    return add_hot_bins_apart

@@ -1,9 +1,9 @@
-"""Summing floats into a few thousand groups without atomics, and so in a fixed order.
+"""Reducing into a few thousand bins by a commutative operator, without atomics, and so in a fixed order.
 
-Each block adds a chunk into a table of its own, its warps taking turns, and a reduction of columns joins the tables.
-The bins are float64, which is what keeps a long running total as good as a tree of float32. With few groups a table has
-a copy of each bin for every lane. With more, lanes share copies, and those that meet in a bin add up among themselves
-first.
+Each block folds a chunk into a table of its own, its warps taking turns, and a reduction of columns joins the tables.
+Float sums are float64 there, which is what keeps a long running total as good as a tree of float32. With few bins a
+table has a copy of each for every lane. With more, lanes share copies, and those that meet in a bin combine among
+themselves first.
 """
 
 from collections.abc import Callable
@@ -11,20 +11,34 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._model import dtypes
 from ..._model.axes import Axes
+from ..._model.folds import Fold
+from ..._model.functions import Function
 from ..._model.operands import Operand, operand
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
 from ..._model.sizes import larger, smaller
+from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
-from .problem import Grouping
+from .problem import Bins, Grouping, make_bin_of
 
+_NAMES = ("add", "mean", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
 _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
 
 
+class Folds(NamedTuple):
+    in_table: Fold  # a bin starts from its identity, which is only ever the earlier value
+    joining: Fold
+    initial: Views
+
+
 class BinConfig(NamedTuple):
+    fold: Fold
+    read: str  # the type to which values are cast first
+    is_plain: bool
     table: int  # bins, copies included
     warps: int
     batch: int  # items that a thread loads at once
@@ -34,73 +48,112 @@ class BinConfig(NamedTuple):
 class Binned(NamedTuple):
     size: int
     chunk: int
-    groups: int
-    copy_bits: int  # a table has 2^copy_bits copies of each bin
+    results: int
+    copy_bits: int  # a table has 2^copy_bits copies of each result's bin
+    bins: Bins
 
 
 def suits(grouping: Grouping) -> bool:
-    is_sum = grouping.fold.unfinished() == fold_of("add", ("float32",)).unfinished()
-    return is_sum and len(grouping.source[0].shape) == 1 and grouping.groups <= tuning.BIN_TABLE
+    kinds = {dtypes.kind(name) for name in (grouping.source[0].type, grouping.fold.types[0])}
+    is_simple = grouping.name in _NAMES and len(grouping.source) == 1 and "c" not in kinds
+    is_simple &= grouping.name != "mean" or dtypes.kind(grouping.fold.types[0]) == "f"
+    return (
+        is_simple and grouping.target[0].size <= tuning.BIN_TABLE and grouping.features <= tuning.MOST_BINNED_FEATURES
+    )
 
 
-def sum_groups(plan: Plan, grouping: Grouping) -> None:
-    ids, groups, fold, source, target, initial = grouping
-    group_bits = (groups - 1).bit_length()
-    table = int(min(max(32 << group_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE))
+def _add_unless_empty(a: float, b: float) -> float:
+    return b if a == _EMPTY else a if b == _EMPTY else a + b
+
+
+def _folds(grouping: Grouping) -> Folds:
+    """Each bin starts from an identity. A float sum has none that also tells an empty group's 0.0 from a -0.0."""
+    fold, initial = grouping.fold, grouping.initial
+    if grouping.name not in ("add", "mean") or dtypes.kind(fold.types[0]) != "f":
+        return Folds(fold.unfinished(), fold, initial)
+    if fold.types == ("float32",):
+        adding = Fold(("float64",), Function.of(lambda a, b: b if a == _EMPTY else a + b), identity=(_EMPTY,))
+        finish = Function.of(lambda state, _: (0.0 if state[0] == _EMPTY else state[0],))
+        return Folds(
+            adding, Fold(("float64",), Function.of(_add_unless_empty), seeded=fold.seeded, finish=finish), initial
+        )
+
+    # Any float64 could be a sum of float64 values, so these are counted, as those of a mean are.
+    counted = fold_of("add", ("float64", "int32"))
+    counted = replace(counted, transform=Function.of(lambda value: (value, 1)), read=fold.types[:1], identity=(-0.0, 0))
+    finish = fold.finish or Function.of(lambda state, _: (state[0] if state[1] else 0.0,))
+    joining = replace(fold_of("add", ("float64", "int64")), seeded=fold.seeded, finish=finish)
+    return Folds(counted, joining, (initial[0], View.number(1)))
+
+
+def reduce_groups(plan: Plan, grouping: Grouping) -> None:
+    (in_table, joining, initial), scatter, (target,) = _folds(grouping), grouping.scatter(), grouping.target
+    size, bin_bits = scatter.size, (target.size - 1).bit_length()
+    table = int(min(max(32 << bin_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE))
     warps = max(tuning.BIN_WARPS * table // tuning.BIN_TABLE, 2)
-    copy_bits, batch = smaller(table.bit_length() - 1 - group_bits, 5), 32 * warps * tuning.BIN_BATCH
-    chunk = larger(ids.size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
-    chunks = -(-ids.size // chunk)
-    partials = plan.temporary(("float64", "bool"), (chunks, groups))
-    arguments = operand((ids, *source)), operand(partials), Binned(ids.size, chunk, groups, copy_bits)
-    config = BinConfig(table, warps, tuning.BIN_BATCH, tuning.BIN_BLOCKS if plan.chip.loading.bulk else 1)
-    plan.launch(make_sum_chunk, config, chunks, 32 * warps, *arguments)
+    copy_bits, batch = smaller(table.bit_length() - 1 - bin_bits, 5), 32 * warps * tuning.BIN_BATCH
+    chunk = larger(size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
+    chunks, bin_bytes = -(-size // chunk), dtypes.size_of(in_table.types)
 
-    joining = replace(fold_of("add", ("float64",)), masked=True, seeded=fold.seeded)
-    target, initial = (tuple(view.broadcast((1, groups), "initial") for view in views) for views in (target, initial))
-    reduce(plan, Problem(joining, Axes((), (0,), (1,)), partials, target, initial))
+    partials = plan.temporary(in_table.types, (chunks, *target.shape))
+    blocks = tuning.BIN_BLOCKS * 8 // max(bin_bytes, 8) if plan.chip.loading.bulk else 1
+    config = BinConfig(in_table, grouping.fold.types[0], grouping.is_plain, table, warps, tuning.BIN_BATCH, blocks)
+    start = constants(in_table.types, in_table.identity or ())
+    binned = Binned(size, chunk, target.size, copy_bits, scatter.bins)
+    arguments = scatter.ids, scatter.values, operand(start), operand(partials), binned
+    plan.launch(make_fold_chunk, config, chunks, 32 * warps, *arguments, shared=(table + 32) * bin_bytes)
+
+    target, axes = target.with_axes([0]), Axes((), (0,), tuple(range(1, 1 + len(target.shape))))
+    initial = tuple(view.broadcast(target.shape, "initial") for view in initial)
+    reduce(plan, Problem(joining, axes, partials, (target,), initial))
 
 
-def _make_merge(table: int) -> Callable:
+def _make_merge(table: int, combine: Callable) -> Callable:
+    from ..._device.folds import State
     from ..._device.ptx import ballot, count_bits, cuda, device, i32, lowest_bit, make_same_lanes, shuffle
 
     same_lanes = make_same_lanes(table.bit_length())
 
     @device
-    def merge(place: int, value: float) -> tuple[int, float]:
-        """The first of the lanes with one place gets their sum, by a tree. The others get a spare bin."""
+    def merge(place: int, state: State) -> tuple[int, State]:
+        """The first of the lanes with one place gets their total, by a tree. The others get a spare bin."""
         lane, peers = cuda.threadIdx.x & 31, same_lanes(place)
         rank, later = count_bits(peers & (1 << lane) - 1), peers & -2 << lane
         place = i32(table + lane if rank else place)
         while ballot(1 if later else 0):
-            (other,) = shuffle((value,), lowest_bit(later | 1 << 31))
-            value = value + other if later else value
+            other = shuffle(state, lowest_bit(later | 1 << 31))
+            state = combine(state, other) if later else state
             later, rank = later & ballot(~rank & 1), rank >> 1
-        return place, value
+        return place, state
 
     return merge
 
 
-def make_sum_chunk(config: BinConfig, compiler: Compiler) -> Callable:
+def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
+    from ..._device.folds import compile_fold
     from ..._device.memory import address_of, load, make_convert, make_repeat, shifted, store
-    from ..._device.ptx import ballot, cuda, device, flip_bits, i32, make_shared, opaque, sync_warp
+    from ..._device.ptx import ballot, cuda, device, flip_bits, i32, make_large_shared, make_shared, opaque, sync_warp
 
-    table, warps, batch, blocks = config
-    threads, mark_words = 32 * warps, table // 32 + 1
-    shared_bins, shared_marks = make_shared(("float64",), table + 32), make_shared(("int32",), warps * mark_words)
-    merge, repeat = _make_merge(table), make_repeat(batch)
-    as_read, widened = make_convert(("int64", "float32")), make_convert(("int32", "float64"))
-    add = device(lambda total, value: value if total == _EMPTY else total + value)
+    fold, read, is_plain, table, warps, batch, blocks = config
+    threads, mark_words, (_, lift, combine, *_) = 32 * warps, table // 32 + 1, compile_fold(fold, compiler)
+    shared_bins, shared_marks = make_large_shared(fold.types, table + 32), make_shared(("int32",), warps * mark_words)
+    merge, repeat, as_read, bin_of = (
+        _make_merge(table, combine),
+        make_repeat(batch),
+        make_convert((read,)),
+        make_bin_of(is_plain, device),
+    )
 
     @device
-    def load_batch(source: Operand, at: int, stop: int) -> tuple:
-        items = repeat(load(source, min(at, stop - 1)))
+    def load_batch(ids: Operand, values: Operand, at: int, stop: int) -> tuple:
+        items = repeat((load(ids, min(at, stop - 1)), load(values, min(at, stop - 1))))
         if at + threads * (batch - 1) < stop:
             for k in range(batch):
-                items = shifted(items, load(source, at + threads * k))
+                items = shifted(items, (load(ids, at + threads * k), load(values, at + threads * k)))
         else:
             for k in range(batch):
-                items = shifted(items, load(source, min(at + threads * k, stop - 1)))
+                inside = min(at + threads * k, stop - 1)
+                items = shifted(items, (load(ids, inside), load(values, inside)))
         return items
 
     @device
@@ -115,21 +168,21 @@ def make_sum_chunk(config: BinConfig, compiler: Compiler) -> Callable:
             flip_bits(word, 1 << bit)
             sync_warp()
         for k in range(batch):
-            place, value = held[0]
-            held = shifted(held, merge(place, value) if ballot(clashes >> k & 1) else held[0])
+            place, state = held[0]
+            held = shifted(held, merge(place, state) if ballot(clashes >> k & 1) else held[0])
         return held
 
     @cuda.jit(launch_bounds=(threads, blocks))
-    def sum_chunk(source: Operand, partials: Operand, binned: Binned) -> None:
-        size, chunk, groups, copy_bits = binned.size, binned.chunk, binned.groups, i32(binned.copy_bits)
+    def fold_chunk(ids: Operand, values: Operand, identity: Operand, partials: Operand, binned: Binned) -> None:
+        size, chunk, copy_bits = binned.size, binned.chunk, i32(binned.copy_bits)
         thread, bins, marks, last_copy = cuda.threadIdx.x, shared_bins(), shared_marks(), i32((1 << copy_bits) - 1)
         lane, warp = i32(thread & 31), i32(thread >> 5)
         begin, stop = cuda.blockIdx.x * chunk, min((cuda.blockIdx.x + 1) * chunk, size)
-        coming, at = load_batch(source, begin + thread, stop), thread
+        coming, at = load_batch(ids, values, begin + thread, stop), thread
 
         # Empty the table. It ends with a spare bin for each lane, for items that count for nothing.
         while at < table + 32:
-            store(bins, at, (_EMPTY,))
+            store(bins, at, load(identity, 0))
             if at < warps * mark_words:
                 store(marks, at, (0,))
             at = i32(at + threads)
@@ -137,37 +190,36 @@ def make_sum_chunk(config: BinConfig, compiler: Compiler) -> Callable:
 
         while begin < stop:
             # Find each item's bin.
-            held, left = repeat(widened((0, 0))), i32(stop - begin - thread)
+            held, left = repeat((i32(0), load(identity, 0))), i32(stop - begin - thread)
             for k in range(batch):
-                group, value = as_read(coming[k])
-                counts = (group >= 0) & (group < groups) & (threads * k < left)
-                held = shifted(
-                    held, widened((group << copy_bits | lane & last_copy if counts else table + lane, value))
-                )
+                group, value = coming[k]
+                which = bin_of(group, begin + thread + threads * k, binned.bins)
+                place = which << copy_bits | lane & last_copy if (which >= 0) & (threads * k < left) else table + lane
+                held = shifted(held, (i32(place), lift(as_read(value), 0)))
             begin += threads * batch
-            coming = load_batch(source, begin + thread, stop)  # on its way while this batch is added
+            coming = load_batch(ids, values, begin + thread, stop)  # on its way while this batch is combined
             if copy_bits < 5:
                 held = merge_clashes(held, address_of(marks) + 4 * mark_words * warp)
 
-            # Warps add their items in turn, which fixes the order.
+            # Warps combine their items in turn, which fixes the order.
             turn = 0
             while turn < opaque(warps):
                 if turn == warp:
                     for k in range(batch):
-                        place, addend = held[k]
-                        store(bins, place, (add(load(bins, place)[0], addend),))
+                        own, state = held[k]
+                        store(bins, own, combine(load(bins, own), state))
                         sync_warp()
                 cuda.syncthreads()
                 turn += 1
 
-        # Add up each bin's copies.
-        group = thread
-        while group < groups:
-            total, copy = _EMPTY, 0
+        # Combine each bin's copies.
+        number = thread
+        while number < binned.results:
+            total, copy = load(identity, 0), 0
             while copy <= last_copy:  # each lane starts at another copy, and so in another bank
-                (part,) = load(bins, group << copy_bits | lane + copy & last_copy)
-                total, copy = total if part == _EMPTY else add(total, part), copy + 1
-            store(partials, cuda.blockIdx.x * groups + group, (total, total != _EMPTY))
-            group = i32(group + threads)
+                part = load(bins, number << copy_bits | lane + copy & last_copy)
+                total, copy = total if part == load(identity, 0) else combine(total, part), copy + 1
+            store(partials, cuda.blockIdx.x * binned.results + number, total)
+            number = i32(number + threads)
 
-    return sum_chunk
+    return fold_chunk

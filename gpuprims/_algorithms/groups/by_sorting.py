@@ -1,82 +1,91 @@
-"""Groups become segments: sort the values by id, stably, and find where each id starts."""
+"""Groups become segments: sort the items by id, stably, and find where each id starts."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.axes import Axes
 from ..._model.dtypes import size_of
-from ..._model.operands import Operand, divisor, operand
+from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
-from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
-from ..._model.views import View, stored_types
-from ..copy.items import take_rows
-from ..segments.choose import fold_segments
-from ..segments.merge_path import Segments
-from ..sort.choose import sort
-from ..sort.problem import IDS, Order, Sorting
+from ..._model.views import View, Views, stored_types
+from ..copy.items import copy
+from ..features import by_rows
+from ..segments.choose import reduce_members
+from ..segments.problem import Items, Members, Reduction
+from ..sort.problem import IDS, Order
 from ..sort.search import lower_bounds
 from ..tasks import Task, run_tasks
-from .problem import Bins, Grouping, make_bin_of
+from .members import find_offsets, flat_ids, index_type, sort_by_id
 
 
-def sort_and_reduce(plan: Plan, grouping: Grouping) -> None:
-    ids, groups, fold, source, target, initial = grouping
-    size, leading, features = ids.size, len(ids.shape), source[0].shape[len(ids.shape) :]
-    length, bins = ids.shape[-1], groups * ids.sliced(leading - 1, 0, 1).size
+class Places(NamedTuple):
+    """Where the results of the groups that have items belong."""
+
+    ids: Operand
+    offsets: Operand
+    features: Divisor
+
+
+def sort_and_reduce(plan: Plan, reduction: Reduction, ids: View, groups: int) -> None:
+    _, items, _, lone = reduction
+    size, bins = ids.size, groups * math.prod(ids.shape[:-1])
     if bins > groups:
-        ids = _across_batches(plan, ids, groups, bins)
+        ids = flat_ids(plan, ids, groups)
     elif ids.type in ("bool", "uint64"):  # Numba would mix the latter with signed numbers as floats
         ids = ids.as_bits()
 
-    # Small values travel with their ids; others are fetched afterwards, by their places.
-    arrays = tuple(view.as_bits() for view in source if view.bits is None)
-    travelling = not features and not fold.indexed and size_of(stored_types(source)) <= tuning.WIDEST_TRAVELLING_VALUES
-    moved = arrays if travelling else (View.positions(_index_type(size), ids.shape),)
-    sorted_ids, *grouped = plan.temporary((_index_type(bins, 16), *(view.type for view in moved)), (size,))
-    targets = tuple(view.split(ids.shape) for view in (sorted_ids, *grouped))
-    sort(plan, Sorting((ids, *moved), targets, (), tuple(range(leading)), IDS, limit=bins))
-    places = grouped[:1]
-    if not travelling and arrays:
-        grouped = list(plan.temporary(tuple(view.type for view in arrays), (size, *features)))
-        take_rows(plan, arrays, leading, places[0], tuple(grouped))
+    # Small values travel with their ids. Others stay, and are read by their places.
+    is_small = not items.features and size_of(stored_types(items.values)) <= tuning.WIDEST_TRAVELLING_VALUES
+    if lone and is_small and not lone.fold.indexed:
+        sorted_ids, values = _sort_values(plan, ids, bins, items.values)
+        reduction, order = reduction._replace(items=Items.plain(values, ())), View.positions("int64", (size,))
+    else:
+        (order,) = plan.temporary((index_type(size),), (size,))
+        sorted_ids = sort_by_id(plan, ids, bins, (View.positions(order.type, ids.shape),), (order,))
 
-    stored = iter(grouped)
-    values = tuple(
-        View.scalar(view.type, view.bits) if view.bits else next(stored)._replace(type=view.type) for view in source
-    )
-    if fold.indexed:
-        values, fold = (*values, places[0].with_axes(range(1, 1 + len(features)))), replace(fold, indexed=False)
-    values = tuple(view.broadcast((size, *features), "values") for view in values)
-
-    # Where each id starts is a segment's offset.
-    (offsets,) = plan.temporary((_index_type(size),), (bins + 1,))
-    lower_bounds(plan, sorted_ids, View.positions("int64", offsets.shape), offsets, IDS, Order(0, bins))
-    problem = Problem(fold, Axes((), (0,), tuple(range(1, 1 + len(features)))), values, (), initial, counted=length)
-    by_bin = operand(target, range(leading), range(leading, leading + len(features)))
-    fold_segments(plan, Segments(problem, offsets, by_bin))
+    if lone and bins > tuning.SPARSE_GROUPS * size:
+        return _reduce_sparse(plan, reduction, sorted_ids, order, bins)
+    (offsets,) = plan.temporary((index_type(size),), (bins + 1,))
+    find_offsets(plan, sorted_ids, offsets)
+    reduce_members(plan, reduction, Members(offsets, order))
 
 
-def _index_type(largest: int, least_bits: int = 32) -> str:
-    return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << bits - 1)
+def _sort_values(plan: Plan, ids: View, bins: int, values: Views) -> tuple[View, Views]:
+    arrays = tuple(view for view in values if view.bits is None)
+    moved = plan.temporary(stored_types(arrays), (ids.size,))
+    sorted_ids, each = sort_by_id(plan, ids, bins, arrays, moved), iter(moved)
+    numbers = (View.scalar(view.type, view.bits).broadcast((ids.size,), "values") for view in values if view.bits)
+    return sorted_ids, tuple(next(numbers if view.bits else each) for view in values)
 
 
-def _across_batches(plan: Plan, ids: View, groups: int, bins: int) -> View:
-    """Ids that tell batches apart, so that one sort serves them all."""
-    (joined,) = plan.temporary((_index_type(bins),), ids.shape)
-    places = Bins(groups, batch=divisor(ids.shape[-1] or 1), width=divisor(1))
-    run_tasks(plan, Task(make_join), ids.size, 1, operand((ids,)), operand((joined,)), places)
-    return joined
+def _reduce_sparse(plan: Plan, reduction: Reduction, sorted_ids: View, order: View, bins: int) -> None:
+    """With far more groups than items, the result is filled as if all were empty, and the others are put in."""
+    _, items, outputs, lone = reduction
+    assert lone
+    copy(plan, lone.initial, outputs.target, lone.fold)
+
+    # A segment for each item, which starts where its id does. So a group is its last item's, and the others are empty.
+    size, ranking = order.size, Order(0, bins)
+    (offsets,) = plan.temporary((index_type(size),), (size + 1,))
+    lower_bounds(plan, sorted_ids, sorted_ids, offsets.sliced(0, 0, size), IDS, ranking)
+    lower_bounds(plan, sorted_ids, View.number(bins), offsets.sliced(0, size, 1), IDS, ranking)
+    results = plan.temporary(stored_types(outputs.target), (size, *items.features))
+    reduce_members(plan, reduction._replace(outputs=outputs._replace(target=results)), Members(offsets, order))
+
+    places = Places(operand((sorted_ids,)), operand((offsets,)), divisor(math.prod(items.features)))
+    target = by_rows(outputs.target, len(items.features))
+    run_tasks(plan, Task(make_put), results[0].size, 1, operand(results), places, target)
 
 
-def make_join(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
-    bin_of = make_bin_of(False, compiler.jit)
+def make_put(_: None, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, move
 
     @compiler.jit
-    def join(at: int, ids: Operand, joined: Operand, bins: Bins) -> None:
-        store(joined, at, (bin_of(load(ids, at), at, bins),))
+    def put(task: int, results: Operand, places: Places, target: Operand) -> None:
+        segment, feature = divide(task, places.features)
+        if load(places.offsets, segment)[0] < load(places.offsets, segment + 1)[0]:
+            move(at_row(target, load(places.ids, segment)[0]), feature, results, task)
 
-    return join
+    return put

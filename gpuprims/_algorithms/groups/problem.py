@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._model.folds import Fold
 from ..._model.operands import Divisor, Operand, divisor, operand
@@ -19,14 +19,19 @@ class Grouping(NamedTuple):
     source: Views
     target: Views
     initial: Views
+    name: str  # of the operator, unless it is a user's
 
     @property
     def is_plain(self) -> bool:
         """Whether there is only one batch and one feature."""
         return self.target[0].size == self.groups
 
+    @property
+    def features(self) -> int:
+        return math.prod(self.source[0].shape[len(self.ids.shape) :])
+
     def scatter(self) -> "Scatter":
-        """For a single array of values."""
+        """Every value with its id."""
         shape, axis = self.source[0].shape, len(self.ids.shape) - 1
         ids = self.ids.with_axes(range(axis + 1, len(shape))).broadcast(shape, "ids")
         bins = Bins(self.groups, divisor(math.prod(shape[axis:])), divisor(math.prod(shape[axis + 1 :])))
@@ -47,6 +52,7 @@ class Scatter(NamedTuple):
     target: Operand
     size: int
     bins: Bins
+    extra: Any = 0  # for a step that turns each place and value into others
 
 
 def make_bin_of(is_plain: bool, jit: Jit) -> Callable:

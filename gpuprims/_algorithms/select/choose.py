@@ -18,4 +18,4 @@ def select_rows(plan: Plan, selection: Selection) -> None:
     """Selects the rows' numbers, and then fetches them."""
     (rows,) = plan.temporary(("int64",), selection.target.shape[:1])
     select(plan, selection._replace(source=View.positions("int64", selection.tested.shape), target=rows))
-    take_rows(plan, (selection.source,), 1, rows, (selection.target,), *selection.total[:1])
+    take_rows(plan, (selection.source,), rows, (selection.target,), *selection.total[:1])

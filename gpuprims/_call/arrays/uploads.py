@@ -23,6 +23,10 @@ class DeviceArray:
         self.view, self.address, self.size = view, self.memory - low, high - low
         self.device, self.home, self.order = device, home, order
 
+    @property
+    def shape(self) -> Shape:
+        return self.view.shape
+
     @classmethod
     def upload(cls, view: View, address: int, device: int, home: Any, stream: int) -> "DeviceArray":
         """Keeps the strides, so that the result has the same bits as for that array on the GPU."""

@@ -8,7 +8,8 @@ import numpy as np
 from ... import groups, selection
 from ..._model.aliases import DType
 from ..._model.functions import Function
-from ..._model.operators import Resolved
+from ..._model.operators import NAMES, Resolved
+from ..._model.summaries import SUMMARIES
 from . import graphs
 from .graphs import Lazy, beside
 from .states import Combiner, Context, Partial, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
@@ -16,15 +17,19 @@ from .states import Combiner, Context, Partial, as_tuple, finished, gathered, la
 
 def bincount(context: Context, check: bool, *, ids: Any, minlength: int, weights: Any = True, size: Any = None) -> Lazy:
     return group_reduce(
-        context, "add", None, False, True, check, ids=ids, values=weights, num_groups=size, least=minlength
+        context, "add", None, False, 0, False, True, check, ids=ids, values=weights, num_groups=size, least=minlength
     )
 
 
 def group_reduce(
-    context: Context, op: Resolved, _: DType, drop_negative: bool, deterministic: bool, check: bool,
-    *, ids: Any, values: Any, initial: Any = None, num_groups: int | None = None, least: int = 0,
+    context: Context, op: Resolved, _: DType, skipna: bool, __: float, drop_negative: bool, deterministic: bool,
+    check: bool, *, ids: Any, values: Any, initial: Any = None, num_groups: int | None = None, least: int = 0,
+    **others: Any,
 ) -> Any:  # fmt: skip
     """`least` is the shortest that the result may be."""
+    is_known = not isinstance(op, str | tuple) or op in NAMES + SUMMARIES
+    if refused := [*others, *["skipna"] * bool(skipna), *[f"op={op!r}"] * (not is_known)]:
+        raise TypeError(f"{refused[0]} is not supported with Dask arrays; compute them first if they fit in memory")
     graph, axis = context.graph, np.ndim(ids) - 1
     if axis and num_groups is None:
         raise ValueError("num_groups is None; batches in a Dask array need it, to agree on their length")

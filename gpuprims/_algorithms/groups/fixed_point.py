@@ -1,0 +1,148 @@
+"""Summing float32 and half types into groups exactly, and so with the same bits in any order.
+
+A float is an integer times a power of two. Its exponent picks one of some twenty int64 limbs of its group, and an
+atomic adds its significand there, shifted by the rest of the exponent. A limb has room for every item's carries. A last
+launch adds up each group's limbs in float64.
+
+The limbs of all groups for one range of exponents form a plane. Data seldom spans more than two planes, so those stay
+in the cache; with millions of groups, several passes each take a part of them.
+
+The first two planes count what has no significand: zeros, and infinities. Positive ones are counted in a word's low
+half, and negative ones in its high half. NaN counts as both infinities.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.sizes import smaller
+from ..copy.items import clear
+from ..tasks import Task, run_tasks
+from . import atomics
+from .problem import Grouping
+
+_ZEROS, _INFINITIES, _FIRST_LIMB = 0, 1, 2
+_NEGATIVE = 1 << 32
+
+
+class Format(NamedTuple):
+    exponent_bits: int
+    fraction_bits: int
+
+    @property
+    def bias(self) -> int:
+        return (1 << self.exponent_bits - 1) - 1
+
+
+_FORMATS = {"float32": Format(8, 23), "bfloat16": Format(8, 7), "float16": Format(5, 10)}
+
+
+class Planes(NamedTuple):
+    total: int  # how many there are
+    size: int  # limbs in each
+    span: Divisor  # exponents in each
+    shift: int  # added to an exponent, so that a plane ends at 16, and so holds most of the usual values
+
+
+class Window(NamedTuple):
+    """The results that one pass over the items adds to."""
+
+    planes: Planes
+    first: int
+    stop: int
+
+
+class FinishConfig(NamedTuple):
+    format: Format
+    seeded: bool
+
+
+def _planes(grouping: Grouping) -> Planes:
+    number_format, carries = _FORMATS[grouping.source[0].type], (grouping.ids.shape[-1] - 1).bit_length()
+    span = smaller(63 - number_format.fraction_bits - carries, 32)
+    shift = -(number_format.bias + 4) % span
+    limbs = (2 * number_format.bias + shift) // span + 1
+    return Planes(_FIRST_LIMB + limbs, grouping.target[0].size, divisor(span), shift)
+
+
+def suits(grouping: Grouping) -> bool:
+    (values, *others), rows, results = grouping.source, grouping.ids.size, grouping.target[0].size
+    is_sum = grouping.name == "add" and grouping.fold.types == ("float32",) and not others
+    if not (is_sum and values.type in _FORMATS and values.bits is None):
+        return False
+    if results > tuning.FIXED_POINT_WINDOW * tuning.FIXED_POINT_WINDOWS or grouping.ids.shape[-1] >= 1 << 30:
+        return False
+    cost = tuning.GROUP_COSTS
+    return cost.result * results + cost.atomic * values.size < cost.sort + cost.sorted_row * rows
+
+
+def sum_groups(plan: Plan, grouping: Grouping) -> None:
+    (values,), planes = grouping.source, _planes(grouping)
+    (limbs,) = plan.temporary(("int64",), (planes.total * planes.size,))
+    clear(plan, limbs)
+    scatter = grouping._replace(source=(values.as_bits(),)).scatter()._replace(target=operand((limbs,)))
+    passes, split = int(-(-planes.size // tuning.FIXED_POINT_WINDOW)), Task(make_split, _FORMATS[values.type])
+    for number in range(passes):
+        window = Window(planes, planes.size * number // passes, planes.size * (number + 1) // passes)
+        atomics.add_many_integers(plan, scatter._replace(extra=window), grouping.is_plain, "int64", split)
+    task = Task(make_finish, FinishConfig(_FORMATS[values.type], grouping.fold.seeded))
+    arrays = operand(grouping.initial), operand(grouping.target)
+    run_tasks(plan, task, planes.size, 1, scatter.target, planes, *arrays)
+
+
+def make_split(number_format: Format, compiler: Compiler) -> Callable:
+    from ..._device.memory import divide, make_convert
+
+    fraction_bits, special, widened = number_format.fraction_bits, 2 * number_format.bias + 1, make_convert(("int64",))
+
+    @compiler.jit
+    def split(place: int, value: tuple, window: Window) -> tuple[int, tuple]:
+        """The limb for a float's bits, or -1, and what to add to it."""
+        (bits,), planes = widened(value), window.planes
+        exponent, fraction = bits >> fraction_bits & special, bits & (1 << fraction_bits) - 1
+        significand, one = fraction | 1 << fraction_bits if exponent else fraction, _NEGATIVE if bits < 0 else 1
+        limb, rest = divide(max(exponent, 1) + planes.shift, planes.span)
+        plane, addend = _FIRST_LIMB + limb, (-significand if bits < 0 else significand) << rest
+        if exponent == special:
+            plane, addend = _INFINITIES, _NEGATIVE + 1 if fraction else one
+        elif not significand:
+            plane, addend = _ZEROS, one
+        return plane * planes.size + place if window.first <= place < window.stop else -1, (addend,)
+
+    return split
+
+
+def make_finish(config: FinishConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import load, make_convert, make_repeat, shifted, store
+
+    (number_format, seeded), as_double, batch = config, make_convert(("float64",)), tuning.GROUP
+    unit, repeat = 2.0 ** -(number_format.bias + number_format.fraction_bits), make_repeat(batch)
+
+    @compiler.jit
+    def finish(place: int, limbs: Operand, planes: Planes, initial: Operand, target: Operand) -> None:
+        (zeros,) = load(limbs, _ZEROS * planes.size + place)
+        (infinities,) = load(limbs, _INFINITIES * planes.size + place)
+        step, scale = as_double((1 << planes.span.size,))[0], unit / as_double((1 << planes.shift,))[0]
+
+        # From the smallest limb up. Adding to -0.0 changes nothing, not even a zero's sign.
+        total, plane = as_double(load(initial, 0))[0] if seeded else -0.0 if zeros else 0.0, _FIRST_LIMB
+        if zeros & _NEGATIVE - 1:  # a positive one
+            total += 0.0
+        while plane < planes.total:
+            held = repeat(zeros)
+            for k in range(batch):
+                held = shifted(held, load(limbs, min(plane + k, planes.total - 1) * planes.size + place)[0])
+            for k in range(batch):
+                if (plane + k < planes.total) & (held[k] != 0):
+                    total += as_double((held[k],))[0] * scale
+                scale *= step
+            plane += batch
+        if infinities:
+            total += math.inf if infinities < _NEGATIVE else math.nan if infinities & _NEGATIVE - 1 else -math.inf
+        store(target, place, (total,))
+
+    return finish

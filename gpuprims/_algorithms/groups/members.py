@@ -1,0 +1,112 @@
+"""From ids to the members of each group, and back. An id of -1 belongs to none."""
+
+import math
+from collections.abc import Callable
+
+from ..._model.operands import Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.views import View, Views
+from ..copy.items import clear
+from ..segments.problem import Members
+from ..sort.choose import sort
+from ..sort.problem import IDS, Order, Sorting
+from ..sort.search import lower_bounds
+from ..tasks import Task, run_tasks
+from .problem import Bins, make_bin_of
+
+
+def index_type(largest: int, least_bits: int = 32) -> str:
+    return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << bits - 1)
+
+
+def flat_ids(plan: Plan, ids: View, groups: int, target: View | None = None) -> View:
+    """Ids that tell batches apart, so that one sort serves them all."""
+    target = target or plan.temporary((index_type(groups * math.prod(ids.shape[:-1])),), ids.shape)[0]
+    places = Bins(groups, batch=divisor(ids.shape[-1] or 1), width=divisor(1))
+    run_tasks(plan, Task(make_flatten), ids.size, 1, operand((ids,)), operand((target,)), places)
+    return target
+
+
+def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views) -> View:
+    """Into 1-D arrays. It returns the sorted ids, in which `groups` stands for none, and so comes last."""
+    (ordered,) = plan.temporary((index_type(groups, 16),), (ids.size,))
+    read = ids, *(view.as_bits() for view in source)
+    written = tuple(view.as_bits().split(ids.shape) for view in (ordered, *target))
+    sort(plan, Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups))
+    return ordered
+
+
+def sort_members(plan: Plan, ids: View, members: Members) -> None:
+    """Items of no group come last in the order, after the last offset."""
+    positions = View.positions(members.order.type, ids.shape)
+    find_offsets(plan, sort_by_id(plan, ids, members.offsets.size - 1, (positions,), (members.order,)), members.offsets)
+
+
+def find_offsets(plan: Plan, ordered_ids: View, offsets: View) -> None:
+    if not ordered_ids.size:
+        return clear(plan, offsets)
+    lower_bounds(plan, ordered_ids, View.positions("int64", offsets.shape), offsets, IDS, Order(0, offsets.size - 1))
+
+
+def ids_of_offsets(plan: Plan, offsets: View, size: int, ids: View | None = None) -> View:
+    ids = ids or plan.temporary((index_type(offsets.size),), (size,))[0]
+    run_tasks(plan, Task(make_find_id), size, 32, operand((offsets,)), offsets.size, operand((ids,)))
+    return ids
+
+
+def unsort(plan: Plan, members: Members, ordered: View, target: View) -> None:
+    """Takes a number for each place in the order back to its item."""
+    kept = operand((members.offsets.sliced(0, members.offsets.size - 1, 1),))
+    arrays = (operand((view,)) for view in (members.order, ordered, target))
+    run_tasks(plan, Task(make_unsort), target.size, 1, kept, *arrays)
+
+
+def count_members(plan: Plan, offsets: View, counts: View) -> None:
+    run_tasks(plan, Task(make_count), counts.size, 1, operand((offsets,)), operand((counts,)))
+
+
+def make_flatten(_: None, compiler: Compiler) -> Callable:
+    from ..._device.memory import load, store
+
+    bin_of = make_bin_of(False, compiler.jit)
+
+    @compiler.jit
+    def flatten(at: int, ids: Operand, target: Operand, bins: Bins) -> None:
+        store(target, at, (bin_of(load(ids, at), at, bins),))
+
+    return flatten
+
+
+def make_find_id(_: None, compiler: Compiler) -> Callable:
+    from ..._device.memory import store
+    from ..._device.searches import make_find_owner
+
+    find_owner = make_find_owner(compiler.jit)
+
+    @compiler.jit
+    def find_id(item: int, offsets: Operand, entries: int, ids: Operand) -> None:
+        after = find_owner(0, entries, offsets, item)
+        store(ids, item, (after - 1 if after < entries else -1,))
+
+    return find_id
+
+
+def make_unsort(_: None, compiler: Compiler) -> Callable:
+    from ..._device.memory import load, store
+
+    @compiler.jit
+    def unsort_one(place: int, kept: Operand, order: Operand, ordered: Operand, target: Operand) -> None:
+        store(target, load(order, place)[0], (load(ordered, place)[0] if place < load(kept, 0)[0] else -1,))
+
+    return unsort_one
+
+
+def make_count(_: None, compiler: Compiler) -> Callable:
+    from ..._device.memory import load, store
+
+    @compiler.jit
+    def count(group: int, offsets: Operand, counts: Operand) -> None:
+        store(counts, group, (load(offsets, group + 1)[0] - load(offsets, group)[0],))
+
+    return count

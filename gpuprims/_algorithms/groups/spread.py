@@ -1,0 +1,75 @@
+"""Giving each item a row of a table, chosen by its id: for gathers, and for the last step of a softmax."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..._model import dtypes
+from ..._model.dtypes import Types
+from ..._model.functions import Function
+from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.views import View, Views
+from ..features import by_rows, lane_width
+from ..tasks import Task, run_tasks
+
+
+class Mixing(NamedTuple):
+    """How an item's own values change what it is given."""
+
+    function: Function  # (own, given) -> result, all tuples
+    own: View
+    dropped: View  # the result of an item whose id is out of range
+
+
+class SpreadConfig(NamedTuple):
+    function: Function
+    results: Types
+    width: int
+
+
+class Table(NamedTuple):
+    values: Operand
+    rows: int
+    dropped: Operand
+
+
+def spread(plan: Plan, ids: View, table: Views, target: Views, mixing: Mixing | None = None) -> None:
+    """`target[e] = table[ids[e]]`, or zeros. The table's axes before the features count as one."""
+    if not target[0].size:
+        return
+    dropped: Views
+    if mixing:
+        function, own, dropped = mixing.function, mixing.own, (mixing.dropped,)
+    else:
+        table, target = (tuple(view.as_bits() for view in views) for views in (table, target))
+        function, own = Function.of(lambda _, given: given), View.number(0, target[0].shape)
+        dropped = tuple(View.scalar(view.type) for view in target)
+    axes = len(target[0].shape) - len(ids.shape)
+    features = math.prod(target[0].shape[len(ids.shape) :])
+    width = lane_width(plan, features, (*table, own, *target))
+    config = SpreadConfig(function, tuple(dtypes.working(view.type) for view in target), width)
+    rows = Table(by_rows(table, axes), table[0].size // features, operand(dropped))
+    arrays = operand((ids,)), rows, by_rows((own,), axes), by_rows(target, axes), divisor(features // width)
+    run_tasks(plan, Task(make_spread, config), target[0].size // width, width, *arrays)
+
+
+def make_spread(config: SpreadConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_convert, make_load_group, make_repeat, shifted, store_group
+
+    mix, width, convert = config.function.compiled(compiler, 2), config.width, make_convert(config.results)
+    load_group, repeat, widened = make_load_group(width), make_repeat(width), make_convert(("int64",))
+
+    @compiler.jit
+    def spread_lane(task: int, ids: Operand, table: Table, own: Operand, target: Operand, lanes: Divisor) -> None:
+        item, lane = divide(task, lanes)
+        (row,), feature, results = widened(load(ids, item)), lane * width, repeat(convert(load(table.dropped, 0)))
+        if (row >= 0) & (row < table.rows):
+            owned = load_group(at_row(own, item), feature, width)
+            given = load_group(at_row(table.values, row), feature, width)
+            for k in range(width):
+                results = shifted(results, convert(mix(owned[k], given[k])))
+        store_group(at_row(target, item), feature, width, results)
+
+    return spread_lane

@@ -1,0 +1,68 @@
+"""Results for each item that depend on the rest of its group: scans, and the softmax."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..._model import dtypes
+from ..._model.folds import Statistics
+from ..._model.functions import Function
+from ..._model.operators import fold_of
+from ..._model.plan import Plan
+from ..._model.problem import Problem
+from ..._model.summaries import with_one_logarithm
+from ..._model.views import View, stored_types
+from ..segments.choose import reduce_members, scan_segments
+from ..segments.problem import Items, Members, Outputs, Reduction
+from .members import unsort
+from .spread import Mixing, spread
+
+
+def scan_members(plan: Plan, problem: Problem, members: Members, reverse: bool) -> None:
+    """Gathers the items in their order, scans the segments, and gathers the results back."""
+    if members.order.counting:
+        return scan_segments(plan, problem, members.offsets, reverse)
+    shape, arrays = problem.source[0].shape, tuple(view for view in problem.source if view.bits is None)
+    gathered, scanned = plan.temporary(stored_types(arrays), shape), plan.temporary(problem.written, shape)
+    if arrays:
+        spread(plan, members.order, arrays, gathered)
+    stored = iter(gathered)
+    source = tuple(view if view.bits else next(stored) for view in problem.source)
+    scan_segments(plan, replace(problem, source=source, target=scanned), members.offsets, reverse)
+    (places,) = plan.temporary((members.order.type,), members.order.shape)
+    unsort(plan, members, View.positions("int64", places.shape), places)
+    spread(plan, places, scanned, problem.target)
+
+
+def _add_the_maximum(state: tuple, _: int) -> tuple:
+    """Subtracting an infinite maximum from itself makes the whole group NaN."""
+    largest, others = state
+    return largest, others + np.float32(1) + (largest - largest)
+
+
+def _take_the_logarithm(state: tuple, _: int) -> tuple:
+    largest, others = state
+    return largest, math.log1p(others) + (largest - largest)
+
+
+def _share(own: tuple, group: tuple) -> tuple:
+    return (math.exp(own[0] - group[0]) / group[1],)
+
+
+def _log_share(own: tuple, group: tuple) -> tuple:
+    return (own[0] - group[0] - group[1],)
+
+
+def softmax(plan: Plan, scores: View, ids: View, members: Members, log: bool, target: View) -> None:
+    """One pass finds each group's maximum and its sum of exponentials, and another gives each item its share."""
+    name = dtypes.promoted(dtypes.working(dtypes.inexact(scores.type)), dtypes.working(target.type))
+    finish, share, nothing = (_take_the_logarithm, _log_share, -math.inf) if log else (_add_the_maximum, _share, 0)
+    fold = replace(with_one_logarithm(fold_of("logaddexp", (name,)), scores.type), finish=Function.of(finish))
+    features = scores.shape[1:]
+    table = plan.temporary(fold.types, (members.offsets.size - 1, *features))
+    if table[0].size:
+        outputs = Outputs(table, tuple(map(View.scalar, fold.types)))
+        reduce_members(plan, Reduction(Statistics((fold,)), Items.plain((scores,), features), outputs), members)
+    dropped = View.scalar(name, dtypes.encode(nothing, name, "dropped"))
+    spread(plan, ids, table, (target,), Mixing(Function.of(share), scores, dropped))

@@ -1,0 +1,252 @@
+"""Gathering, weighing and reducing segments of rows in one pass, in pieces counted from each segment's start.
+
+A piece is 64 rows (more, if states outweigh values), and a thread folds one lane of it. In each stretch of 64 rows, at
+most one piece begins that is not its segment's first. So those later pieces need no list: each leaves its total in its
+stretch's slot. A segment's slots lie side by side, and are a segment of the next level, which is cut in the same way. A
+last launch joins each segment's first pieces, one from each level.
+
+Nothing outside a segment affects how its items are grouped, and so nothing outside it affects its bits. Offsets and
+indices may be garbage (`check=False`), and are clamped.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model.dtypes import Types, size_of
+from ..._model.folds import Statistics
+from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.views import View, stored_types
+from ..features import by_rows, lane_width
+from ..tasks import Task, run_tasks
+from .problem import Items, Members, Reduction
+
+
+class PieceConfig(NamedTuple):
+    statistics: Statistics
+    width: int  # features in a lane
+    batch: int  # rows that are loaded at once
+    gathers: bool  # whether there are indices, which may be out of range
+    of_states: bool = False  # whether the items are an earlier level's slots
+    filled: bool = False
+
+
+class Source(NamedTuple):
+    """`Items` in their order, as kernels see them."""
+
+    values: Operand
+    order: Operand
+    indices: Operand
+    weights: Operand
+    last_row: int
+    batch_length: Divisor  # an item's position counts from its batch's start
+
+
+class Cuts(NamedTuple):
+    offsets: Operand
+    segments: int
+    size: int  # items in all
+    bits: int  # a piece of items has 2^bits
+    lanes: Divisor
+
+
+class Level(NamedTuple):
+    number: int
+    first: int  # where its items begin in their array
+    first_slot: int
+
+
+def _source(items: Items, order: View) -> Source:
+    axes, length = len(items.features), items.indices.shape[-1]
+    values, weights = by_rows(items.values, axes), by_rows((items.weights,), axes)
+    rows = math.prod(items.values[0].shape[: len(items.values[0].shape) - axes])
+    return Source(values, operand((order,)), operand((items.indices,)), weights, rows - 1, divisor(length or 1))
+
+
+def _batch(types: Types, most_bytes: int) -> int:
+    """It follows from the types alone, as it affects the order of combining."""
+    return min(tuning.PIECE_BATCH, tuning.group_of_bytes(size_of(types), most_bytes))
+
+
+def _piece_bits(statistics: Statistics, items: Items) -> int:
+    """Enough that the slots take under 2% of what the items do."""
+    growth = -(-size_of(statistics.state) // (size_of(stored_types(items.values)) or 8))
+    return tuning.SEGMENT_PIECE_BITS + (growth - 1).bit_length()
+
+
+def _launch_bounds(plan: Plan, statistics: Statistics) -> tuple[int, int]:
+    is_light = size_of(statistics.state) <= 4 and not (statistics.folds[0].costly or statistics.product)
+    return tuning.PIECE_THREADS, tuning.PIECE_BLOCKS if is_light and plan.gpu and plan.gpu.loading.bulk else 1
+
+
+def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
+    statistics, items, outputs, _ = reduction
+    width = lane_width(plan, items.sharing, items.values, statistics.state)
+    config = PieceConfig(
+        statistics, width, _batch(stored_types(items.values), tuning.PIECE_BATCH_BYTES), not items.indices.counting
+    )
+    lanes, bits = math.prod(items.features) // width, _piece_bits(statistics, items)
+    cuts = Cuts(operand((members.offsets,)), members.offsets.size - 1, members.order.size, bits, divisor(lanes))
+
+    # One array has the slots of all levels, end to end. Two spare ones keep its layout, and so the kernels, the same.
+    sizes, piece = [cuts.size], 1 << bits
+    while sizes[-1] > piece:
+        sizes, piece = [*sizes, -(-sizes[-1] // piece)], 1 << tuning.SEGMENT_PIECE_BITS
+    states = Items.plain(plan.temporary(statistics.state, (sum(sizes[1:]) + 2, *items.features)), items.features)
+    bounds = _launch_bounds(plan, statistics)
+    source, slots = _source(items, members.order), _source(states, states.indices)
+    for number, size in enumerate(sizes[1:]):
+        level = Level(number, sum(sizes[1:number]), sum(sizes[1 : number + 1]))
+        task = Task(make_later_piece, _of_states(config) if number else config, bounds)
+        run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
+
+    task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), bounds)
+    target, initial = by_rows(outputs.target, len(items.features)), operand(outputs.initial)
+    arguments = source, slots, cuts, target, initial, operand(outputs.fill) if outputs.fill else initial
+    run_tasks(plan, task, cuts.segments * lanes, width * (1 + cuts.size // cuts.segments), *arguments)
+
+
+def _of_states(config: PieceConfig) -> PieceConfig:
+    """Slots are few, so a small batch costs little time, and spares registers."""
+    return config._replace(
+        batch=_batch(config.statistics.state, tuning.SLOT_BATCH_BYTES), gathers=False, of_states=True
+    )
+
+
+def make_bounds(compiler: Compiler) -> Callable:
+    from ..._device.memory import load, make_convert
+
+    widened = make_convert(("int64",))
+
+    @compiler.jit
+    def bounds(offsets: Operand, segment: int, size: int) -> tuple[int, int]:
+        """A segment's first item, and how many it has."""
+        start = min(max(widened(load(offsets, segment))[0], 0), size)
+        return start, min(max(widened(load(offsets, segment + 1))[0], start), size) - start
+
+    return bounds
+
+
+def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable, Callable]:
+    from ..._device.folds import State
+    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_load_rows, make_repeat, shifted
+    from ..._device.statistics import compile_statistics
+
+    (statistics, width, batch, gathers, of_states, _), jit = config, compiler.jit
+    (lift, combine, _), _ = compile_statistics(statistics, compiler)
+    lift = jit(lambda state, weight, position: state) if of_states else lift
+    load_rows, widened, blank = make_load_rows(width), make_convert(("int64",)), make_blank(statistics.state)
+    narrowed = make_convert(("int32",))
+    for_each_row, for_each_feature = make_repeat(batch), make_repeat(width)
+
+    @jit
+    def fold_batch(source: Source, at: int, last: int, feature: int) -> tuple:
+        # Three rounds of loads, each in flight together. Rows past the last repeat it, which spares branches.
+        places, rows, weights = for_each_row(at), for_each_row(at), for_each_row(load(source.weights, 0))
+        for k in range(batch):
+            places = shifted(places, widened(load(source.order, at + min(narrowed((k,))[0], last)))[0])
+        for k in range(batch):
+            (row,) = widened(load(source.indices, places[k]))
+            rows = shifted(rows, min(max(row, 0), source.last_row) if gathers else row)
+            weights = shifted(weights, load(at_row(source.weights, places[k]), feature))
+        values = load_rows(source.values, rows, feature)
+
+        totals = for_each_feature(blank())
+        for lane in range(width):
+            total = blank()
+            for k in range(batch):
+                if k == 0 or k <= last:
+                    state = lift(values[k][lane], weights[k], divide(places[k], source.batch_length)[1])
+                    total = combine(total, state) if k else state
+            totals = shifted(totals, total)
+        return totals
+
+    @jit
+    def combine_each(earlier: tuple, later: tuple) -> tuple:
+        totals = earlier
+        for lane in range(width):
+            totals = shifted(totals, combine(earlier[lane], later[lane]))
+        return totals
+
+    @jit
+    def fold_piece(source: Source, first: int, count: int, feature: int) -> tuple[State, ...]:
+        """The totals of a lane's features."""
+        totals, done = for_each_feature(blank()), 0
+        while done < count:
+            more = fold_batch(source, first + done, narrowed((count - done - 1,))[0], feature)
+            totals, done = combine_each(totals, more) if done else more, done + batch
+        return totals
+
+    return fold_piece, combine_each
+
+
+def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_convert, store_group
+    from ..._device.searches import make_bisect
+
+    jit, width, slot_bits, widened = compiler.jit, config.width, tuning.SEGMENT_PIECE_BITS, make_convert(("int64",))
+    (fold_piece, _), bounds = _make_fold_piece(config, compiler), make_bounds(compiler)
+    bits_at = jit(lambda cuts, number: slot_bits if number else cuts.bits)
+    starting_before = make_bisect(jit(lambda offsets, segment, item: widened(load(offsets, segment))[0] <= item), jit)
+
+    @jit
+    def later_piece(task: int, source: Source, cuts: Cuts, level: Level, slots: Operand) -> None:
+        (slot, lane), bits = divide(task, cuts.lanes), bits_at(cuts, level.number)
+
+        # The last segment that starts no later than this stretch: down the levels to its items, and up again.
+        stretch = item = slot << bits
+        for number in range(level.number - 1, -1, -1):
+            item = (item << bits_at(cuts, number)) - 1
+        start, count = bounds(cuts.offsets, starting_before(1, cuts.segments, cuts.offsets, item) - 1, cuts.size)
+        for number in range(level.number):
+            start, count = (start >> bits_at(cuts, number)) + 1, max(count - 1, 0) >> bits_at(cuts, number)
+
+        # A slot with no piece is written too, so that even garbage offsets read nothing stale.
+        done = -((start - stretch) >> bits) << bits  # its items before the piece that begins in this stretch
+        totals = fold_piece(
+            source, level.first + start + done, min(count - done, 1 << bits) if done > 0 else 0, lane * width
+        )
+        store_group(at_row(slots, level.first_slot + slot), lane * width, width, totals)
+
+    return later_piece
+
+
+def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store, store_group
+    from ..._device.statistics import compile_statistics
+
+    width, slot_bits, bounds, filled = config.width, tuning.SEGMENT_PIECE_BITS, make_bounds(compiler), config.filled
+    fold_items, combine_each = _make_fold_piece(config, compiler)
+    fold_slots, _ = _make_fold_piece(_of_states(config), compiler)
+    (_, _, conclude), count_of = compile_statistics(config.statistics, compiler)
+    for_each_feature = make_repeat(width)
+
+    @compiler.jit
+    def first_pieces(
+        task: int, source: Source, slots: Source, cuts: Cuts, target: Operand, initial: Operand, fill: Operand
+    ) -> None:
+        segment, lane = divide(task, cuts.lanes)
+        (start, items), feature = bounds(cuts.offsets, segment, cuts.size), lane * width
+
+        # The first piece of each level at which the segment has one.
+        count, size, first_slot, bits = items, cuts.size, 0, cuts.bits
+        totals = fold_items(source, start, min(count, 1 << bits), feature)
+        while count > 1 << bits:
+            start, count, size, bits = (start >> bits) + 1, (count - 1) >> bits, -(-size >> bits), slot_bits
+            totals = combine_each(totals, fold_slots(slots, first_slot + start, min(count, 1 << bits), feature))
+            first_slot += size
+
+        seed, row = load(initial, 0), at_row(target, segment)
+        results = for_each_feature(conclude(totals[0], seed, 0))
+        for k in range(width):
+            results = shifted(results, conclude(totals[k], seed, count_of(totals[k], items)))
+        store_group(row, feature, width, results)
+        if filled:
+            for k in range(width):
+                if not count_of(totals[k], items):
+                    store(row, feature + k, load(fill, 0))
+
+    return first_pieces

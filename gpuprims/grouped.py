@@ -1,0 +1,231 @@
+"""Groups that are sorted once and used many times."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._call import grouped, statistics
+from ._call.dispatch import dispatch
+from ._call.ids import too_many_groups
+from ._call.options import size_argument
+from ._call.public import public
+from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
+from ._model.operators import resolve
+
+__all__ = ["Groups", "group_by"]
+
+
+@dataclass
+class _Held:
+    """Arrays that the caller never sees, so nothing can change them."""
+
+    offsets: Array
+    order: Array  # None if the items are in order
+    ids: Array  # likewise
+    size: int
+    may_drop: bool = False
+    keys: Arrays = None
+    time_types: tuple = ()  # for each key: None, or the type of dates or durations that it stands for
+    is_full: bool = False  # whether it has been learnt that no group is empty
+
+
+class Groups(statistics.Indexing):
+    """Items divided among groups by their `ids`, which are checked and sorted once. It is immutable.
+
+    Items lie along axis 0 of the values, whose further axes are features.
+
+    >>> groups = Groups([2, 0, 2])
+    >>> groups.reduce([1.0, 2.0, 4.0], ["add", "count"])
+    [array([2., 0., 5.]), array([1, 0, 2])]
+    """
+
+    __slots__ = ("_held",)
+    _held: _Held
+
+    @public
+    def __init__(
+        self, ids: Array, num_groups: int | None = None, *, drop_negative: bool = False, check: bool = True,
+        device: Device = None, stream: Stream = None,
+    ) -> None:  # fmt: skip
+        arguments = {"ids": ids, "num_groups": size_argument("num_groups", num_groups)}
+        try:
+            offsets, order, own_ids = dispatch(grouped.sort_ids, arguments, (drop_negative, check), device, stream)
+        except MemoryError as error:
+            raise too_many_groups(error) if num_groups is None else error from None
+        self._held = _Held(offsets, order, own_ids, order.shape[0], bool(drop_negative))
+
+    @classmethod
+    def _holding(cls, held: _Held) -> "Groups":
+        groups = cls.__new__(cls)
+        groups._held = held
+        return groups
+
+    @classmethod
+    @public
+    def from_offsets(
+        cls, offsets: Array, *, size: int | None = None, check: bool = True, device: Device = None,
+        stream: Stream = None,
+    ) -> "Groups":  # fmt: skip
+        """Items that are in order already, as in CSR: the offsets run from 0 to `size`, the number of items."""
+        arguments = {"offsets": offsets, "size": size_argument("size", size)}
+        own, empty = dispatch(grouped.copy_offsets, arguments, (check,), device, stream)
+        return cls._holding(_Held(own, None, None, empty.shape[0]))
+
+    def __repr__(self) -> str:
+        return f"<Groups: {self._held.size} items in {self.num_groups} groups>"
+
+    def _arrays(self, **others: Any) -> dict[str, Any]:
+        held = self._held
+        return {**others, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size}
+
+    @public
+    def _attribute(self, name: str) -> Array:
+        return dispatch(grouped.attribute, self._arrays(), (name,), None, None)
+
+    def _as_index(self) -> tuple[Array, int | None]:
+        held = self._held
+        return self.ids if held.ids is None else held.ids, None if held.may_drop else self.num_groups
+
+    @property
+    def num_groups(self) -> int:
+        return self._held.offsets.shape[0] - 1
+
+    @property
+    def ids(self) -> Array:
+        """Each item's group, or -1 if it was dropped. Like the next three, it is a new array of int64."""
+        return self._attribute("ids")
+
+    @property
+    def counts(self) -> Array:
+        return self._attribute("counts")
+
+    @property
+    def offsets(self) -> Array:
+        """Group g has the items `order[offsets[g]:offsets[g + 1]]`."""
+        return self._attribute("offsets")
+
+    @property
+    def order(self) -> Array:
+        """The stable permutation that sorts the items by group. Dropped ones come last."""
+        return self._attribute("order")
+
+    @property
+    @public
+    def keys(self) -> Arrays:
+        """From `group_by`, each group's key, or a tuple of those. Otherwise None."""
+        if self._held.keys is None:
+            return None
+        keys = dispatch(grouped.copy_keys, {"keys": self._held.keys}, (), None, None)
+        if not isinstance(keys, tuple):
+            return _as_times(keys, self._held.time_types[0])
+        return tuple(map(_as_times, keys, self._held.time_types))
+
+    @public
+    def reduce(
+        self, values: Arrays, op: OperatorLike | list[str] = "add", *, index: "Array | Groups" = None,
+        weights: Array = None, initial: Initial = None, fill_value: Initial = None, skipna: bool = False,
+        ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
+        stream: Stream = None,
+    ) -> Arrays:  # fmt: skip
+        """Combine each group's items, in their order. Item e is `weights[e] * values[index[e]]`.
+
+        `op` is an operator; or "mean", "var", "std", "count", "first", "last", "argmin", "argmax" or "median"; or a
+        list of names, for a list of results. `fill_value` is the result of a group with nothing in it.
+
+        >>> rows = Groups.from_offsets([0, 2, 3])     # a sparse matrix times a vector
+        >>> rows.reduce([1.0, 10.0], index=[0, 1, 1], weights=[2.0, 3.0, 4.0])
+        array([32., 40.])
+        """
+        held = self._held
+        arguments = {
+            "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
+            "out": out, "offsets": held.offsets, "order": held.order, "size": held.size,
+            "ids": held.ids if isinstance(op, list) or (isinstance(op, str) and op == "median") else None,
+        }  # fmt: skip
+        options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full
+        results, learnt = dispatch(grouped.reduce, arguments, options, device, stream)
+        if learnt is not None:
+            held.is_full = True
+        return list(results) if isinstance(op, list) else results
+
+    @public
+    def scan(
+        self, values: Arrays, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
+        initial: Initial = None, dtype: DType = None, out: Arrays = None, device: Device = None, stream: Stream = None,
+    ) -> Arrays:  # fmt: skip
+        """A scan through each group's items, with the results in the items' own places.
+
+        >>> Groups([1, 0, 1]).scan([1, 2, 4])
+        array([1, 2, 5])
+        """
+        arguments = self._arrays(values=values, initial=initial, out=out)
+        return dispatch(grouped.scan, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
+
+    @public
+    def softmax(
+        self, values: Array, *, log: bool = False, dtype: DType = None, device: Device = None, stream: Stream = None
+    ) -> Array:
+        """The softmax over each group's items, or its logarithm.
+
+        >>> Groups([1, 0, 1]).softmax([-1e9, 3.0, -1e9])
+        array([0.5, 1. , 0.5])
+        """
+        return dispatch(grouped.softmax, self._arrays(values=values), (log, dtype), device, stream)
+
+    @public
+    def gather(self, per_group: Arrays, *, device: Device = None, stream: Stream = None) -> Arrays:
+        """Each item's row of `per_group`, or zeros for a dropped item."""
+        return dispatch(grouped.gather, self._arrays(per_group=per_group), (), device, stream)
+
+    @public
+    def quantile(
+        self, values: Array, q: Any, *, skipna: bool = False, device: Device = None, stream: Stream = None
+    ) -> Array:
+        """Each group's quantile `q`, by NumPy's linear method. A sequence `q` adds a first axis.
+
+        >>> Groups([0, 1, 0]).quantile([1.0, 7.0, 3.0], [0.25, 1])
+        array([[1.5, 7. ],
+               [3. , 7. ]])
+        """
+        fractions = np.asarray(q.tolist() if hasattr(q, "tolist") else q)
+        if fractions.dtype.kind not in "biuf":
+            raise TypeError(f"q is {q!r}; it must be a real number, or a sequence of them")
+        if fractions.ndim > 1 or not ((fractions >= 0) & (fractions <= 1)).all():
+            raise ValueError(f"q is {q!r}; it must be a number from 0 to 1, or a sequence of them")
+        arguments = self._arrays(values=values, q=fractions.astype(np.float64)[()])
+        return dispatch(grouped.quantiles, arguments, (skipna,), device, stream)
+
+
+Groups.__module__ = "gpuprims"  # the name under which it is pickled
+
+
+@public
+def group_by(keys: Arrays, *, device: Device = None, stream: Stream = None) -> Groups:
+    """A group for each distinct key, in sorted order, with NaN or NaT last. `keys` is 1-D, or a tuple of such arrays.
+
+    >>> groups = group_by([10**15, 7, 10**15])
+    >>> groups.keys.tolist(), groups.reduce([1, 2, 4])
+    ([7, 1000000000000000], array([2, 5]))
+    """
+    is_tuple = isinstance(keys, tuple) and not all(map(np.isscalar, keys))
+    numbers, time_types = zip(*map(_as_numbers, keys if is_tuple else [keys]), strict=True)
+    arguments = {"keys": numbers if is_tuple else numbers[0]}
+    order, ranks = dispatch(grouped.rank_keys, arguments, (), device, stream)
+    offsets, ids, distinct = dispatch(
+        grouped.number_keys, arguments | {"order": order, "ranks": ranks}, (), device, stream
+    )
+    return Groups._holding(_Held(offsets, order, ids, order.shape[0], False, distinct, time_types, is_full=True))
+
+
+def _as_numbers(key: Any) -> tuple[Array, Any]:
+    """NaT is the least int64, so subtracting one wraps it round to the end."""
+    dtype = np.asarray(key[:1]).dtype if isinstance(key, list | tuple) else getattr(key, "dtype", None)
+    if getattr(dtype, "kind", None) not in ("m", "M"):
+        return key, None
+    times = np.asarray(key, getattr(dtype, "base", None) if hasattr(dtype, "tz") else None)  # pandas' zones: as UTC
+    return times.astype(np.int64) - 1, times.dtype
+
+
+def _as_times(numbers: Array, time_type: Any) -> Array:
+    return numbers if time_type is None else (numbers + 1).astype(time_type)
