@@ -107,8 +107,14 @@ def group_sum(groups: int, deterministic: bool) -> Trial:
     return Trial(ours, check, 2 * x.nbytes + out.nbytes, peers)
 
 
+def counted_sum(op: str, dtype: str) -> Trial:
+    """Into a small table, whose bins also count their items."""
+    ids, x = random_ids(4096), uniform(N, dtype)
+    check = matches(lambda: cupy.bincount(ids, x.astype("float64")) / (cupy.bincount(ids) if op == "mean" else 1))
+    return Trial(lambda: gp.group_reduce(ids, x, op, num_groups=4096, check=False), check, x.nbytes + ids.nbytes)
+
+
 def group_max(groups: int) -> Trial:
-    """An operator that takes the general route, through a sort."""
     ids, x, out = random_ids(groups), uniform(N), cupy.empty(groups, "float32")
     peers = with_torch(lambda torch, ids, x, out: out.zero_().index_reduce_(0, ids, x, "amax"), ids, x, out.copy())
 
@@ -134,6 +140,8 @@ for _suffix, _deterministic in (("", True), (", deterministic=False", False)):
     for _groups in (16, 4096, 1 << 22):
         case(GROUPS, f"group_reduce, {power(_groups)} groups{_suffix}", group_sum, _groups, _deterministic)
 case(GROUPS, "group_reduce by max, 2^12 groups", group_max, 4096)
+case(GROUPS, "group_reduce by mean, 2^12 groups", counted_sum, "mean", "float32")
+case(GROUPS, "group_reduce of float64, 2^12 groups", counted_sum, "add", "float64")
 case(GROUPS, "bincount, 256 bins", histogram)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import block_cases  # noqa: F401 (it adds to CASES)
 import cases
+import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
 import pytest
 from trials import CASES, N
