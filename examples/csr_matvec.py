@@ -1,19 +1,20 @@
-"""A sparse matrix times a vector. Rows of any length, empty ones too, cost what their entries cost."""
+"""A sparse matrix times a vector or a matrix. Rows of any length, empty ones too, cost what their entries cost."""
 
 import numpy as np
 
 import gpuprims as gp
 
 
-def matvec(entries, columns, row_offsets, vector):
-    """For NumPy, CuPy or PyTorch arrays in CSR layout."""
-    return gp.segment_reduce(entries * vector[columns], row_offsets)
+def multiply(rows, columns, entries, dense):
+    """For NumPy, CuPy or PyTorch arrays in CSR layout. The gather and the product are fused into the sum."""
+    return rows.reduce(dense, index=columns, weights=entries)
 
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    dense = rng.random((500, 300)) * (rng.random((500, 300)) < rng.random((500, 1)) ** 8)
-    rows, columns = np.nonzero(dense)
-    row_offsets, vector = gp.cumsum(gp.bincount(rows, size=500), include_initial=True), rng.random(300)
-    np.testing.assert_allclose(matvec(dense[rows, columns], columns, row_offsets, vector), dense @ vector)
-    print(f"{rows.size} entries in 500 rows; agrees with NumPy")
+    matrix = rng.random((500, 300)) * (rng.random((500, 300)) < rng.random((500, 1)) ** 8)
+    row_numbers, columns = np.nonzero(matrix)
+    rows = gp.Groups.from_offsets(gp.cumsum(gp.bincount(row_numbers, size=500), include_initial=True))
+    for dense in (rng.random(300), rng.random((300, 16))):
+        np.testing.assert_allclose(multiply(rows, columns, matrix[row_numbers, columns], dense), matrix @ dense)
+    print(f"{columns.size} entries in 500 rows; agrees with NumPy")

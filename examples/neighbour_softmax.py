@@ -1,22 +1,25 @@
-"""Attention weights in a graph: a softmax over the edges that arrive at each node, for several heads at once."""
+"""Attention in a graph: each node mixes its neighbours' features by a softmax over its edges, for several heads."""
 
 import numpy as np
 
 import gpuprims as gp
 
 
-def edge_softmax(scores, targets, nodes):
-    """`scores` is (edges, heads), and `targets` says where each edge arrives. For NumPy or CuPy arrays."""
-    # Taking away each node's largest score is exact. Taking away their logsumexp is not, when the scores are huge.
-    weights = np.exp(scores - gp.group_reduce(targets, scores, "max", num_groups=nodes)[targets])
-    return weights / gp.group_reduce(targets, weights, num_groups=nodes)[targets]
+def attend(arriving, sources, scores, features):
+    """`scores` is (edges, heads) and `features` (nodes, heads, width). No array has a row of features for each edge."""
+    return arriving.reduce(features, index=sources, weights=arriving.softmax(scores))
 
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    targets, scores = rng.zipf(1.5, 10_000) % 200, 50 * rng.standard_normal((10_000, 4))
-    totals = np.zeros((200, 4))
-    np.add.at(totals, targets, edge_softmax(scores, targets, 200))
-    np.testing.assert_allclose(totals[np.unique(targets)], 1)
-    np.testing.assert_array_equal(edge_softmax(np.full((4, 1), -1e9, np.float32), np.zeros(4, int), 1), 0.25)
-    print("each node's weights add up to one; agrees with NumPy")
+    targets, sources = rng.zipf(1.5, 10_000) % 200, rng.integers(0, 200, 10_000)
+    scores, features = 50 * rng.standard_normal((10_000, 4)), rng.random((200, 4, 8))
+    arriving = gp.Groups(targets, 200)  # sorted once, for every layer and step
+    mixed = attend(arriving, sources, scores, features)
+
+    for node in np.unique(targets):
+        own = targets == node
+        weights = np.exp(scores[own] - scores[own].max(0))
+        expected = np.einsum("eh,ehw->hw", weights / weights.sum(0), features[sources[own]])
+        np.testing.assert_allclose(mixed[node], expected)
+    print("attention over 10,000 edges agrees with NumPy")
