@@ -1,5 +1,6 @@
 """Array libraries. Each is imported only once one of its arrays is seen."""
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -24,17 +25,20 @@ def library_of(value: Any, argument: str) -> Library:
         from .uploads import uploaded
 
         return uploaded(value.home)
-    if hasattr(value, "__dlpack_device__"):
-        on_gpu = value.__dlpack_device__()[0] in _DLPACK_GPUS
-    else:
-        on_gpu = hasattr(value, "__cuda_array_interface__")
-    if not on_gpu:
+    if not _is_on_gpu(value):
         return NUMPY
     try:
         return _adapter("cupy_arrays").FOREIGN
     except ImportError:
         kind = type(value).__name__
         raise TypeError(f"{argument} is a {kind} on the GPU, whose results are CuPy arrays; install CuPy") from None
+
+
+def _is_on_gpu(value: Any) -> bool:
+    if hasattr(value, "__dlpack_device__"):
+        with contextlib.suppress(TypeError):  # Arrow will not say, of an array that DLPack cannot describe
+            return value.__dlpack_device__()[0] in _DLPACK_GPUS
+    return hasattr(value, "__cuda_array_interface__")
 
 
 def _by_type(value: Any) -> Library | None:
