@@ -9,6 +9,7 @@ runs parks them in a corner and writes them a tile later, when there is seldom a
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..._model.dtypes import SIZES
@@ -39,6 +40,8 @@ def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
     config = tile_config(plan, "reduce by key", problem, problem.fold.state, heads="keys")
     source = flat_input(problem, config.capacity)
     tiles, counter = -(-source.size // config.capacity), counter_type(source.size)
+    if counter == "int64":  # which takes more registers
+        config = replace(config, blocks=max(config.blocks - 1, 1))
     blocks, status = persistent_blocks(plan, config, "reduce by key", tiles, (counter, *problem.fold.state))
     arguments = source, status, targets.outputs(problem)
     plan.launch(make_keyed_sum, KeyedConfig(config, counter), blocks, config.threads, *arguments)
