@@ -52,14 +52,19 @@ def _returned_types(open_compiler: OpenCompiler, transform: Function, read: Type
 
 
 def _result_types(call: Call, given: Types, tupled: bool, op: str | Operator, dtype: DType) -> Types:
+    if dtype is None and call.has("out"):
+        call.check_count("out", len(given), tupled)
+    return asked_types(call, given, dtype, tupled) or tuple(natural_type(call, op, name) for name in given)
+
+
+def asked_types(call: Call, given: Types, dtype: DType, tupled: bool = False, first: int = 0) -> Types:
+    """What `dtype` says, or else the `out` arrays from the `first` on. Nothing, if there is neither."""
     if dtype is not None:
         return chosen_types(dtype, given, tupled)
-    if call.has("out"):
-        call.check_count("out", len(given), tupled)
-        for source, target in zip(given, call.types("out"), strict=True):
-            check_cast(source, target)
-        return call.types("out")
-    return tuple(natural_type(call, op, name) for name in given)
+    outs = call.types("out")[first : first + len(given)]
+    for source, target in zip(given, outs, strict=False):
+        check_cast(source, target)
+    return outs
 
 
 def natural_type(call: Call, op: str | Operator, name: str) -> str:
@@ -79,18 +84,13 @@ def chosen_types(dtype: DType, given: Types, tupled: bool = False) -> Types:
     return names
 
 
-def single_type(call: Call, natural: str, dtype: DType) -> str:
-    if dtype is not None:
-        return chosen_types(dtype, (natural,))[0]
-    if call.has("out"):
-        check_cast(natural, call.types("out")[0])
-        return call.types("out")[0]
-    return natural
+def single_type(call: Call, natural: str, dtype: DType, first: int = 0) -> str:
+    return (asked_types(call, (natural,), dtype, first=first) or (natural,))[0]
 
 
-def index_type(call: Call, dtype: DType = None) -> str:
+def index_type(call: Call, dtype: DType = None, first: int = 0) -> str:
     result = "int64" if dtype is None else dtypes.name_of(dtype, "dtype")
-    for name, chosen in [("dtype", result), *(("out", one) for one in call.types("out"))]:
+    for name, chosen in [("dtype", result), *(("out", one) for one in call.types("out")[first : first + 1])]:
         if dtypes.kind(chosen) != "i":
             raise TypeError(f"{name} has type {chosen}; indices need a signed integer type")
     return result

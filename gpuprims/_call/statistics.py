@@ -12,12 +12,11 @@ from .._model.dtypes import Types
 from .._model.folds import Fold, Statistics
 from .._model.operators import Resolved, fold_of, resolve
 from .._model.views import Shape, View, Views, constants
-from .call import Call, check_cast
+from .call import Call
 from .ids import check_index
 from .options import real_number
-from .rules import chosen_types, initial_views, natural_type
+from .rules import asked_types, index_type, initial_views, natural_type, single_type
 
-_WHOLE = ("count", "argmin", "argmax")  # whose results are int64, whatever the values
 _NEED_PIECES = ("var", "std", "count", "first", "last", "median")
 _STATISTICS = (*summaries.SUMMARIES, *_NEED_PIECES)
 
@@ -162,28 +161,23 @@ def quantiles_of(fractions: View, given: str, skipna: bool, target: View) -> Qua
     return Quantiles(fractions, given, bool(skipna), constants(("float64",), (math.nan,))[0], target)
 
 
-def _natural_type(call: Call, op: Any, given: str) -> str:
-    if op in ("mean", "median", "var", "std"):
-        return dtypes.real_part(dtypes.inexact(given)) if op in ("var", "std") else dtypes.inexact(given)
-    return "int64" if op in _WHOLE else given if op in ("first", "last") else natural_type(call, op, given)
-
-
 def _result_types(call: Call, op: Any, given: Types, dtype: DType, place: int, is_list: bool) -> Types:
     """Of one statistic, whose `out` arrays start at `place`. In a list, `dtype` leaves counts and positions alone."""
-    if isinstance(op, Fold):
-        return op.results
-    types = natural = tuple(_natural_type(call, op, name) for name in given)
-    if dtype is not None and not (is_list and op in _WHOLE):
-        types = chosen_types(dtype, natural, call.is_tuple("values"))
-    elif call.has("out"):
-        types = call.types("out")[place : place + len(given)]
-        for source, target in zip(natural if op in _STATISTICS else given, types, strict=True):
-            check_cast(source, target)
-    if op in ("argmin", "argmax"):
-        for argument, name in [*(("out", one) for one in call.types("out")[place : place + 1]), ("dtype", types[0])]:
-            if dtypes.kind(name) != "i":
-                raise TypeError(f"{argument} has type {name}; indices need a signed integer type")
-    return types
+    match op:
+        case Fold():
+            return op.results
+        case "argmin" | "argmax":
+            return (index_type(call, None if is_list else dtype, place),)
+        case "count":
+            return (single_type(call, "int64", None if is_list else dtype, place),)
+        case "mean" | "median":
+            return (single_type(call, dtypes.inexact(given[0]), dtype, place),)
+        case "var" | "std":
+            return (single_type(call, dtypes.real_part(dtypes.inexact(given[0])), dtype, place),)
+        case "first" | "last":
+            return (single_type(call, given[0], dtype, place),)
+    asked = asked_types(call, given, dtype, call.is_tuple("values"), place)
+    return asked or tuple(natural_type(call, op, name) for name in given)
 
 
 def _fold(wanted: _Wanted, given: Types, tupled: bool, ddof: float) -> Fold:
