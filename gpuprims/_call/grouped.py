@@ -10,7 +10,7 @@ import numpy as np
 
 from .._algorithms.copy.items import copy
 from .._algorithms.groups import keys, members, quantile, within
-from .._algorithms.groups.members import index_type
+from .._algorithms.groups.members import narrowest_type
 from .._algorithms.groups.spread import spread
 from .._algorithms.segments.choose import reduce_members
 from .._algorithms.segments.problem import Members
@@ -40,8 +40,8 @@ def _entries(groups: int) -> int:
 def sort_ids(call: Call, drop_negative: bool, check: bool) -> None:
     given = ids_of(call, ndim=1)
     groups = number_of_groups(call, given, "num_groups", check, drop_negative)
-    found = Members(*(call.result(index_type(given.size), (length,)) for length in (_entries(groups), given.size)))
-    ids = call.result(index_type(groups), given.shape)
+    found = Members(*(call.result(narrowest_type(given.size), (length,)) for length in (_entries(groups), given.size)))
+    ids = call.result(narrowest_type(groups), given.shape)
     call.returns((*found, ids))
     call.then(members.flat_ids, given, groups, ids)
     call.then(members.sort_members, ids, found)
@@ -63,7 +63,7 @@ def copy_offsets(call: Call, check: bool) -> None:
     size = call.sizes["size"] if "size" in call.sizes else _last_of(call, given, 0)
     if check:
         check_offsets(call, given, size, must_cover=True, named="size")
-    offsets = call.result(index_type(size), given.shape)
+    offsets = call.result(narrowest_type(size), given.shape)
     call.returns((offsets, call.result("uint8", (size, 0))))
     call.then(copy, (given,), (offsets,))
 
@@ -81,7 +81,7 @@ def _keys_of(call: Call) -> Views:
 
 def rank_keys(call: Call) -> None:
     given = _keys_of(call)
-    order, ranks = call.targets((index_type(given[0].size),) * 2, given[0].shape, tupled=True)
+    order, ranks = call.targets((narrowest_type(given[0].size),) * 2, given[0].shape, tupled=True)
     call.then(keys.rank_keys, given, order, ranks)
 
 
@@ -89,7 +89,7 @@ def number_keys(call: Call) -> None:
     """The second half of `group_by`, which waits for the number of groups."""
     given, order, ranks = _keys_of(call), call.array("order"), call.array("ranks")
     groups = _last_of(call, ranks, 1) if ranks.size else 0
-    offsets, ids = call.result(order.type, (_entries(groups),)), call.result(index_type(groups), order.shape)
+    offsets, ids = call.result(order.type, (_entries(groups),)), call.result(narrowest_type(groups), order.shape)
     distinct = tuple(call.result(view.type, (groups,)) for view in given)
     call.returns((offsets, ids, distinct if call.is_tuple("keys") else distinct[0]))
     call.then(keys.finish_groups, given, ranks, Members(offsets, order), ids, distinct)

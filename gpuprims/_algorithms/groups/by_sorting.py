@@ -17,7 +17,7 @@ from ..segments.problem import Items, Members, Reduction
 from ..sort.problem import IDS, Order
 from ..sort.search import lower_bounds
 from ..tasks import Task, run_tasks
-from .members import find_offsets, flat_ids, index_type, sort_by_id
+from .members import find_offsets, flat_ids, narrowest_type, sort_by_id
 
 
 class Places(NamedTuple):
@@ -42,12 +42,12 @@ def sort_and_reduce(plan: Plan, reduction: Reduction, ids: View, groups: int) ->
         sorted_ids, values = _sort_values(plan, ids, bins, items.values)
         reduction, order = reduction._replace(items=Items.plain(values, ())), View.positions("int64", (size,))
     else:
-        (order,) = plan.temporary((index_type(size),), (size,))
+        (order,) = plan.temporary((narrowest_type(size),), (size,))
         sorted_ids = sort_by_id(plan, ids, bins, (View.positions(order.type, ids.shape),), (order,))
 
     if lone and bins > tuning.SPARSE_GROUPS * size:
         return _reduce_sparse(plan, reduction, sorted_ids, order, bins)
-    (offsets,) = plan.temporary((index_type(size),), (bins + 1,))
+    (offsets,) = plan.temporary((narrowest_type(size),), (bins + 1,))
     find_offsets(plan, sorted_ids, offsets)
     reduce_members(plan, reduction, Members(offsets, order))
 
@@ -68,7 +68,7 @@ def _reduce_sparse(plan: Plan, reduction: Reduction, sorted_ids: View, order: Vi
 
     # A segment for each item, which starts where its id does. So a group is its last item's, and the others are empty.
     size, ranking = order.size, Order(0, bins)
-    (offsets,) = plan.temporary((index_type(size),), (size + 1,))
+    (offsets,) = plan.temporary((narrowest_type(size),), (size + 1,))
     lower_bounds(plan, sorted_ids, sorted_ids, offsets.sliced(0, 0, size), IDS, ranking)
     lower_bounds(plan, sorted_ids, View.number(bins), offsets.sliced(0, size, 1), IDS, ranking)
     results = plan.temporary(stored_types(outputs.target), (size, *items.features))

@@ -16,13 +16,13 @@ from ..tasks import Task, run_tasks
 from .problem import Bins, make_bin_of
 
 
-def index_type(largest: int, least_bits: int = 32) -> str:
+def narrowest_type(largest: int, least_bits: int = 32) -> str:
     return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << bits - 1)
 
 
 def flat_ids(plan: Plan, ids: View, groups: int, target: View | None = None) -> View:
     """Ids that tell batches apart, so that one sort serves them all."""
-    target = target or plan.temporary((index_type(groups * math.prod(ids.shape[:-1])),), ids.shape)[0]
+    target = target or plan.temporary((narrowest_type(groups * math.prod(ids.shape[:-1])),), ids.shape)[0]
     places = Bins(groups, batch=divisor(ids.shape[-1] or 1), width=divisor(1))
     run_tasks(plan, Task(make_flatten), ids.size, 1, operand((ids,)), operand((target,)), places)
     return target
@@ -30,7 +30,7 @@ def flat_ids(plan: Plan, ids: View, groups: int, target: View | None = None) -> 
 
 def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views) -> View:
     """Into 1-D arrays. It returns the sorted ids, in which `groups` stands for none, and so comes last."""
-    (ordered,) = plan.temporary((index_type(groups, 16),), (ids.size,))
+    (ordered,) = plan.temporary((narrowest_type(groups, 16),), (ids.size,))
     read = ids, *(view.as_bits() for view in source)
     written = tuple(view.as_bits().split(ids.shape) for view in (ordered, *target))
     sort(plan, Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups))
@@ -50,7 +50,7 @@ def find_offsets(plan: Plan, ordered_ids: View, offsets: View) -> None:
 
 
 def ids_of_offsets(plan: Plan, offsets: View, size: int, ids: View | None = None) -> View:
-    ids = ids or plan.temporary((index_type(offsets.size),), (size,))[0]
+    ids = ids or plan.temporary((narrowest_type(offsets.size),), (size,))[0]
     run_tasks(plan, Task(make_find_id), size, 32, operand((offsets,)), offsets.size, operand((ids,)))
     return ids
 

@@ -17,7 +17,7 @@ from ..segments.problem import Items
 from ..sort.choose import sort
 from ..sort.problem import IDS, Sorting
 from ..tasks import Task, run_tasks
-from .members import find_offsets, flat_ids, ids_of_offsets, index_type, sort_by_id
+from .members import find_offsets, flat_ids, ids_of_offsets, narrowest_type, sort_by_id
 from .spread import Mixing, spread
 
 
@@ -45,7 +45,7 @@ def of_segments(plan: Plan, items: Items, offsets: View, wanted: Quantiles) -> N
 
 def of_groups(plan: Plan, items: Items, ids: View, groups: int, wanted: Quantiles) -> None:
     flat, bins = flat_ids(plan, ids, groups), groups * math.prod(ids.shape[:-1])
-    (offsets,) = plan.temporary((index_type(ids.size),), (bins + 1,))
+    (offsets,) = plan.temporary((narrowest_type(ids.size),), (bins + 1,))
     find_offsets(plan, sort_by_id(plan, flat, bins, (), ()), offsets)
     find_quantiles(plan, flat, items, offsets, wanted)
 
