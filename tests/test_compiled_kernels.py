@@ -165,8 +165,9 @@ def test_scratch_is_small(dtype):
         rows = Described((N // width, width), dtype)
         works += [lambda f=f, x=rows: f(x, 1) for f in (gp.sum, gp.cumsum)]
         # A single pass down columns publishes a total for each column of each tile.
-        assert plan_of(lambda x=rows: gp.sum(x, 0)).status_bytes < size / 20
-        assert plan_of(lambda x=rows: gp.cumsum(x, 0)).status_bytes < (8 * N if dtype == "uint8" else size) / 20
+        for function, largest in ((gp.sum, size), (gp.cumsum, 8 * N if dtype == "uint8" else size)):
+            plan = plan_of(lambda f=function, x=rows: f(x, 0))
+            assert plan.workspace + plan.status_bytes < largest / 20
     for work in works:
         plan = plan_of(work)
         assert plan.workspace + plan.status_bytes < size / 100
