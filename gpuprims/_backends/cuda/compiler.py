@@ -3,7 +3,7 @@
 import contextlib
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
 from . import setup
 from .assembler import assemble
+from .frontend import replaced, shortened
 from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
 
 
@@ -29,14 +30,13 @@ class Compiled(NamedTuple):
 @contextlib.contextmanager
 def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
     """Typing a call to a device function asks for the current GPU, whatever the target. Answer this thread alone."""
-    with cuda.compiler.global_compiler_lock:
-        usual, thread = cuda.dispatcher.get_current_device, threading.get_ident()
-        target = SimpleNamespace(compute_capability=capability)
-        cuda.dispatcher.get_current_device = lambda: target if threading.get_ident() == thread else usual()
-        try:
-            yield COMPILER
-        finally:
-            cuda.dispatcher.get_current_device = usual
+    target, thread = SimpleNamespace(compute_capability=capability), threading.get_ident()
+
+    def answering(usual: Callable) -> Callable:
+        return lambda: target if threading.get_ident() == thread else usual()
+
+    with cuda.compiler.global_compiler_lock, replaced(cuda.dispatcher, "get_current_device", answering), shortened():
+        yield COMPILER
 
 
 def compile_kernel(kernel: Kernel, capability: tuple[int, int], reporting: bool = False) -> Compiled:

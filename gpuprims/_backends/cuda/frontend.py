@@ -1,0 +1,67 @@
+"""Numba's front end, spared the work that our functions do not need. It is most of the time of a first call.
+
+Everything here is in force only while `shortened` is open, which must be under Numba's compiler lock.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numba import types
+
+from ..._device.numba_cuda import cuda
+
+_PACKAGE = __name__.partition(".")[0]
+
+# For inner functions, `with`, `raise`, literals and array expressions. Users' functions may have those, and keep them.
+_NEEDLESS_PASSES = frozenset((
+    "with_lifting", "inline_closure_likes", "Rewrite dynamic raises", "make_function_op_code_to_jit_function",
+    "inline_inlinables", "find_literally", "literal_unroll", "LiteralPropagation", "nopython_rewrites",
+))  # fmt: skip
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None]:
+    usual = getattr(owner, name)
+    setattr(owner, name, wrap(usual))
+    try:
+        yield
+    finally:
+        setattr(owner, name, usual)
+
+
+@contextlib.contextmanager
+def shortened() -> Iterator[None]:
+    with (
+        replaced(cuda.compiler.CUDACompiler, "define_pipelines", _with_fewer_passes),
+        replaced(cuda.typing.context.BaseContext, "resolve_function_type", _remembering),
+    ):
+        yield
+
+
+def _with_fewer_passes(define: Callable) -> Callable:
+    def define_pipelines(compiler: Any) -> list:
+        (pipeline,) = define(compiler)
+        if (compiler.state.func_id.func.__module__ or "").partition(".")[0] == _PACKAGE:
+            pipeline.passes[:] = [pair for pair in pipeline.passes if pair[0].name() not in _NEEDLESS_PASSES]
+            pipeline.finalize()
+        return [pipeline]
+
+    return define_pipelines
+
+
+@functools.cache
+def _remembering(resolve: Callable) -> Callable:
+    """Numba finds the type of each `a + b` afresh, several times over, by trying every kind of addition."""
+    remembered = functools.lru_cache(maxsize=4096)(
+        lambda context, function, kinds: resolve(context, function, kinds, {})
+    )
+
+    def resolve_function_type(context: Any, function: Any, kinds: Any, keywords: Any) -> Any:
+        # Not for static indices, which may be slices; nor for jitted functions, which that would keep alive.
+        if keywords or isinstance(function, str | types.Dispatcher):
+            return resolve(context, function, kinds, keywords)
+        return remembered(context, function, tuple(kinds))
+
+    return resolve_function_type
