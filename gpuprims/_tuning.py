@@ -110,7 +110,8 @@ BIN_BATCH = 8  # items that a thread loads at once
 
 SEGMENT_PIECE_BITS = 6  # a thread folds 2^6 rows of a segment...
 PIECE_BATCH, PIECE_BATCH_BYTES = 8, 128  # ...loading so many at once, or fewer if they would hold more bytes
-SLOT_BATCH_BYTES = 32  # likewise, of one feature's partial results
+SLOT_BATCH_BYTES = 16  # likewise, of one feature's partial results
+PIECE_BLOCKS = 12  # on a multiprocessor, for one light fold; left alone, the compiler spends registers on rare branches
 PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
 LANE_BYTES, LANE_STATE_BYTES = 16, 64  # the most that a thread takes of a row of features, and holds of their states
 

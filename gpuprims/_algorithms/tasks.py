@@ -11,10 +11,14 @@ from .._model.rebuild import Compiler
 class Task(NamedTuple):
     make: Factory
     config: Hashable = None
-    threads: int = 0  # in a block, if not the usual number
+    bounds: tuple[int, int] | None = None  # a block's threads, and the blocks that registers must leave room for
 
     def __repr__(self) -> str:
-        return f"{self.make.__module__}.{self.make.__name__}({self.config!r}){self.threads or ''}"
+        return f"{self.make.__module__}.{self.make.__name__}({self.config!r}){self.bounds or ''}"
+
+
+def _bounds(task: Task) -> tuple[int, int]:
+    return task.bounds or (tuning.TASK_THREADS, 1)
 
 
 def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argument) -> None:
@@ -22,7 +26,7 @@ def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argume
     if not count:
         return
     if plan.gpu:
-        threads = task.threads or tuning.TASK_THREADS
+        threads, _ = _bounds(task)
         plan.launch(make_each_alone, task, -(-count // threads), threads, count, *arguments)
     else:
         plan.launch(task.make, task.config, count, items, *arguments)
@@ -33,7 +37,7 @@ def make_each_alone(task: Task, compiler: Compiler) -> Callable:
 
     do_task = task.make(task.config, compiler)
 
-    @cuda.jit(launch_bounds=(task.threads or tuning.TASK_THREADS, 1))
+    @cuda.jit(launch_bounds=_bounds(task))
     def each_alone(count: int, *arguments: Any) -> None:
         number = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if number < count:

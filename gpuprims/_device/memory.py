@@ -220,31 +220,28 @@ def make_load_group(width: int) -> Any:
 
 
 def _load_rows(array: Lowered, rows: list[Value], start: Value, width: int) -> list[list[Value]]:
-    builder, chunk, raw = array.builder, min(16, array.size * width), bits.raw_type(array.access.type)
+    builder, size, raw = array.builder, array.size * width, bits.raw_type(array.access.type)
     moved = [array.at_row(row) for row in rows]
 
-    def one_by_one() -> list[Value]:
-        return [one.load(builder.add(start, I64(place))) for one in moved for place in range(width)]
+    def one_by_one(row: Lowered) -> list[Value]:
+        return [row.load(builder.add(start, I64(place))) for place in range(width)]
 
-    def by_words() -> list[Value]:
-        items = chunk // array.size
-        places = (builder.add(address, I64(at)) for address in addresses for at in range(0, width * array.size, chunk))
-        words = [builder.load(pointer(builder, at, ir.VectorType(raw, items)), align=chunk) for at in places]
-        return [builder.extract_element(word, I32(lane)) for word in words for lane in range(items)]
+    if not (bits.on_gpu(builder) and array.is_dense and width > 1 and size >= 4):
+        return [one_by_one(row) for row in moved]
 
-    if bits.on_gpu(builder) and array.is_dense and chunk > array.size:
-        # One test for all rows, so that no branch lies between their loads.
-        addresses, cells = [one.address(start) for one in moved], cgutils.alloca_once(builder, raw, len(rows) * width)
-        misfit = builder.and_(functools.reduce(builder.or_, addresses), I64(chunk - 1))
-        with builder.if_else(builder.icmp_unsigned("==", misfit, I64(0))) as branches:
-            for branch, loads in zip(branches, (by_words, one_by_one), strict=True):
-                with branch:
-                    for place, value in enumerate(loads()):
-                        builder.store(value, builder.gep(cells, [I32(place)]))
-        values = [builder.load(builder.gep(cells, [I32(place)])) for place in range(len(rows) * width)]
-    else:
-        values = one_by_one()
-    return [values[first : first + width] for first in range(0, len(values), width)]
+    # One test for all rows, so that no branch lies between their loads. Narrow items stay packed until they are used.
+    words = ir.VectorType(I32, size // 4)
+    addresses, cells = [row.address(start) for row in moved], [cgutils.alloca_once(builder, words) for _ in rows]
+    misfit = builder.and_(functools.reduce(builder.or_, addresses), I64(size - 1))
+    with builder.if_else(builder.icmp_unsigned("==", misfit, I64(0)), likely=True) as (aligned, otherwise):
+        with aligned:
+            for address, cell in zip(addresses, cells, strict=True):
+                builder.store(builder.load(pointer(builder, address, words), align=size), cell)
+        with otherwise:
+            for row, cell in zip(moved, cells, strict=True):
+                builder.store(builder.bitcast(bits.vector(builder, one_by_one(row)), words), cell)
+    groups = [builder.bitcast(builder.load(cell), ir.VectorType(raw, width)) for cell in cells]
+    return [[builder.extract_element(group, I32(place)) for place in range(width)] for group in groups]
 
 
 @functools.cache

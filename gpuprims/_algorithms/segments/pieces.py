@@ -29,6 +29,7 @@ class PieceConfig(NamedTuple):
     statistics: Statistics
     width: int  # features in a lane
     batch: int  # rows that are loaded at once
+    gathers: bool  # whether there are indices, which may be out of range
     of_states: bool = False  # whether the items are an earlier level's slots
     filled: bool = False
 
@@ -76,10 +77,17 @@ def _piece_bits(statistics: Statistics, items: Items) -> int:
     return tuning.SEGMENT_PIECE_BITS + (growth - 1).bit_length()
 
 
+def _launch_bounds(plan: Plan, statistics: Statistics) -> tuple[int, int]:
+    is_light = size_of(statistics.state) <= 4 and not (statistics.folds[0].costly or statistics.product)
+    return tuning.PIECE_THREADS, tuning.PIECE_BLOCKS if is_light and plan.gpu and plan.gpu.loading.bulk else 1
+
+
 def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     statistics, items, outputs, _ = reduction
     width = lane_width(plan, items.sharing, items.values, statistics.state)
-    config = PieceConfig(statistics, width, _batch(stored_types(items.values), tuning.PIECE_BATCH_BYTES))
+    config = PieceConfig(
+        statistics, width, _batch(stored_types(items.values), tuning.PIECE_BATCH_BYTES), not items.indices.counting
+    )
     lanes, bits = math.prod(items.features) // width, _piece_bits(statistics, items)
     cuts = Cuts(operand((members.offsets,)), members.offsets.size - 1, members.order.size, bits, divisor(lanes))
 
@@ -88,13 +96,14 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     while sizes[-1] > piece:
         sizes, piece = [*sizes, -(-sizes[-1] // piece)], 1 << tuning.SEGMENT_PIECE_BITS
     states = Items.plain(plan.temporary(statistics.state, (sum(sizes[1:]) + 2, *items.features)), items.features)
+    bounds = _launch_bounds(plan, statistics)
     source, slots = _source(items, members.order), _source(states, states.indices)
     for number, size in enumerate(sizes[1:]):
         level = Level(number, sum(sizes[1:number]), sum(sizes[1 : number + 1]))
-        task = Task(make_later_piece, _of_states(config) if number else config, tuning.PIECE_THREADS)
+        task = Task(make_later_piece, _of_states(config) if number else config, bounds)
         run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
 
-    task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), tuning.PIECE_THREADS)
+    task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), bounds)
     target, initial = by_rows(outputs.target, len(items.features)), operand(outputs.initial)
     arguments = source, slots, cuts, target, initial, operand(outputs.fill) if outputs.fill else initial
     run_tasks(plan, task, cuts.segments * lanes, width * (1 + cuts.size // cuts.segments), *arguments)
@@ -102,8 +111,9 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
 
 def _of_states(config: PieceConfig) -> PieceConfig:
     """Slots are few, so a small batch costs little time, and spares registers."""
-    batch = min(_batch(config.statistics.state, tuning.SLOT_BATCH_BYTES), config.batch)
-    return config._replace(batch=batch, of_states=True)
+    return config._replace(
+        batch=_batch(config.statistics.state, tuning.SLOT_BATCH_BYTES), gathers=False, of_states=True
+    )
 
 
 def make_bounds(compiler: Compiler) -> Callable:
@@ -125,21 +135,22 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
     from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_load_rows, make_repeat, shifted
     from ..._device.statistics import compile_statistics
 
-    (statistics, width, batch, of_states, _), jit = config, compiler.jit
+    (statistics, width, batch, gathers, of_states, _), jit = config, compiler.jit
     (lift, combine, _), _ = compile_statistics(statistics, compiler)
     lift = jit(lambda state, weight, position: state) if of_states else lift
     load_rows, widened, blank = make_load_rows(width), make_convert(("int64",)), make_blank(statistics.state)
+    narrowed = make_convert(("int32",))
     for_each_row, for_each_feature = make_repeat(batch), make_repeat(width)
 
     @jit
-    def fold_batch(source: Source, at: int, count: int, feature: int) -> tuple:
-        # Three rounds of loads, each in flight together. Rows past `count` repeat the last, which spares branches.
+    def fold_batch(source: Source, at: int, last: int, feature: int) -> tuple:
+        # Three rounds of loads, each in flight together. Rows past the last repeat it, which spares branches.
         places, rows, weights = for_each_row(at), for_each_row(at), for_each_row(load(source.weights, 0))
         for k in range(batch):
-            places = shifted(places, widened(load(source.order, at + min(k, count - 1)))[0])
+            places = shifted(places, widened(load(source.order, at + min(narrowed((k,))[0], last)))[0])
         for k in range(batch):
             (row,) = widened(load(source.indices, places[k]))
-            rows = shifted(rows, min(max(row, 0), source.last_row))
+            rows = shifted(rows, min(max(row, 0), source.last_row) if gathers else row)
             weights = shifted(weights, load(at_row(source.weights, places[k]), feature))
         values = load_rows(source.values, rows, feature)
 
@@ -147,7 +158,7 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
         for lane in range(width):
             total = blank()
             for k in range(batch):
-                if k == 0 or k < count:
+                if k == 0 or k <= last:
                     state = lift(values[k][lane], weights[k], divide(places[k], source.batch_length)[1])
                     total = combine(total, state) if k else state
             totals = shifted(totals, total)
@@ -165,7 +176,7 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
         """The totals of a lane's features."""
         totals, done = for_each_feature(blank()), 0
         while done < count:
-            more = fold_batch(source, first + done, count - done, feature)
+            more = fold_batch(source, first + done, narrowed((count - done - 1,))[0], feature)
             totals, done = combine_each(totals, more) if done else more, done + batch
         return totals
 
