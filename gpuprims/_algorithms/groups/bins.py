@@ -31,12 +31,14 @@ _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero wo
 
 class Folds(NamedTuple):
     in_table: Fold  # a bin starts from its identity, which is only ever the earlier value
+    in_warp: Fold  # the same, for states that are known not to be that identity
     joining: Fold
     initial: Views
 
 
 class BinConfig(NamedTuple):
     fold: Fold
+    in_warp: Fold
     read: str  # the type to which values are cast first
     is_plain: bool
     table: int  # bins, copies included
@@ -70,24 +72,23 @@ def _folds(grouping: Grouping) -> Folds:
     """Each bin starts from an identity. A float sum has none that also tells an empty group's 0.0 from a -0.0."""
     fold, initial = grouping.fold, grouping.initial
     if grouping.name not in ("add", "mean") or dtypes.kind(fold.types[0]) != "f":
-        return Folds(fold.unfinished(), fold, initial)
+        return Folds(fold.unfinished(), fold.unfinished(), fold, initial)
     if fold.types == ("float32",):
         adding = Fold(("float64",), Function.of(lambda a, b: b if a == _EMPTY else a + b), identity=(_EMPTY,))
         finish = Function.of(lambda state, _: (0.0 if state[0] == _EMPTY else state[0],))
-        return Folds(
-            adding, Fold(("float64",), Function.of(_add_unless_empty), seeded=fold.seeded, finish=finish), initial
-        )
+        joining = Fold(("float64",), Function.of(_add_unless_empty), seeded=fold.seeded, finish=finish)
+        return Folds(adding, fold_of("add", ("float64",)), joining, initial)
 
     # Any float64 could be a sum of float64 values, so these are counted, as those of a mean are.
     counted = fold_of("add", ("float64", "int32"))
     counted = replace(counted, transform=Function.of(lambda value: (value, 1)), read=fold.types[:1], identity=(-0.0, 0))
     finish = fold.finish or Function.of(lambda state, _: (state[0] if state[1] else 0.0,))
     joining = replace(fold_of("add", ("float64", "int64")), seeded=fold.seeded, finish=finish)
-    return Folds(counted, joining, (initial[0], View.number(1)))
+    return Folds(counted, counted, joining, (initial[0], View.number(1)))
 
 
 def reduce_groups(plan: Plan, grouping: Grouping) -> None:
-    (in_table, joining, initial), scatter, (target,) = _folds(grouping), grouping.scatter(), grouping.target
+    (in_table, in_warp, joining, initial), scatter, (target,) = _folds(grouping), grouping.scatter(), grouping.target
     size, bin_bits = scatter.size, (target.size - 1).bit_length()
     table = int(min(max(32 << bin_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE))
     warps = max(tuning.BIN_WARPS * table // tuning.BIN_TABLE, 2)
@@ -97,7 +98,9 @@ def reduce_groups(plan: Plan, grouping: Grouping) -> None:
 
     partials = plan.temporary(in_table.types, (chunks, *target.shape))
     blocks = tuning.BIN_BLOCKS * 8 // max(bin_bytes, 8) if plan.chip.loading.bulk else 1
-    config = BinConfig(in_table, grouping.fold.types[0], grouping.is_plain, table, warps, tuning.BIN_BATCH, blocks)
+    config = BinConfig(
+        in_table, in_warp, grouping.fold.types[0], grouping.is_plain, table, warps, tuning.BIN_BATCH, blocks
+    )
     start = constants(in_table.types, in_table.identity or ())
     binned = Binned(size, chunk, target.size, copy_bits, scatter.bins)
     arguments = scatter.ids, scatter.values, operand(start), operand(partials), binned
@@ -134,15 +137,11 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
     from ..._device.memory import address_of, load, make_convert, make_repeat, shifted, store
     from ..._device.ptx import ballot, cuda, device, flip_bits, i32, make_large_shared, make_shared, opaque, sync_warp
 
-    fold, read, is_plain, table, warps, batch, blocks = config
+    fold, in_warp, read, is_plain, table, warps, batch, blocks = config
     threads, mark_words, (_, lift, combine, *_) = 32 * warps, table // 32 + 1, compile_fold(fold, compiler)
     shared_bins, shared_marks = make_large_shared(fold.types, table + 32), make_shared(("int32",), warps * mark_words)
-    merge, repeat, as_read, bin_of = (
-        _make_merge(table, combine),
-        make_repeat(batch),
-        make_convert((read,)),
-        make_bin_of(is_plain, device),
-    )
+    merge, bin_of = _make_merge(table, compile_fold(in_warp, compiler).combine), make_bin_of(is_plain, device)
+    repeat, as_read = make_repeat(batch), make_convert((read,))
 
     @device
     def load_batch(ids: Operand, values: Operand, at: int, stop: int) -> tuple:
@@ -193,7 +192,7 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
             held, left = repeat((i32(0), load(identity, 0))), i32(stop - begin - thread)
             for k in range(batch):
                 group, value = coming[k]
-                which = bin_of(group, begin + thread + threads * k, binned.bins)
+                which = i32(bin_of(group, begin + thread + threads * k, binned.bins))
                 place = which << copy_bits | lane & last_copy if (which >= 0) & (threads * k < left) else table + lane
                 held = shifted(held, (i32(place), lift(as_read(value), 0)))
             begin += threads * batch
