@@ -52,6 +52,7 @@ MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums
 PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items
 
 OFFSET_BATCH = 8  # segments' offsets that a thread loads at once
+PREFETCHED_ENDS = 2  # for each thread of a tile, beyond which offsets are asked for in L2; fewer would leave it unread
 
 TASK_THREADS = 256
 VALIDATING_BLOCKS, VALIDATING_TURNS = 4, 2  # the most blocks on a multiprocessor, and the fewest groups for a thread
@@ -112,6 +113,7 @@ SEGMENT_PIECE_BITS = 6  # a thread folds 2^6 rows of a segment...
 PIECE_BATCH, PIECE_BATCH_BYTES = 8, 128  # ...loading so many at once, or fewer if they would hold more bytes
 SLOT_BATCH_BYTES = 16  # likewise, of one feature's partial results
 PIECE_BLOCKS = 12  # on a multiprocessor, for one light fold; left alone, the compiler spends registers on rare branches
+LATER_PIECE_THREADS = 128  # larger blocks take fewer tickets
 PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
 LANE_BYTES, LANE_STATE_BYTES = 16, 64  # the most that a thread takes of a row of features, and holds of their states
 

@@ -45,9 +45,9 @@ def _shrink(tuning):
     tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
     tuning.RADIX_BITS, tuning.FEWEST_ITEMS_FOR_A_WINDOW = 1, 1
     tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
-    tuning.PARKED_SHARE, tuning.OFFSET_BATCH = 4, 2
+    tuning.PARKED_SHARE, tuning.OFFSET_BATCH, tuning.PREFETCHED_ENDS = 4, 2, 1
     tuning.TASK_THREADS, tuning.SEGMENT_PIECE_BITS, tuning.PIECE_BATCH = 32, 2, 2
-    tuning.PIECE_THREADS, tuning.FIXED_POINT_WINDOW = 32, 250
+    tuning.PIECE_THREADS, tuning.LATER_PIECE_THREADS, tuning.FIXED_POINT_WINDOW = 32, 32, 250
     tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 8, 2, 6, 700
     tuning.MOST_MERGE_SEARCHES, tuning.MERGE_BATCH, tuning.FEWEST_FOR_NARROW_POSITIONS = 2400, 2, 900
     tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.TileShape(64, 3, 1 << 15), tuning.TileShape(96, 2, 1 << 15)

@@ -51,7 +51,7 @@ def fold_segments(plan: Plan, segments: Segments) -> None:
 
 def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
     from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_retyped, make_shared
+    from ..._device.ptx import cuda, device, i32, make_retyped, make_shared, prefetch, spans
     from ..._device.staging import make_await_fetches, make_claim, make_fetch
     from ..._device.tile import Share, Tile, make_share
 
@@ -59,6 +59,7 @@ def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
     threads, items, batch = config.threads, config.items, tuning.OFFSET_BATCH
     offset, stretch_of, share_of = make_offset(reverse, device), make_stretch_of(device), make_share(items)
     shared, as_bytes, repeat = make_shared(("int32",), _MARK_WORDS * threads), make_retyped("uint8"), make_repeat(batch)
+    bulk, many_ends = config.loading.bulk, tuning.PREFETCHED_ENDS * threads
     reciprocal = -(-(1 << 18) // items)  # dividing a place in the tile by `items` is multiplying by this, and a shift
 
     @device
@@ -70,6 +71,12 @@ def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
         first, stop, begin, end = stretch_of(path, number)
         size, ends = i32(end - begin), i32(stop - first)
         values = fetch(source, begin, size, arrival, ahead if begin + ahead + size <= path.length else 0)
+        if bulk:
+            # Where segments are short, a tile's longest wait is for their offsets, so those too are asked for ahead.
+            if (thread == 32) & (ahead > 0) & (ends > many_ends) & (stop + (ahead >> 2) <= path.segments):
+                ((_, address, item_size),) = spans(marks, path.offsets, first + (ahead >> 2))
+                if item_size:
+                    prefetch(address & ~15, ends * item_size & ~15)
         cuda.syncthreads()
 
         # While the values are on their way, mark the item after each end. Marks are bytes, so they need no atomics.
