@@ -245,7 +245,7 @@ def fence_before_bulk_copy():
     pass
 
 
-fence_for_host = fence_before_bulk_copy
+fence_for_gpu = fence_for_host = fence_before_bulk_copy
 
 
 def bulk_store(target, source, size):

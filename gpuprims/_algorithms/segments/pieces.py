@@ -2,8 +2,8 @@
 
 A piece is 64 rows (more, if states outweigh values), and a thread folds one lane of it. In each stretch of 64 rows, at
 most one piece begins that is not its segment's first. So those later pieces need no list: each leaves its total in its
-stretch's slot. A segment's slots lie side by side, and are a segment of the next level, which is cut in the same way. A
-last launch joins each segment's first pieces, one from each level.
+stretch's slot. A segment's slots lie side by side, and are a segment of the next level, which is cut in the same way.
+On a GPU, one launch does all levels. A last launch joins each segment's first pieces, one from each level.
 
 Nothing outside a segment affects how its items are grouped, and so nothing outside it affects its bits. Offsets and
 indices may be garbage (`check=False`), and are clamped.
@@ -17,12 +17,14 @@ from ... import _tuning as tuning
 from ..._model.dtypes import Types, size_of
 from ..._model.folds import Statistics
 from ..._model.operands import Divisor, Operand, divisor, operand
-from ..._model.plan import Plan
+from ..._model.plan import TICKET_BYTES, Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View, stored_types
 from ..features import by_rows, lane_width
 from ..tasks import Task, run_tasks
 from .problem import Items, Members, Reduction
+
+_FIRST_COUNTER = TICKET_BYTES // 2
 
 
 class PieceConfig(NamedTuple):
@@ -32,6 +34,11 @@ class PieceConfig(NamedTuple):
     gathers: bool  # whether there are indices, which may be out of range
     of_states: bool = False  # whether the items are an earlier level's slots
     filled: bool = False
+
+
+class LaterConfig(NamedTuple):
+    piece: PieceConfig
+    bounds: tuple[int, int]
 
 
 class Source(NamedTuple):
@@ -57,6 +64,13 @@ class Level(NamedTuple):
     number: int
     first: int  # where its items begin in their array
     first_slot: int
+
+
+class LaterPiece(NamedTuple):
+    slot: int
+    feature: int
+    first: int  # of its items, in their array
+    size: int  # zero if its stretch has no piece
 
 
 def _source(items: Items, order: View) -> Source:
@@ -98,10 +112,16 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     states = Items.plain(plan.temporary(statistics.state, (sum(sizes[1:]) + 2, *items.features)), items.features)
     bounds = _launch_bounds(plan, statistics)
     source, slots = _source(items, members.order), _source(states, states.indices)
-    for number, size in enumerate(sizes[1:]):
-        level = Level(number, sum(sizes[1:number]), sum(sizes[1 : number + 1]))
-        task = Task(make_later_piece, _of_states(config) if number else config, bounds)
-        run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
+    if not plan.gpu:
+        for number, size in enumerate(sizes[1:]):
+            level = Level(number, sum(sizes[1:number]), sum(sizes[1 : number + 1]))
+            task = Task(make_later_piece, _of_states(config) if number else config)
+            run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
+    elif len(sizes) > 1:
+        threads = tuning.LATER_PIECE_THREADS
+        later = LaterConfig(config, (threads, max(bounds[0] * bounds[1] // threads, 1)))
+        blocks, status = sum(-(-size * lanes // threads) for size in sizes[1:]), plan.status(2 * TICKET_BYTES)
+        plan.launch(make_later_levels, later, blocks, threads, source, slots, cuts, *status)
 
     task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), bounds)
     target, initial = by_rows(outputs.target, len(items.features)), operand(outputs.initial)
@@ -183,17 +203,21 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
     return fold_piece, combine_each
 
 
-def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_convert, store_group
+def _make_find_piece(width: int, compiler: Compiler) -> Callable:
+    from ..._device.memory import divide, load, make_convert
     from ..._device.searches import make_bisect
 
-    jit, width, slot_bits, widened = compiler.jit, config.width, tuning.SEGMENT_PIECE_BITS, make_convert(("int64",))
-    (fold_piece, _), bounds = _make_fold_piece(config, compiler), make_bounds(compiler)
+    jit, slot_bits, widened, bounds = (
+        compiler.jit,
+        tuning.SEGMENT_PIECE_BITS,
+        make_convert(("int64",)),
+        make_bounds(compiler),
+    )
     bits_at = jit(lambda cuts, number: slot_bits if number else cuts.bits)
     starting_before = make_bisect(jit(lambda offsets, segment, item: widened(load(offsets, segment))[0] <= item), jit)
 
     @jit
-    def later_piece(task: int, source: Source, cuts: Cuts, level: Level, slots: Operand) -> None:
+    def find_piece(task: int, cuts: Cuts, level: Level) -> LaterPiece:
         (slot, lane), bits = divide(task, cuts.lanes), bits_at(cuts, level.number)
 
         # The last segment that starts no later than this stretch: down the levels to its items, and up again.
@@ -204,14 +228,80 @@ def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
         for number in range(level.number):
             start, count = (start >> bits_at(cuts, number)) + 1, max(count - 1, 0) >> bits_at(cuts, number)
 
-        # A slot with no piece is written too, so that even garbage offsets read nothing stale.
         done = -((start - stretch) >> bits) << bits  # its items before the piece that begins in this stretch
-        totals = fold_piece(
-            source, level.first + start + done, min(count - done, 1 << bits) if done > 0 else 0, lane * width
-        )
-        store_group(at_row(slots, level.first_slot + slot), lane * width, width, totals)
+        count = max(min(count - done, 1 << bits), 0) if done > 0 else 0
+        return LaterPiece(level.first_slot + slot, lane * width, level.first + start + done, count)
 
-    return later_piece
+    return find_piece
+
+
+def _make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, store_group
+
+    (fold_piece, _), width = _make_fold_piece(config, compiler), config.width
+
+    @compiler.jit
+    def fill_slot(slots: Operand, source: Source, piece: LaterPiece) -> None:
+        """One with no piece is written too, so that even garbage offsets read nothing stale."""
+        totals = fold_piece(source, piece.first, piece.size, piece.feature)
+        store_group(at_row(slots, piece.slot), piece.feature, width, totals)
+
+    return fill_slot
+
+
+def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
+    find_piece, fill_slot = _make_find_piece(config.width, compiler), _make_fill_slot(config, compiler)
+    return compiler.jit(
+        lambda task, source, cuts, level, slots: fill_slot(slots, source, find_piece(task, cuts, level))
+    )
+
+
+def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
+    from ..._device import ptx
+    from ..._device.memory import load, store
+    from ..._device.ptx import cuda
+
+    threads, slot_bits, nanoseconds = config.bounds[0], tuning.SEGMENT_PIECE_BITS, tuning.PAUSE_NANOSECONDS
+    find_piece, shared = _make_find_piece(config.piece.width, compiler), ptx.make_shared(("int64",), 1)
+    fill_from_items, fill_from_slots = (
+        _make_fill_slot(one, compiler) for one in (config.piece, _of_states(config.piece))
+    )
+
+    @cuda.jit(launch_bounds=config.bounds)
+    def later_levels(source: Source, slots: Source, cuts: Cuts, status: int, epoch: int) -> None:
+        # Tickets go level by level, so every block that this one may wait for is running.
+        ticket, flags = shared(), status + TICKET_BYTES
+        if cuda.threadIdx.x == 0:
+            store(ticket, 0, (ptx.take_ticket(status, cuda.gridDim.x - 1),))
+        cuda.syncthreads()
+        (block,), level, size = load(ticket, 0), Level(0, 0, 0), -(-cuts.size >> cuts.bits)
+        while block * threads >= size * cuts.lanes.size:
+            block += -size * cuts.lanes.size // threads
+            level, size = Level(level.number + 1, level.first_slot, level.first_slot + size), -(-size >> slot_bits)
+
+        # Only a thread that has slots to fold waits for the level below, and few have.
+        task, tasks = block * threads + cuda.threadIdx.x, size * cuts.lanes.size
+        if task < tasks:
+            piece = find_piece(task, cuts, level)
+            if level.number:
+                if piece.size:
+                    while ptx.load_relaxed(flags + 8 * (level.number - 1)) != epoch << 32:
+                        ptx.pause(nanoseconds)
+                    ptx.fence_for_gpu()
+                fill_from_slots(slots.values, slots, piece)
+            else:
+                fill_from_items(slots.values, source, piece)
+
+        # Each level counts its finished blocks beside the tickets, and the last of them raises its flag.
+        cuda.syncthreads()
+        if cuda.threadIdx.x == 0:
+            last_block = (tasks - 1) // threads
+            ptx.fence_for_gpu()
+            if ptx.take_ticket(status + _FIRST_COUNTER + 4 * level.number, last_block) == last_block:
+                ptx.fence_for_gpu()
+                ptx.store_relaxed(flags + 8 * level.number, epoch << 32)
+
+    return later_levels
 
 
 def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:

@@ -31,6 +31,7 @@ from .instructions import (
     close_arrival,
     count_bits,
     fence_before_bulk_copy,
+    fence_for_gpu,
     fence_for_host,
     flip_bits,
     i32,

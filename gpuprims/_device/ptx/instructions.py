@@ -43,6 +43,7 @@ ballot = instruction("{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32
 flip_bits = instruction("atom.relaxed.cta.shared.xor.b32 $0, [$1], $2;", "=r,r,r")  # returns the old word
 set_bits = instruction("red.relaxed.gpu.global.or.b64 [$0], $1;", "l,l")
 swap_shared = instruction("atom.relaxed.cta.shared.exch.b64 $0, [$1], $2;", "=l,r,l")
+fence_for_gpu = instruction("fence.acq_rel.gpu;")
 fence_for_host = instruction("fence.acq_rel.sys;")
 pause = instruction("nanosleep.u32 $0;", "r")
 
