@@ -55,7 +55,7 @@ def cut_rows(problem: Problem, config: ShortConfig) -> tuple[int, ShortRows]:
     """Also returns the number of tiles."""
     length, group, is_light = problem.length, config.piece.group, word_count(problem.fold.state) <= 2
     wanted = tuning.LIGHT_PIECE if is_light and not problem.fold.costly else tuning.HEAVY_PIECE
-    team_bits = smaller(((length - 1) // wanted).bit_length(), 5)
+    team_bits = 0 if config.piece.short else smaller(((length - 1) // wanted).bit_length(), 5)
 
     # A piece is an odd number of loads, so that lanes use different banks. Loads are wide if all rows stay aligned.
     load = larger(group - group * (length % group), 1)
