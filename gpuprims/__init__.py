@@ -14,20 +14,22 @@ from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .reductions import all, any, max, min, prod, reduce, sum
 from .scans import cummax, cummin, cumprod, cumsum, linear_recurrence, logcumsumexp, scan
+from .searching import histogram, searchsorted
 from .segments import segment_reduce, segment_scan
 from .selection import flatnonzero, repeat, select
-from .sorting import argsort, sort, sort_by_key, unique
+from .sorting import argsort, merge, segment_sort, sort, sort_by_key, topk, unique
 from .strings import copy_ranges, take_strings
-from .summaries import argmax, argmin, logsumexp, mean, minmax, var
+from .summaries import argmax, argmin, logsumexp, mean, minmax, std, var
 
 __version__ = "0.2.0"
 
 __all__ = [
     "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",
     "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
-    "group_reduce", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "min", "minmax", "prod", "reduce",
-    "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "segment_reduce", "segment_scan", "select",
-    "sort", "sort_by_key", "sum", "sum_by_key", "take_strings", "unique", "var",
+    "group_reduce", "histogram", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "merge", "min",
+    "minmax", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "searchsorted",
+    "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key", "std", "sum", "sum_by_key",
+    "take_strings", "topk", "unique", "var",
 ]  # fmt: skip
 
 

@@ -35,6 +35,7 @@ SHAPES = {
     "segment reduce": TileShape(256, 31, 31 << 10, 5),
     "segment scan": TileShape(256, 31, 31 << 10, 5),
     "select": TileShape(256, 31, 39 << 10, 5),
+    "merge": TileShape(256, 31, 31 << 10, 5),
     "reduce columns": TileShape(256, 63, 41 << 10, 5),
     "scan columns": TileShape(256, 63, 41 << 10, 5),
 }
@@ -90,9 +91,29 @@ COUNTING_CHUNK, COUNTING_BLOCKS = (
     4,
 )  # keys whose digits a block counts; fewer, to give a multiprocessor so many
 
+SORTED_PIECE_BITS = 10  # segments are sorted in shared memory in pieces of 2^10
+MERGED_BITS = 3  # a thread merges 2^3 results, or in shared memory one more
+MERGING_BLOCKS = 8  # on a multiprocessor, in the rounds that merge pieces
+
+TOP_GROUP_BITS = 5  # top-k prunes a row in groups of 2^5...
+LONGEST_UNPRUNED = 4096  # ...if it is longer than this
+TOP_SHARE_TO_SORT = 2  # a k of half the row, or more, is served by sorting it
+TOP_THREADS, TOP_BATCH = 256, 8  # a thread loads so many candidates at once, which must divide a group
+MOST_FOR_A_WARP, MOST_FOR_A_BLOCK = 1024, 1 << 14  # candidates in a row...
+ROWS_FOR_LONGER_BLOCKS = 16  # ...and as many again for a block, with each so many rows
+TOP_CHUNKS = 1024  # the blocks over which longer rows are split, in all
+
+FEWEST_FOR_A_TREE = 1 << 17  # values that search one array
+SEARCH_TREE_BITS, SAMPLE_BITS = 12, 3  # probes that shared memory serves, and that each level of samples does
+SEARCH_THREADS, SEARCH_BLOCKS, SEARCH_BATCH = (
+    512,
+    2,
+    8,
+)  # blocks on a multiprocessor; values that a thread takes at once
+
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory
-SCATTER_BATCH = 8  # items that a thread loads at once
+SCATTER_BATCH = 8  # items that a thread loads at once; twice as many of two bytes or less
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
@@ -131,7 +152,7 @@ CPU_ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than 
 CPU_LANE = 8  # the most features that a task takes of a row
 CPU_RUN_CHUNK = 2 * CHUNK
 CPU_RUN_STRIDE = 16  # keys that are stepped over at once inside a run
-CPU_SELECT_CHUNK = 1 << 12
+CPU_SELECT_CHUNK = CPU_MERGED = 1 << 12
 CPU_LONGEST_COUNTED = 48  # rows up to this long are sorted by counting smaller keys
 CPU_DIGIT_BITS = 8
 CPU_PIECE_BITS = 12  # ranges are copied a page at a time

@@ -141,7 +141,6 @@ class Groups(statistics.Indexing):
         arguments = {
             "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
             "out": out, "offsets": held.offsets, "order": held.order, "size": held.size,
-            "ids": held.ids if isinstance(op, list) or (isinstance(op, str) and op == "median") else None,
         }  # fmt: skip
         options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full
         results, learnt = dispatch(grouped.reduce, arguments, options, device, stream)

@@ -1,8 +1,7 @@
 """Groups given by an id for each value, in any order."""
 
 from ._algorithms.groups import quantile
-from ._algorithms.groups.choose import count_groups, reduce_groups
-from ._algorithms.segments.problem import Items, LoneFold, Outputs, Reduction
+from ._algorithms.groups.choose import count_groups, reduce_groups, sum_groups
 from ._call import statistics
 from ._call.call import Call
 from ._call.dispatch import dispatch
@@ -10,9 +9,6 @@ from ._call.ids import check_none_empty, ids_of, number_of_groups, too_many_grou
 from ._call.options import size_argument
 from ._call.public import public
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
-from ._model.folds import Statistics
-from ._model.operators import fold_of
-from ._model.views import View
 
 __all__ = ["bincount", "group_reduce"]
 
@@ -75,16 +71,7 @@ def _bincount(call: Call, check: bool) -> None:
     weights = call.array("weights", "biuf")
     if weights.shape != ids.shape:
         raise ValueError(f"weights has shape {weights.shape}; it must have the shape of ids, {ids.shape}")
-    fold, zero, target = (
-        fold_of("add", ("float64",)),
-        (View.scalar("float64"),),
-        call.targets(("float64",), (*ids.shape[:-1], groups)),
-    )
-    reduction = Reduction(
-        Statistics((fold,)), Items.plain((weights,), ()), Outputs(target, zero), LoneFold("add", fold, zero)
-    )
-    if target[0].size:
-        call.then(reduce_groups, reduction, ids, groups)
+    call.then(sum_groups, ids, weights, *call.targets(("float64",), (*ids.shape[:-1], groups)))
 
 
 def _group_reduce(

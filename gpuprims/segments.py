@@ -64,7 +64,7 @@ def _segment_reduce(call: Call, op: statistics.Ops, dtype: DType, skipna: bool, 
     if declared.reduction:
         call.then(reduce_members, declared.reduction, Members.in_order(offsets, size))
     for median in declared.medians:
-        call.then(quantile.of_segments, items, offsets, median)
+        call.then(quantile.find_quantiles, items, Members.in_order(offsets, size), median)
 
 
 def _segment_scan(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:

@@ -14,7 +14,7 @@ from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, Stream
 from ._model.summaries import mean_fold, minmax_fold, position_fold, variance_fold
 from .reductions import reduce
 
-__all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "var"]
+__all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "std", "var"]
 
 
 @public
@@ -87,12 +87,31 @@ def var(
     >>> float(var(np.float32([1e6 - 1, 1e6 + 1])))
     1.0
     """
+    arguments = {"x": x, "where": None if where is True else where, "out": out}
+    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, False
+    return dispatch(_variance, arguments, options, device, stream)
+
+
+@public
+def std(
+    x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, ddof: float = 0, keepdims: bool = False,
+    where: Array = None, correction: float | None = None, device: Device = None, stream: Stream = None,
+) -> Array:  # fmt: skip
+    """The standard deviation along `axis`: the square root of `var`, rounded once.
+
+    >>> float(std([1.0, 5.0]))
+    2.0
+    """
+    arguments = {"x": x, "where": None if where is True else where, "out": out}
+    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, True
+    return dispatch(_variance, arguments, options, device, stream)
+
+
+def _ddof(ddof: float, correction: float | None) -> float:
     if correction is not None and ddof:
         raise ValueError(f"ddof is {ddof!r} and correction is {correction!r}; they are one thing, so give only one")
     ddof = ddof if correction is None else correction
-    ddof = ddof if type(ddof) is int else real_number("ddof", ddof)
-    arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(_variance, arguments, (plain_axis(axis, several=True), dtype, ddof, keepdims), device, stream)
+    return ddof if type(ddof) is int else real_number("ddof", ddof)
 
 
 @public
@@ -124,7 +143,7 @@ def _mean(call: Call, axis: Axes, dtype: DType, keepdims: bool) -> None:
     declare_reduction(call, (x,), fold, axis, keepdims)
 
 
-def _variance(call: Call, axis: Axes, dtype: DType, ddof: float, keepdims: bool) -> None:
+def _variance(call: Call, axis: Axes, dtype: DType, ddof: float, keepdims: bool, root: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
     result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-    declare_reduction(call, (x,), variance_fold(name, result, float(ddof)), axis, keepdims)
+    declare_reduction(call, (x,), variance_fold(name, result, float(ddof), root=root), axis, keepdims)

@@ -5,6 +5,7 @@ import numpy as np
 from gpuprims._model import dtypes
 
 TYPES = tuple(dtypes.SIZES)
+REALS = tuple(name for name in TYPES if dtypes.kind(name) != "c")
 UFUNCS = {
     "add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum, "fmin": np.fmin, "fmax": np.fmax,
     "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "logaddexp": np.logaddexp,
@@ -99,3 +100,18 @@ def packed_field(x):
     records = np.zeros(x.shape, [("flag", np.uint8), ("value", x.dtype)])
     records["value"] = x
     return records["value"]
+
+
+def stable_order(x, axis=-1, descending=False):
+    if not descending:
+        return np.argsort(precise(x), axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(precise(x), axis), axis, kind="stable"), axis)
+
+
+def awkward(rng, shape, name):
+    """Few distinct values, so that stability shows; for floats, both zeros, both NaNs and both infinities."""
+    pool = sample(rng, 40, name)
+    if dtypes.kind(name) == "f":
+        pool[:20] *= -1
+        pool[:7] = 0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1e-40
+    return pool[rng.integers(0, 40, shape)]

@@ -13,7 +13,7 @@ from gpuprims._device.ptx import cuda
 # One call for each kernel family; the other functions are these with another operator.
 FAMILIES = ("sum", "cumsum", "scan", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select")
 FAMILIES += ("group_reduce", "bincount", "repeat", "sort", "sort_by_key", "copy_ranges", "take_strings", "unique")
-FAMILIES += ("Groups", "group_by")
+FAMILIES += ("Groups", "group_by", "topk", "searchsorted", "histogram", "segment_sort", "merge")
 
 block_scan, update = gp.block.make_scan("add", np.int32, 100), gp.atomic.make_update("add", np.int32)
 copy_bytes, reserve = gp.block.copy_bytes, gp.atomic.reserve

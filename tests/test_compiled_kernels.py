@@ -46,6 +46,11 @@ WIDE = Described((N // 128, 128))
 OTHER_FAMILIES = {
     "wide columns": lambda: gp.cumsum(WIDE, 0),
     "reduced wide columns": lambda: gp.sum(WIDE, 0),
+    "topk": lambda: gp.topk(X, 1000),
+    "searchsorted": lambda: gp.searchsorted(KEYS, X),
+    "histogram": lambda: gp.histogram(X, 256, (0, 1)),
+    "segment_sort": lambda: gp.segment_sort(Described(N, "float64"), KEYS, check=False),
+    "merge": lambda: gp.merge(X, X),
     "monotone": lambda: gp.cumsum(X, monotone=True),
 }
 OTHER_TYPES = OTHER_FAMILIES | {

@@ -184,3 +184,21 @@ def test_on_a_cluster_with_too_little_memory_that_loses_a_worker():
 def test_what_needs_all_of_a_group_is_refused(keywords):
     with pytest.raises(TypeError, match="not supported with Dask"):
         gp.group_reduce(da.zeros(4, dtype=int), da.ones(4), **keywords)
+
+
+def test_std_topk_and_histogram(lazy, rng):
+    x = rng.integers(0, 9, (100, 5)).astype(np.float32)
+    chunked = lazy(x, (2, 3))
+    check(value(gp.std(chunked, 0, ddof=1)), precise(x).std(0, ddof=1), np.float32)
+    for k, axis, largest in [(10, 0, True), (4, 1, False), (50, None, True), (0, 0, True)]:
+        for found, wanted in zip(
+            gp.topk(chunked, k, axis, largest=largest), gp.topk(x, k, axis, largest=largest), strict=True
+        ):
+            check(value(found), wanted)
+    for keywords in ({"bins": 4, "range": (1, 7)}, {"bins": [0, 2, 9]}):
+        for weights, lazy_weights in ((None, None), (x, chunked)):
+            found = gp.histogram(chunked, weights=lazy_weights, **keywords)
+            for got, wanted in zip(found, np.histogram(x, weights=weights, **keywords), strict=True):
+                check(value(got), wanted)
+    with pytest.raises(ValueError, match="pass range"):
+        gp.histogram(chunked)

@@ -18,6 +18,7 @@ MODULES = (
     gp.groups,
     gp.selection,
     gp.sorting,
+    gp.searching,
     gp.strings,
 )
 

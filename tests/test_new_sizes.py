@@ -98,6 +98,9 @@ CALLS = {
     "select": lambda d: (gp.select(d.rows, d.keep), gp.select(d.x, d.keep, trim=False), gp.flatnonzero(d.keep)),
     "repeat": lambda d: (gp.repeat(d.rows, d.ids), gp.repeat(d.x, d.m), gp.repeat(d.x, d.ids, size=d.m)),
     "sorts": lambda d: (gp.argsort(d.ids), gp.sort(d.rows), gp.sort(d.rows, 0), gp.unique(d.ids, return_inverse=True)),
+    "top": lambda d: (gp.topk(d.x, d.m // 50), gp.topk(d.rows, min(d.m, 3), 0)),
+    "searches": lambda d: (gp.searchsorted(d.offsets, d.rows), gp.histogram(d.x, d.offsets, weights=d.x)),
+    "merges": lambda d: (gp.merge(d.ids, d.offsets), gp.segment_sort(d.x, d.offsets, return_indices=True)),
     "strings": lambda d: (
         gp.take_strings(d.text, d.offsets, d.ids),
         gp.copy_ranges(d.text, d.ids, d.target, d.ids, d.ids),

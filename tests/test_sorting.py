@@ -1,23 +1,6 @@
 import numpy as np
 import pytest
-from oracles import TYPES, check, precise, same_bits, sample
-
-from gpuprims._model import dtypes
-
-
-def stable_order(x, axis=-1, descending=False):
-    if not descending:
-        return np.argsort(precise(x), axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(precise(x), axis), axis, kind="stable"), axis)
-
-
-def awkward(rng, shape, name):
-    """Few distinct values, so that stability shows; for floats, both zeros, both NaNs and both infinities."""
-    pool = sample(rng, 40, name)
-    if dtypes.kind(name) == "f":
-        pool[:20] *= -1
-        pool[:7] = 0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1e-40
-    return pool[rng.integers(0, 40, shape)]
+from oracles import REALS, awkward, check, same_bits, sample, stable_order
 
 
 def long_row(gp):
@@ -30,7 +13,7 @@ def test_every_length(gp, rng):
         check(gp.sort(x), np.sort(x))
 
 
-@pytest.mark.parametrize("name", [name for name in TYPES if dtypes.kind(name) != "c"])
+@pytest.mark.parametrize("name", REALS)
 def test_each_type_is_stable_in_both_directions(gp, rng, name):
     for length, descending in [(30, False), (30, True), (long_row(gp), False), (long_row(gp), True)]:
         keys = awkward(rng, length, name)
@@ -123,3 +106,21 @@ def test_short_rows_of_wide_keys_near_and_far(kernels, rng, dtype):
         for reach in (100, 2**38, 2**39, 2**51):
             x = (rng.integers(-reach, reach, (2, 100)).astype("uint64") + np.uint64(centre)).astype(dtype)
             check(kernels.argsort(x), np.argsort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("axis", [0, None])
+def test_values_and_indices_from_one_sort(gp, rng, axis):
+    x = awkward(rng, (long_row(gp) // 3, 3), "float32")
+    values, indices = gp.sort(x, axis, descending=True, return_indices=True)
+    flat = x.ravel() if axis is None else x
+    check(indices, stable_order(flat, 0, descending=True))
+    same_bits(values, np.take_along_axis(flat, indices, 0))
+
+
+def test_unique_gives_its_extras_in_numpys_order(gp, rng):
+    x = awkward(rng, (long_row(gp) // 5, 5), "float32")
+    wanted = np.unique(x.ravel(), return_index=True, return_inverse=True, return_counts=True)
+    found = gp.unique(x, return_index=True, return_inverse=True, return_counts=True)
+    for got, expected in zip(found, wanted, strict=True):
+        check(got.ravel(), expected)
+    check(gp.unique(x[:0], return_index=True)[1], np.zeros(0, np.int64))

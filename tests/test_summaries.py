@@ -80,3 +80,9 @@ def test_sums_of_exponentials_of_nothing(gp):
     x, keep = np.float32([[0, 0], [5, 0]]), np.array([[False, False], [False, True]])
     check(gp.logsumexp(x, 1, where=keep), np.float32([-np.inf, 0]))
     check(gp.logcumsumexp(x[0], exclusive=True), np.float32([-np.inf, 0]))
+
+
+def test_std(gp, rng):
+    x, keep = sample(rng, (30, 7), "float32") + 1000, rng.random((30, 7)) < 0.8
+    check(gp.std(x, 0, ddof=1, where=keep), precise(x).std(0, ddof=1, where=keep), np.float32, roundings=4)
+    check(gp.std(np.array([1, 5]), correction=1), np.sqrt(8.0))

@@ -9,7 +9,7 @@ import gpuprims as gp
 
 GROUPS = 300
 _OF_ONE_ARRAY = (
-    "prod", "min", "max", "any", "all", "argmin", "argmax", "mean", "var", "logsumexp",
+    "prod", "min", "max", "any", "all", "argmin", "argmax", "mean", "var", "std", "logsumexp",
     "cumprod", "cummin", "cummax", "logcumsumexp", "argsort",
 )  # fmt: skip
 
@@ -102,6 +102,17 @@ CALLS = {
     "repeat": lambda d: gp.repeat(d.x, d.counts, size=d.x.shape[0], check=False),
     "sort": lambda d: [gp.sort(d.x), gp.sort(d.wide)],
     "sort_by_key": lambda d: list(gp.sort_by_key(d.ids, d.x)),
+    "topk": lambda d: [*gp.topk(d.wide, 3), *gp.topk(d.x, min(d.x.shape[0], 50)), *gp.topk(d.x, d.x.shape[0] // 4)],
+    "searchsorted": lambda d: [gp.searchsorted(d.keys, d.ids), gp.searchsorted(d.keys, d.lengths, "right")],
+    "histogram": lambda d: [
+        *gp.histogram(d.x, 50, (-1, 1)),
+        *gp.histogram(d.ids, d.row_offsets, weights=d.x, check=False),
+    ],
+    "segment_sort": lambda d: [
+        *gp.segment_sort(d.x, d.offsets, return_indices=True, check=False),
+        gp.segment_sort(d.ids, gp.scan(gp.bincount(d.counts, size=3, check=False), include_initial=True), check=False),
+    ],
+    "merge": lambda d: [gp.merge(d.keys, d.starts), *gp.merge(d.offsets, d.keys, return_indices=True)],
     "copy_ranges": lambda d: gp.copy_ranges(d.text, d.starts, d.target, d.places, 40, check=False),
     "take_strings": lambda d: list(gp.take_strings(d.text, d.offsets, d.picks, size=d.text.shape[0], check=False)),
 }

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._model import dtypes
 from .arguments import read_arguments, spread
 from .arrays import BY_TYPE, library_of
 from .call import UNKNOWN, Call, Op, Result, mapped
@@ -49,6 +50,14 @@ def _dispatch_unusual(op: Op, arguments: dict[str, Any], options: tuple, device:
     if override := override_for(op, members):
         return override(arguments, options, device, stream)
     return dispatch(op, members, options, device, stream, is_spread=True)
+
+
+def element_type(value: Any, argument: str) -> str:
+    """Read from the array itself where it says, so that a lazy or traced one is left alone."""
+    try:
+        return dtypes.name_of(value.dtype, argument)
+    except (AttributeError, TypeError):
+        return read_arguments([library_of(value, argument).view(value, argument)]).arguments[0].view.type
 
 
 def describe(op: Op, arguments: dict[str, Any], options: tuple) -> Any:

@@ -3,7 +3,6 @@
 A `Groups` holds `offsets`, and unless its items are in order already, `ids` (-1 for a dropped item) and `order`.
 """
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -140,9 +139,7 @@ def reduce(call: Call, op: statistics.Ops, dtype: DType, skipna: bool, ddof: flo
     if declared.reduction:
         call.then(reduce_members, declared.reduction, found)
     for median in declared.medians:
-        _then_with_ids(
-            call, functools.partial(quantile.find_quantiles, items=items, offsets=found.offsets, wanted=median)
-        )
+        call.then(quantile.find_quantiles, items, found, median)
 
 
 def scan(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType) -> None:
@@ -174,9 +171,9 @@ def gather(call: Call) -> None:
 
 
 def quantiles(call: Call, skipna: bool) -> None:
-    offsets, given, (fractions,) = call.array("offsets"), call.array("values"), call.views("q")
+    found, given, (fractions,) = _members(call), call.array("values"), call.views("q")
     items = statistics.items_of(call, (call.sizes["size"],), _NAMED)
-    (target,) = call.targets((dtypes.inexact(given.type),), (*fractions.shape, offsets.size - 1, *items.features))
+    (target,) = call.targets((dtypes.inexact(given.type),), (*fractions.shape, found.offsets.size - 1, *items.features))
     wanted = statistics.quantiles_of(fractions, given.type, skipna, target)
     if target.size:
-        _then_with_ids(call, lambda plan, ids: quantile.find_quantiles(plan, ids, items, offsets, wanted))
+        call.then(quantile.find_quantiles, items, found, wanted)

@@ -1,12 +1,14 @@
 """The `device` keyword: host arrays go to a GPU for one call, and the result comes back."""
 
+import ctypes
 import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .._backends.cuda.backend import current_ordinal
+from .._backends.cuda import driver
+from .._backends.cuda.backend import current_ordinal, gpu
 from .._backends.cuda.streams import handle_of
 from .._backends.protocol import HOST
 from .._model.views import View, element_strides
@@ -59,3 +61,21 @@ def through_gpu(run: Callable[[dict], Any], arguments: dict[str, Any], ordinal: 
         return outs[array]
 
     return mapped(brought_back, run(arguments | given))
+
+
+def read_number(array: Any, stream: Any) -> Any:
+    """A 0-d result as a NumPy scalar, once it is ready."""
+    library = library_of(array, "x")
+    _, _alive, address, _, _ = seen = library.view(array, "x")
+    _, _, device, view = read_arguments([seen]).arguments[0]
+    if device is None:
+        return array
+    number = np.empty((), view.type)
+    if device == HOST:
+        ctypes.memmove(number.ctypes.data, address, number.nbytes)
+    else:
+        with gpu(device).activated():
+            handle = library.current_stream(array) if stream is None else handle_of(stream)
+            driver.copy(number.ctypes.data, address, number.nbytes, handle)
+            driver.synchronize(handle)
+    return number[()]

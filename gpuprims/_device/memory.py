@@ -140,6 +140,23 @@ def make_convert(names: Types) -> Any:
 
 
 @functools.cache
+def make_from_bits(name: str) -> Any:
+    """`from_bits(integer)` is the real number of this type that has those bits."""
+
+    @generated(lambda _: bits.numba_type(name))
+    def from_bits(context: Any, builder: ir.IRBuilder, _: Any, integer: Value) -> Value:
+        return bits.from_raw(context, builder, builder.trunc(integer, bits.raw_type(name)), name)
+
+    return from_bits
+
+
+@generated(lambda _: types.int32)
+def truncated(_: Any, builder: ir.IRBuilder, __: Any, number: Value) -> Value:
+    """A float that is known to fit an int32, as one. A cast goes through 64 bits, which a GPU does slowly."""
+    return builder.fptosi(number, I32)
+
+
+@functools.cache
 def make_blank(names: Types) -> Any:
     """`blank()` gives a variable of these types something to hold before it has a value."""
 

@@ -104,6 +104,13 @@ def make_convert(names):
     return lambda item: tuple([cast(value, name) for value, name in zip(item, names, strict=True)])
 
 
+def make_from_bits(name):
+    return lambda integer: decode(encode(integer, f"int{8 * dtypes.SIZES[name]}"), name)
+
+
+truncated = int
+
+
 def make_blank(names):
     blank = tuple(cast(0, name) for name in names)
     return lambda: blank

@@ -10,7 +10,7 @@ from ..._model.operands import DENSE, Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.sizes import smaller
-from ..._model.views import View, Views
+from ..._model.views import View, Views, collapsed
 from ..tasks import Task, run_tasks
 
 
@@ -41,6 +41,16 @@ def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> 
 
 def clear(plan: Plan, *targets: View) -> None:
     copy(plan, tuple(View.scalar(view.type) for view in targets), targets)
+
+
+def flattened(plan: Plan, view: View) -> View:
+    """In C order. It is copied only if one stride cannot walk it."""
+    (size, stride), *others = collapsed(view, range(len(view.shape))) or [(1, 0)]
+    if not others:
+        return view._replace(shape=(size,), strides=(stride,))
+    (flat,) = plan.temporary((view.type,), (view.size,))
+    copy(plan, (view.as_bits(),), (flat.as_bits().split(view.shape),))
+    return flat
 
 
 def take_rows(plan: Plan, source: Views, indices: View, target: Views, count: View | None = None) -> None:

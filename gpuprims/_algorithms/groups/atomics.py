@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
-from ..._model.dtypes import SIZES, kind
+from ..._model.dtypes import SIZES, kind, size_of
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -23,19 +23,27 @@ class ScatterConfig(NamedTuple):
     room: int  # for so many of them
     hot_copies: int = 0  # of each, if it has only the commonest
     split: Task | None = None  # makes `split(place, value, scatter.extra) -> (place, value)`, which keeps -1
+    batch: int = 0  # items that a thread loads at once
 
 
 def scatter_add(plan: Plan, grouping: Grouping) -> None:
-    scatter, (target,) = grouping.scatter(), grouping.target
-    private = "int32" if grouping.name == "count" else target.type
+    (target,) = grouping.target
+    add_into_bins(
+        plan, grouping.scatter(), grouping.is_plain, "int32" if grouping.name == "count" else target.type, target.size
+    )
+
+
+def add_into_bins(
+    plan: Plan, scatter: Scatter, is_plain: bool, private: str, bins: int, split: Task | None = None
+) -> None:
     room = tuning.SCATTER_BYTES // SIZES[private]
-    if target.size <= room:
-        copies = smaller(1 << (room // target.size).bit_length() - 1, 32)
-        _launch(plan, scatter, ScatterConfig(grouping.is_plain, private, room), target.size, copies)
+    if bins <= room:
+        copies = smaller(1 << (room // bins).bit_length() - 1, 32)
+        _launch(plan, scatter, ScatterConfig(is_plain, private, room, split=split), bins, copies)
     elif kind(private) == "f":
-        _launch(plan, scatter, ScatterConfig(grouping.is_plain, "", 0))
+        _launch(plan, scatter, ScatterConfig(is_plain, "", 0, split=split))
     else:
-        add_many_integers(plan, scatter, grouping.is_plain, private)
+        add_many_integers(plan, scatter, is_plain, private, split)
 
 
 def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str, split: Task | None = None) -> None:
@@ -45,17 +53,19 @@ def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str
 
 
 def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, copies: int = 0) -> None:
-    threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * tuning.SCATTER_BATCH
+    read = (access.type for access in scatter.ids.accesses + scatter.values.accesses if not access.is_scalar)
+    config = config._replace(batch=tuning.SCATTER_BATCH << (size_of(read) <= 2))
+    threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * config.batch
     batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.SCATTER_BLOCKS))
     chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if config.private else 1)
     plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, bins, copies)
 
 
-def _make_add_chunk(locate: Callable, add: Callable) -> Callable:
+def _make_add_chunk(batch: int, locate: Callable, add: Callable) -> Callable:
     from ..._device.memory import load, make_repeat, shifted
     from ..._device.ptx import cuda, device
 
-    threads, batch, repeat = tuning.SCATTER_THREADS, tuning.SCATTER_BATCH, make_repeat(tuning.SCATTER_BATCH)
+    threads, repeat = tuning.SCATTER_THREADS, make_repeat(batch)
 
     @device
     def add_chunk(bins: Any, scatter: Scatter, chunk: int) -> None:
@@ -95,7 +105,7 @@ def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
 
     if config.private:
         return (_make_with_hot_bins if config.hot_copies else _make_with_own_bins)(config, locate)
-    add_chunk = _make_add_chunk(locate, add_atomically)
+    add_chunk = _make_add_chunk(config.batch, locate, add_atomically)
 
     @cuda.jit(launch_bounds=(tuning.SCATTER_THREADS, 1))
     def scatter_add(scatter: Scatter, chunk: int, _: int, __: int) -> None:
@@ -116,7 +126,7 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
 
     threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), config.room)
     add = device(lambda copies, place, value: add_atomically(copies.bins, place * copies.each + copies.own, value))
-    add_chunk = _make_add_chunk(locate, add)
+    add_chunk = _make_add_chunk(config.batch, locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def scatter_add(scatter: Scatter, chunk: int, bin_count: int, copy_count: int) -> None:
@@ -165,7 +175,7 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
         else:
             add_atomically(hot.target, place, value)
 
-    add_chunk = _make_add_chunk(locate, add)
+    add_chunk = _make_add_chunk(config.batch, locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def add_hot_bins_apart(scatter: Scatter, chunk: int, _bins: int, _copies: int) -> None:

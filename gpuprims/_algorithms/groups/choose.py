@@ -1,11 +1,12 @@
 """Which way groups are reduced. Sorting serves every case; simple ones are spared it."""
 
 from ..._model import dtypes
+from ..._model.folds import Statistics
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.views import View
 from ..copy.items import copy
-from ..segments.problem import Reduction
+from ..segments.problem import Items, LoneFold, Outputs, Reduction
 from . import atomics, bins, by_sorting, cpu, fixed_point, short_rows
 from .problem import Grouping
 
@@ -36,6 +37,14 @@ def reduce_groups(plan: Plan, reduction: Reduction, ids: View, groups: int, dete
 def count_groups(plan: Plan, ids: View, counts: View) -> None:
     fold, ones = fold_of("add", ("int64",)), View.number(1, ids.shape)
     _scatter_add(plan, Grouping(ids, counts.shape[-1], fold, (ones,), (counts,), (View.number(0),), "count"))
+
+
+def sum_groups(plan: Plan, ids: View, weights: View, sums: View) -> None:
+    fold = fold_of("add", (sums.type,))
+    zero = (View.scalar(fold.types[0]),)
+    items, lone = Items.plain((weights,), ()), LoneFold("add", fold, zero)
+    if sums.size:
+        reduce_groups(plan, Reduction(Statistics((fold,)), items, Outputs((sums,), zero), lone), ids, sums.shape[-1])
 
 
 def _has_atomics(grouping: Grouping) -> bool:

@@ -43,6 +43,10 @@ class Bins(NamedTuple):
     batch: Divisor  # values in a batch
     width: Divisor  # features
 
+    @classmethod
+    def plain(cls, groups: int) -> "Bins":
+        return cls(groups, divisor(1), divisor(1))
+
 
 class Scatter(NamedTuple):
     """Flat values, each with its id, to add into a flat result."""

@@ -1,4 +1,4 @@
-"""Quantiles of groups: sort each feature by value and then, stably, by group, and interpolate."""
+"""Quantiles of groups: sort each feature's values within each group, and interpolate."""
 
 import math
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..segments.pieces import make_bounds
-from ..segments.problem import Items
-from ..sort.choose import sort
-from ..sort.problem import IDS, Sorting
+from ..segments.problem import Items, Members
+from ..sort.problem import Sorting
+from ..sort.segments import sort_segments
 from ..tasks import Task, run_tasks
-from .members import find_offsets, flat_ids, ids_of_offsets, narrowest_type, sort_by_id
+from .members import flat_ids, narrowest_type, sort_members
 from .spread import Mixing, spread
 
 
@@ -39,37 +39,23 @@ class Columns(NamedTuple):
     features: Divisor
 
 
-def of_segments(plan: Plan, items: Items, offsets: View, wanted: Quantiles) -> None:
-    find_quantiles(plan, ids_of_offsets(plan, offsets, items.indices.size), items, offsets, wanted)
-
-
 def of_groups(plan: Plan, items: Items, ids: View, groups: int, wanted: Quantiles) -> None:
-    flat, bins = flat_ids(plan, ids, groups), groups * math.prod(ids.shape[:-1])
-    (offsets,) = plan.temporary((narrowest_type(ids.size),), (bins + 1,))
-    find_offsets(plan, sort_by_id(plan, flat, bins, (), ()), offsets)
-    find_quantiles(plan, flat, items, offsets, wanted)
+    lengths = groups * math.prod(ids.shape[:-1]) + 1, ids.size
+    members = Members(*(plan.temporary((narrowest_type(ids.size),), (length,))[0] for length in lengths))
+    sort_members(plan, flat_ids(plan, ids, groups), members)
+    find_quantiles(plan, items, members, wanted)
 
 
-def find_quantiles(plan: Plan, ids: View, items: Items, offsets: View, wanted: Quantiles) -> None:
-    """`ids` are flat ones, which tell batches apart."""
-    along, shape = tuple(range(len(ids.shape))), ids.shape + items.features
+def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles) -> None:
+    along, shape = tuple(range(len(items.indices.shape))), items.indices.shape + items.features
     across = tuple(range(len(along), len(shape)))
-    name, groups = dtypes.working(dtypes.inexact(wanted.item_type)), offsets.size - 1
-    values, by_value, ids_by_value, ordered_ids = plan.temporary(
-        (name, name, ids.type, ids.type), shape, across + along
-    )
-
+    name, offsets = dtypes.working(dtypes.inexact(wanted.item_type)), members.offsets
+    unsorted, values = plan.temporary((name, name), shape, across + along)
     product = Function.of(lambda weight, value: (np.float64(weight[0]) * np.float64(value[0]),))
-    spread(plan, items.indices, items.values, (values,), Mixing(product, items.weights, View.scalar(name)))
-    values_bits, by_value_bits, each_id = (
-        values.as_bits(),
-        by_value.as_bits(),
-        ids.with_axes(across).broadcast(shape, "ids"),
-    )
-    sort(plan, Sorting((values_bits, each_id), (by_value_bits, ids_by_value), across, along, name))
-    sort(plan, Sorting((ids_by_value, by_value_bits), (ordered_ids, values_bits), across, along, IDS, limit=groups))
+    spread(plan, items.indices, items.values, (unsorted,), Mixing(product, items.weights, View.scalar(name)))
+    sort_segments(plan, Sorting((unsorted.as_bits(),), (values.as_bits(),), across, along, name), *members)
 
-    sizes = ids.size, divisor(groups), divisor(math.prod(items.features))
+    sizes = items.indices.size, divisor(offsets.size - 1), divisor(math.prod(items.features))
     columns = Columns(operand((values,), along, across), operand((offsets,)), *sizes)
     arrays = (operand((view,)) for view in (wanted.fractions, wanted.fill, wanted.target))
     run_tasks(plan, Task(make_interpolate, wanted.skips_nan), wanted.target.size, 32, columns, *arrays)
@@ -88,7 +74,6 @@ def make_interpolate(skips_nan: bool, compiler: Compiler) -> Callable:
         rest, feature = divide(task, columns.features)
         which, group = divide(rest, columns.groups)
         (start, count), column = bounds(columns.offsets, group, columns.size), at_row(columns.values, feature)
-        start = max(start - bounds(columns.offsets, 0, columns.size)[0], 0)  # items of no group have gone to the end
         numbers = first_nan(start, start + count, column, 0) - start  # NaN sorts last
         if numbers < count and not skips_nan:
             store(target, task, load(column, start + numbers))

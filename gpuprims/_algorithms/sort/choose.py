@@ -1,9 +1,12 @@
 """Which sort suits which rows. The result is the same by any."""
 
+from typing import NamedTuple
+
 from ... import _tuning as tuning
 from ..._model.axes import Axes
 from ..._model.dtypes import size_of
-from ..._model.operators import fold_of
+from ..._model.folds import Fold
+from ..._model.operators import fold_of, function_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.views import View, Views
@@ -34,16 +37,21 @@ def sort_keys(plan: Plan, keys: View, target: View, axis: int | None, descending
         copy(plan, (uncast,), (target,))
 
 
-def sort_positions(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:
+def sort_positions(
+    plan: Plan, keys: View, target: View, axis: int | None, descending: bool, ordered: View | None = None
+) -> None:
+    """`ordered` takes the sorted keys, if they are wanted."""
     # Over several passes of many items, it pays to carry narrow positions, and to widen them at the end.
     length = keys.size if axis is None else keys.shape[axis]
     is_large = keys.size >= tuning.FEWEST_FOR_NARROW_POSITIONS and bitonic.longest_row() < length < 2**31
     narrows = plan.gpu and is_large and size_of([keys.type]) >= 4
     (places,) = plan.temporary(("int32",), target.shape) if narrows else (target,)
-    source = keys, View.positions(places.type, keys.shape)
-    sort(plan, Sorting.of(source, (*plan.temporary((keys.type,), target.shape), places), axis, descending))
+    (uncast,) = (ordered,) if ordered and ordered.type == keys.type else plan.temporary((keys.type,), target.shape)
+    sort(plan, Sorting.of((keys, View.positions(places.type, keys.shape)), (uncast, places), axis, descending))
     if narrows:
         copy(plan, (places,), (target,))
+    if ordered and uncast is not ordered:
+        copy(plan, (uncast,), (ordered,))
 
 
 def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, descending: bool) -> None:
@@ -55,13 +63,27 @@ def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, desce
         sort(plan, Sorting.of((source[0], *source[some]), (target[0], *target[some]), axis, descending))
 
 
-def unique(plan: Plan, x: View, found: RunTargets, counts: View | None, inverse: View | None) -> None:
-    """Sorts, and then measures the runs of equal values."""
-    (ordered,) = plan.temporary((x.type,), (x.size,))
-    sorting = Sorting.of((x,), (ordered,), None, descending=False)
+class Extras(NamedTuple):
+    """What `unique` may give beside the distinct values."""
+
+    firsts: View | None
+    inverse: View | None
+    counts: View | None
+
+
+def unique(plan: Plan, x: View, found: RunTargets, extras: Extras) -> None:
+    """Sorts, and then measures the runs of equal values. The least position in a run is its value's first."""
+    ordered, *places = plan.temporary((x.type, "int64")[: 1 + bool(extras.firsts)], (x.size,))
+    sorting = Sorting.of((x, *(View.positions("int64", x.shape) for _ in places)), (ordered, *places), None, False)
     sort(plan, sorting)
-    lengths = (counts,) if counts else plan.temporary(("int64",), (x.size,))
-    ones = (View.number(1, ordered.shape),)
-    reduce_runs(plan, Problem(fold_of("add", ("int64",)), Axes((), (0,)), ones, lengths, (), keys=(ordered,)), found)
-    if inverse:
-        lower_bounds(plan, found.keys.as_bits(), x.as_bits(), inverse, x.type, sorting.order, found.total[0])
+    source: Views = (View.number(1, ordered.shape),)
+    fold, target = (
+        fold_of("add", ("int64",)),
+        (extras.counts,) if extras.counts else plan.temporary(("int64",), (x.size,)),
+    )
+    if extras.firsts:
+        fold = Fold(("int64", "int64"), (function_of("add", "int64"), function_of("min", "int64")))
+        source, target = (*source, *places), (*target, extras.firsts)
+    reduce_runs(plan, Problem(fold, Axes((), (0,)), source, target, (), keys=(ordered,)), found)
+    if extras.inverse:
+        lower_bounds(plan, found.keys.as_bits(), x.as_bits(), extras.inverse, x.type, sorting.order, found.total[0])

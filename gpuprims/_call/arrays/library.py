@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..._backends.protocol import Allocator
 
-SIZES = frozenset(("size", "num_groups", "minlength", "times", "measured", "rows"))  # arguments that are lengths
+SIZES = frozenset(("size", "num_groups", "minlength", "times", "measured", "rows", "k"))  # arguments that are lengths
 
 # (a `Kind`, the array to use, its address, its shape, its strides or None if it is dense and in C order).
 # It is made for each argument at each call, so it and its kind are plain tuples.

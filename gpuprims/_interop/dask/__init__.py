@@ -11,12 +11,12 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from ... import groups, keyed, reductions, scans, selection, summaries
+from ... import groups, keyed, reductions, scans, searching, selection, sorting, summaries
 from ..._call.call import Op
 from ..._call.dispatch import describe
 from ..._call.overrides import OVERRIDES
 from .. import DASK
-from . import rows, runs, scattered
+from . import order, rows, runs, scattered
 from .graphs import Graph
 from .states import Context
 
@@ -61,3 +61,6 @@ _register(keyed._scan_by_key, runs.scan_by_key)
 _register(groups._group_reduce, scattered.group_reduce)
 _register(groups._bincount, scattered.bincount)
 _register(selection._select, scattered.select)
+_register(sorting._topk, order.topk)
+_register(searching._histogram, order.histogram)
+_register(searching._ends, order.refuse_ends)

@@ -91,8 +91,10 @@ def mean(context: Context, axis: Axes, _: DType, keepdims: bool, *, x: Any, wher
     return _summarise(context, fold, axis, keepdims, x, where)
 
 
-def variance(context: Context, axis: Axes, _: DType, ddof: float, keepdims: bool, *, x: Any, where: Any = None) -> Lazy:
-    fold = summaries.variance_fold(da.asarray(x).dtype.name, context.results.type, ddof, counting=True)
+def variance(
+    context: Context, axis: Axes, _: DType, ddof: float, keepdims: bool, root: bool, *, x: Any, where: Any = None
+) -> Lazy:
+    fold = summaries.variance_fold(da.asarray(x).dtype.name, context.results.type, ddof, counting=True, root=root)
     return _summarise(context, fold, axis, keepdims, x, where)
 
 

@@ -1,0 +1,1 @@
+"""Finding values among sorted ones: `searchsorted`, and the bins of a histogram."""

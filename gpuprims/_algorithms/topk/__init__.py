@@ -1,0 +1,1 @@
+"""The best k of each row. Start with `choose.py`."""
