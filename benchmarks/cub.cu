@@ -1,6 +1,7 @@
 // CUB's device algorithms behind a C interface. Given no scratch memory, each call only reports how much it needs.
 #include <cub/cub.cuh>
 #include <cuda/std/functional>
+#include <cuda_bf16.h>
 
 #define SCRATCH void *scratch, size_t *bytes
 
@@ -69,6 +70,21 @@ extern "C" int sort_pairs(SCRATCH, const unsigned *in, unsigned *out, const floa
 extern "C" int copy_ranges(SCRATCH, void **sources, void **targets, const int *lengths, int n) {
   return cub::DeviceMemcpy::Batched(scratch, *bytes, sources, targets, lengths, n);
 }
+
+#define ORDER(T, name)                                                                                   \
+  extern "C" int histogram_##name(SCRATCH, const T *in, int *counts, int n, int bins, int reach) {       \
+    return cub::DeviceHistogram::HistogramEven(scratch, *bytes, in, counts, bins + 1, float(-reach),     \
+                                               float(reach), n);                                         \
+  }                                                                                                      \
+  extern "C" int segment_sort_##name(SCRATCH, const T *in, const int *at, T *out, int n, int segments) { \
+    return cub::DeviceSegmentedSort::SortKeys(scratch, *bytes, in, out, n, segments, at, at + 1);        \
+  }                                                                                                      \
+  extern "C" int merge_##name(SCRATCH, const T *a, const T *b, T *out, int n) {                          \
+    return cub::DeviceMerge::MergeKeys(scratch, *bytes, a, n, b, n, out);                                \
+  }
+
+ORDER(float, float32)
+ORDER(__nv_bfloat16, bfloat16)
 
 // The same kernel as block_cases.py's, with cub::BlockReduce.
 template <int width> __global__ void row_sums_kernel(const float *x, float *out) {

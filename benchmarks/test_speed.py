@@ -14,6 +14,7 @@ import block_cases  # noqa: F401 (it adds to CASES)
 import cases
 import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
+import order_cases  # noqa: F401 (it adds to CASES)
 import pytest
 from trials import CASES, N
 
