@@ -83,9 +83,10 @@ class Groups(statistics.Indexing):
     def _attribute(self, name: str) -> Array:
         return dispatch(grouped.attribute, self._arrays(), (name,), None, None)
 
-    def _as_index(self) -> tuple[Array, int | None]:
+    def _as_index(self) -> dict[str, Any]:
         held = self._held
-        return self.ids if held.ids is None else held.ids, None if held.may_drop else self.num_groups
+        ids, rows = self.ids if held.ids is None else held.ids, None if held.may_drop else self.num_groups
+        return {"index": ids, "index_offsets": held.offsets, "index_order": held.order, "rows": rows}
 
     @property
     def num_groups(self) -> int:
@@ -140,7 +141,7 @@ class Groups(statistics.Indexing):
         held = self._held
         arguments = {
             "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
-            "out": out, "offsets": held.offsets, "order": held.order, "size": held.size,
+            "out": out, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size,
         }  # fmt: skip
         options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full
         results, learnt = dispatch(grouped.reduce, arguments, options, device, stream)

@@ -18,7 +18,7 @@ from ._model.axes import Axes
 from ._model.folds import Fold
 from ._model.operators import Resolved, fold_of, resolve
 from ._model.problem import Problem
-from ._model.summaries import SUMMARIES
+from ._model.summaries import SPREADS, SUMMARIES
 from ._model.views import View, Views
 
 __all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
@@ -44,14 +44,14 @@ def reduce_by_key(
 ) -> Runs:  # fmt: skip
     """Combine the values of each run of adjacent equal keys. No run crosses the end of a row of 2-D keys.
 
-    `op` may also be "mean", "argmin" or "argmax". With 1-D keys, `values` may have further axes.
+    `op` may also be "mean", "var", "std", "argmin" or "argmax". With 1-D keys, `values` may have further axes.
     `trim=False` leaves the arrays at full length, valid up to `.count`, and does not wait for the GPU.
 
     >>> keys, largest = reduce_by_key([7, 7, 2, 7], [1, 5, 3, 4], "max")
     >>> keys, largest
     (array([7, 2, 7]), array([5, 3, 4]))
     """
-    options = resolve(op, SUMMARIES), dtype, trim
+    options = resolve(op, SUMMARIES + SPREADS), dtype, trim
     return Runs(*dispatch(_reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
 
 

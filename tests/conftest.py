@@ -23,11 +23,14 @@ _GPU = pytest.param(backends.Gpu, marks=pytest.mark.gpu, id="gpu")
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, if there is no GPU")
+    parser.addoption("--require-torch", action="store_true", help="likewise, without PyTorch or PyTorch Geometric")
 
 
 def pytest_configure(config):
     if config.getoption("--require-gpu") and not gpuprims.cuda_available():
         raise pytest.UsageError("there is no usable GPU; `python -m gpuprims` says why")
+    if config.getoption("--require-torch"):
+        importlib.import_module("torch_geometric")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -78,3 +81,10 @@ def cupy():
 @pytest.fixture
 def torch():
     return pytest.importorskip("torch")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, torch, rng):
+    """Of tensors. PyTorch is seeded too."""
+    torch.manual_seed(int(rng.integers(2**31)))
+    return request.param

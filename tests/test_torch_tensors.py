@@ -52,22 +52,19 @@ def test_other_tensors_without_memory_are_refused(torch, x):
             gp.sum(tensor)
 
 
-def test_transforms_and_tracers_are_refused(torch, x):
+def test_a_trace_that_would_miss_the_call_is_refused(torch, x):
+    with pytest.raises(TypeError, match="being traced"):
+        torch.jit.trace(lambda tensor: gp.cumsum(tensor), x)
+
+
+def test_other_tracers_see_the_call(torch, x):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     def cumsum(tensor):
         return gp.cumsum(tensor)
 
-    for run in (
-        lambda: torch.jit.trace(cumsum, x),
-        lambda: make_fx(cumsum)(x),
-        lambda: make_fx(cumsum, tracing_mode="fake")(x),
-        lambda: torch.func.vmap(cumsum)(x[None]),
-        lambda: torch.func.functionalize(cumsum)(x),
-        lambda: torch.func.jvp(cumsum, (x,), (x,)),
-    ):
-        with pytest.raises(TypeError, match=r"being traced|no memory of its own|tangent"):
-            run()
+    for traced in (make_fx(cumsum)(x), make_fx(cumsum, tracing_mode="fake")(x), torch.func.functionalize(cumsum)):
+        assert traced(2 * x).tolist() == [2, 6, 12]
 
 
 def test_a_mode_that_only_watches_is_no_obstacle(torch, x):
@@ -80,11 +77,13 @@ def test_a_mode_that_only_watches_is_no_obstacle(torch, x):
 def test_a_tangent_is_never_dropped(torch, x):
     forward = torch.autograd.forward_ad
     with forward.dual_level():
-        dual = forward.make_dual(x, x)
-        for call in (lambda: gp.cumsum(dual), lambda: gp.cumsum(x, initial=dual[0])):
+        dual, needing = forward.make_dual(x, x), forward.make_dual(x.clone().requires_grad_(), x)
+        for call in (lambda: gp.cumsum(dual), lambda: gp.cumsum(x, initial=dual[0]), lambda: gp.cumsum(needing)):
             with pytest.raises(TypeError, match="tangent"):
                 call()
         assert gp.cumsum(x).tolist() == gp.cumsum(dual.detach()).tolist() == [1, 3, 6]
+    with pytest.raises(TypeError, match="tangent"):
+        torch.func.jvp(gp.cumsum, (x,), (x,))
 
 
 COMPILED = """

@@ -18,7 +18,7 @@ OUTPUTS = ("out", "target")  # arguments that are written
 _OF_NUMBERS = ("initial", "fill_value", "out")  # whose tuples are never read as one array
 _UPLOADED = (  # if on the host
     "offsets", "ids", "order", "index", "indices", "counts", "source_starts", "target_starts", "lengths", "q",
-    "bins",
+    "bins", "index_offsets", "index_order",
 )  # fmt: skip
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from .._model import dtypes
 from .arguments import read_arguments, spread
 from .arrays import BY_TYPE, library_of
+from .arrays.library import NeedsOverride
 from .call import UNKNOWN, Call, Op, Result, mapped
 from .families import FAMILIES, add_family
 from .job import MISS
@@ -22,14 +23,21 @@ def dispatch(
     """
     viewed = []
     key: tuple = op, options
-    for name, value in arguments.items():
-        if value is not None:
-            if not (library := BY_TYPE.get(type(value))):
-                if not is_spread:
-                    return _dispatch_unusual(op, arguments, options, device, stream)
-                library = library_of(value, name)
-            viewed.append(seen := library.view(value, name))
-            key += seen[0]
+    try:
+        for name, value in arguments.items():
+            if value is not None:
+                if not (library := BY_TYPE.get(type(value))):
+                    if not is_spread:
+                        return _dispatch_unusual(op, arguments, options, device, stream)
+                    library = library_of(value, name)
+                viewed.append(seen := library.view(value, name))
+                key += seen[0]
+    except NeedsOverride:
+        key = ()  # the override runs outside this clause, so that its errors do not seem to follow from this one
+    if not key:
+        override = override_for(op, members := spread(arguments), is_asked_for=True)
+        assert override
+        return override(op, members, options, device, stream)
     if device is not None and (ordinal := upload_to(device, read_arguments(viewed).arguments)) is not None:
         return through_gpu(lambda moved: dispatch(op, moved, options, None, stream), arguments, ordinal, stream)
 
@@ -48,7 +56,7 @@ def _dispatch_unusual(op: Op, arguments: dict[str, Any], options: tuple, device:
     """For tuples, other frameworks' arrays, and types that have not been seen yet."""
     members = spread(arguments)
     if override := override_for(op, members):
-        return override(arguments, options, device, stream)
+        return override(op, arguments, options, device, stream)
     return dispatch(op, members, options, device, stream, is_spread=True)
 
 

@@ -55,8 +55,8 @@ def real_number(argument: str, value: Any) -> float:
 
 
 def size_argument(argument: str, value: Any) -> int | None:
-    if value is None:
-        return None
+    if value is None or type(value).__name__ == "SymInt":  # one of `torch.compile`'s, which is checked when it runs
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{argument} is {value!r}; it must be an integer")
     if (size := operator.index(value)) < 0:

@@ -22,12 +22,15 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
         return op
     given, tupled = call.types(name), call.is_tuple(name)
     operators.check_width(len(given))
-    if op in summaries.SUMMARIES:
+    if op in summaries.SUMMARIES + summaries.SPREADS:
         call.check_count(name, 1, tupled=False)
         if call.has("initial"):
             raise ValueError(f"initial is given and op is {op!r}, which takes none")
         if op == "mean":
             return summaries.mean_fold(given[0], single_type(call, dtypes.inexact(given[0]), dtype), counting=True)
+        if op in summaries.SPREADS:
+            result = single_type(call, dtypes.real_part(dtypes.inexact(given[0])), dtype)
+            return summaries.variance_fold(given[0], result, 0, counting=True, root=op == "std")
         return summaries.position_fold(given[0], index_type(call, dtype), largest=op == "argmax")
     if not transform:
         return operators.fold_of(op, _result_types(call, given, tupled, op, dtype), tupled)

@@ -27,15 +27,15 @@ Folds = tuple[Fold, ...]
 class Indexing:
     """What may stand for an array as `index`."""
 
-    def _as_index(self) -> tuple[Any, int | None]:
-        """The array, and if it needs no check, the rows that it needs."""
+    def _as_index(self) -> dict[str, Any]:
+        """The arguments that stand for it: "index"; "rows", if it needs no check; and its sort, for a gradient."""
         raise NotImplementedError
 
 
 def prepared(arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddof: float) -> tuple:
     """Completes the arguments, and returns the options from which `declare` works."""
     if isinstance(arguments["index"], Indexing):
-        arguments["index"], arguments["rows"] = arguments["index"]._as_index()
+        arguments |= arguments["index"]._as_index()
     ddof = ddof if type(ddof) is int else real_number("ddof", ddof)
     if not isinstance(op, list):
         return resolve(op, _STATISTICS), dtype, skipna, ddof

@@ -3,4 +3,5 @@
 from .._call.overrides import FRAMEWORKS, Framework
 
 DASK = Framework("dask.array", "Array", f"{__name__}.dask", "a Dask array")
-FRAMEWORKS.append(DASK)
+TORCH = Framework("torch", "Tensor", f"{__name__}.torch", "a tensor", is_asked_for=True)
+FRAMEWORKS.extend([DASK, TORCH])

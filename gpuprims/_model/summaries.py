@@ -16,6 +16,7 @@ from .functions import Function
 from .operators import fold_of, function_of, make_beats
 
 SUMMARIES = ("mean", "argmin", "argmax")  # what runs, segments and groups offer beside operators
+SPREADS = ("var", "std")  # and these, which for runs take no `ddof`
 
 
 def _divide_real(total: Any, count: int) -> Any:

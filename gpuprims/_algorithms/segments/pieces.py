@@ -6,7 +6,8 @@ stretch's slot. A segment's slots lie side by side, and are a segment of the nex
 On a GPU, one launch does all levels. A last launch joins each segment's first pieces, one from each level.
 
 Nothing outside a segment affects how its items are grouped, and so nothing outside it affects its bits. Offsets and
-indices may be garbage (`check=False`), and are clamped.
+indices may be garbage (`check=False`), and are clamped. An index out of range reads the last row, which
+gradients rely on.
 """
 
 import math
@@ -170,7 +171,8 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
             places = shifted(places, widened(load(source.order, at + min(narrowed((k,))[0], last)))[0])
         for k in range(batch):
             (row,) = widened(load(source.indices, places[k]))
-            rows = shifted(rows, min(max(row, 0), source.last_row) if gathers else row)
+            is_astray = gathers & ((row < 0) | (row > source.last_row))
+            rows = shifted(rows, source.last_row if is_astray else row)
             weights = shifted(weights, load(at_row(source.weights, places[k]), feature))
         values = load_rows(source.values, rows, feature)
 

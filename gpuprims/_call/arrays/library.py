@@ -13,6 +13,10 @@ SIZES = frozenset(("size", "num_groups", "minlength", "times", "measured", "rows
 Viewed = tuple[tuple, Any, Any, Any, Any]
 
 
+class NeedsOverride(TypeError):
+    """An array that must go through its framework's override, such as a tensor that needs a gradient."""
+
+
 class Kind(NamedTuple):
     """All that is known of an argument without its sizes."""
 

@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 from ..._backends.cuda import driver
 from ..._backends.protocol import HOST, Allocator
 from ..._model.views import Shape
-from .library import Library, Viewed
+from .library import Library, NeedsOverride, Viewed
 
 # The public routes take longer than a small kernel runs. These are what `torch.compile`'s own code uses.
 _raw_stream = getattr(
@@ -26,6 +26,7 @@ _Tensor, _is_tracing, _count_modes = torch.Tensor, torch._C._get_tracing_state, 
 _COMPLEX = frozenset((torch.complex64, torch.complex128))
 _LOWEST_TRUSTED = 1 << 40  # a tensor whose storage is gone has its offset for an address
 _TRACING_MODES = ("FakeTensorMode", "ProxyTorchDispatchMode", "FunctionalTensorMode")
+_TRACING_TENSORS = ("FakeTensor", "FunctionalTensor")
 
 
 class Torch(Library):
@@ -35,10 +36,7 @@ class Torch(Library):
 
     def view(self, value: Any, argument: str) -> Viewed:
         if value.requires_grad and torch.is_grad_enabled():
-            raise TypeError(
-                f"{argument} requires grad, and gpuprims records no gradients; "
-                f"pass {argument}.detach(), or call under torch.no_grad()"
-            )
+            raise NeedsOverride(f"{argument} requires grad")
         if _is_tracing() or _count_modes() or forward_ad._current_level >= 0:
             _check_unwatched(value, argument)
         try:
@@ -108,17 +106,21 @@ def _empty_on_host(shape: Shape, strides: Shape, dtype: Any) -> Any:
 
 def _check_unwatched(tensor: Any, argument: str) -> None:
     """Whatever follows PyTorch's operators does not see our kernels."""
-    modes = map(type, torch.utils._python_dispatch._get_current_dispatch_mode_stack())
-    if _is_tracing() or any(mode.__name__ in _TRACING_MODES for mode in modes):
+    if _is_tracing():
         raise TypeError(f"{argument} is being traced, and the trace would leave this call out; use torch.compile")
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
             f"{argument} has a forward-mode tangent, which gpuprims does not carry; pass {argument}.detach()"
         )
+    modes = map(type, torch.utils._python_dispatch._get_current_dispatch_mode_stack())
+    if any(mode.__name__ in _TRACING_MODES for mode in modes):
+        raise NeedsOverride(f"{argument} is being traced")
 
 
 def _check_plain(tensor: Any, argument: str) -> None:
     kind = type(tensor)
+    if kind.__name__ in _TRACING_TENSORS or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise NeedsOverride(f"{argument} is being traced or transformed")
     if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu) or tensor.is_nested:
         raise TypeError(f"{argument} is a {tensor.layout} tensor on {tensor.device}; it must be dense, on cpu or cuda")
     if kind.__name__ == "MaskedTensor":
@@ -131,8 +133,8 @@ def _check_plain(tensor: Any, argument: str) -> None:
             (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
         )
         has_memory = storage.data_ptr() and storage.nbytes() > last * tensor.element_size()
-    except RuntimeError:  # under `torch.func`'s transforms
-        raise TypeError(f"{argument} is a tensor with no memory of its own; call outside torch.func") from None
+    except RuntimeError:
+        has_memory = False
     if tensor.numel() and not has_memory:
         raise TypeError(f"{argument} is a tensor with no memory of its own; its storage is freed, or was never made")
 

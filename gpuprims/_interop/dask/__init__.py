@@ -36,7 +36,7 @@ def _stand_in(value: Any) -> Any:
 def _register(op: Op, build: Callable) -> None:
     """`build(context, *options, **arguments)` gives the lazy results."""
 
-    def override(arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+    def override(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
         given = {name: value for name, value in arguments.items() if value is not None}
         for name, value in {"out": given.get("out"), "stream": stream}.items():
             if value is not None:

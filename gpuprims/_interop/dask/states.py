@@ -125,6 +125,8 @@ def summary_fold(op: Resolved, values: Any, result: Any) -> Resolved:
     """The library's own fold, if `op` names a summary."""
     if op == "mean":
         return summaries.mean_fold(values.dtype.name, result.type, counting=True)
+    if op in summaries.SPREADS:
+        return summaries.variance_fold(values.dtype.name, result.type, 0, counting=True, root=op == "std")
     if op in ("argmin", "argmax"):
         return summaries.position_fold(values.dtype.name, result.type, op == "argmax", counting=True)
     return op

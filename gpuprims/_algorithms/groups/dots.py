@@ -1,0 +1,49 @@
+"""The dot product of two rows for each item, each chosen by an id: the gradient of a gathered sum's weights."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ... import _tuning as tuning
+from ..._model import dtypes
+from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.plan import Plan
+from ..._model.rebuild import Compiler
+from ..._model.views import View
+from ..features import by_rows
+from ..tasks import Task, run_tasks
+
+
+class Side(NamedTuple):
+    table: Operand
+    rows: int
+    ids: Operand
+
+
+def pair_dots(plan: Plan, left: tuple[View, View], right: tuple[View, View], target: View) -> None:
+    """Each side is a table of shape (rows, heads, depth), and ids. An id out of range gives zero."""
+    sides = (Side(by_rows((table,), 1), table.shape[0], operand((ids,))) for table, ids in (left, right))
+    _, heads, depth = left[0].shape
+    task = Task(make_dot, dtypes.working(target.type))
+    run_tasks(plan, task, target.size, depth, *sides, divisor(heads or 1), depth, operand((target,)))
+
+
+def make_dot(name: str, compiler: Compiler) -> Callable:
+    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_load_group, store
+
+    group, convert, zero, widened = tuning.GROUP, make_convert((name,)), make_blank((name,)), make_convert(("int64",))
+    load_group = make_load_group(group)
+
+    @compiler.jit
+    def dot(task: int, left: Side, right: Side, heads: Divisor, depth: int, target: Operand) -> None:
+        (item, head), (total,), at = divide(task, heads), zero(), 0
+        (one,), (other,) = widened(load(left.ids, item)), widened(load(right.ids, item))
+        while (at < depth) & (0 <= one < left.rows) & (0 <= other < right.rows):
+            ones = load_group(at_row(left.table, one * heads.size + head), at, depth - at)
+            others, (some,) = load_group(at_row(right.table, other * heads.size + head), at, depth - at), zero()
+            for k in range(group):
+                if k < depth - at:
+                    some += convert(ones[k])[0] * convert(others[k])[0]
+            total, at = total + some, at + group
+        store(target, task, (total,))
+
+    return dot

@@ -1,0 +1,34 @@
+"""PyTorch: gradients, and calls that are being traced or transformed. A plain tensor never comes here.
+
+`autograd.py` records a call, and the `*_gradients.py` files say how each op is differentiated, in terms of our own
+differentiable functions. `operator.py` is the one PyTorch operator that stands for any op in a graph, and `dynamo.py`
+what `torch.compile` sees of a public function.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..._call.call import Op
+from ..._call.overrides import OVERRIDES, TRACERS
+from .. import TORCH
+from .versions import is_recent, too_old
+
+
+def _refuse(op: Op, arguments: dict[str, Any], *_: Any) -> None:
+    raise TypeError(f"{too_old('gradients and tracing')}; detach the tensors, or call under torch.no_grad()")
+
+
+def _break_the_graph(_: str, function: Callable, arguments: tuple, keywords: dict[str, Any]) -> Any:
+    return torch.compiler.disable(function)(*arguments, **keywords)
+
+
+if is_recent():
+    from . import axis_gradients, group_gradients, order_gradients, recurrence_gradients  # noqa: F401 (for the table)
+    from .dynamo import trace
+    from .operator import override
+
+    OVERRIDES[TORCH, None], TRACERS["torch"] = override, trace
+else:
+    OVERRIDES[TORCH, None], TRACERS["torch"] = _refuse, _break_the_graph

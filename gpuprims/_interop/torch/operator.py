@@ -1,0 +1,157 @@
+"""`torch.ops.gpuprims.call`, which stands for any op where PyTorch must see one: in a graph, or under `torch.func`.
+
+Its `spec` is JSON with the op's name, its options and its other constants, so it means the same in every process.
+"""
+
+import contextlib
+import functools
+import importlib
+import json
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import DynamicOutputShapeException
+
+from ..._backends.protocol import HOST
+from ..._call.arguments import OUTPUTS
+from ..._call.arrays import BY_TYPE
+from ..._call.arrays.host import PYTHON_SCALARS
+from ..._call.arrays.library import SIZES, NeedsOverride, Viewed
+from ..._call.arrays.torch_tensors import Torch
+from ..._call.call import Op
+from ..._call.dispatch import describe, dispatch
+from ..._model import dtypes
+from .autograd import leaves, named_options, record, refilled
+from .batching import over_batch
+
+_PACKAGE = __name__.partition(".")[0]
+_LIBRARY = torch.library.Library(_PACKAGE, "DEF")
+_LIBRARY.define("call(Tensor[] tensors, SymInt[] sizes, str spec) -> Tensor[]", tags=torch.Tag.pt2_compliant_tag)
+CALL = getattr(torch.ops, _PACKAGE).call.default
+
+
+class Untraceable(NeedsOverride):
+    """A call that the operator cannot stand for."""
+
+
+def override(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+    if _needs_gradient(arguments.values()):
+        return record(op, arguments, options, device, stream)
+    if stream is not None or device is not None or any(name.partition("[")[0] in OUTPUTS for name in arguments):
+        raise Untraceable("out=, target, device= and stream= cannot be traced or transformed; leave them out")
+    return refilled(_described(op, arguments, options), CALL(*packed(op, arguments, options)))
+
+
+def _needs_gradient(values: Any) -> bool:
+    return torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in values)
+
+
+def packed(op: Op, arguments: dict[str, Any], options: tuple) -> tuple[list[Tensor], list[int], str]:
+    tensors = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
+    sizes = {name: value for name, value in arguments.items() if name in SIZES}
+    constants = {name: value for name, value in arguments.items() if name not in tensors | sizes}
+    plain = [
+        dtypes.name_of(value, name) if name == "dtype" and value is not None else value
+        for name, value in named_options(op, options).items()
+    ]
+    spec = op.__module__, op.__name__, plain, list(arguments), list(tensors), list(sizes), constants
+    return list(tensors.values()), list(sizes.values()), json.dumps(spec, default=_as_numbers)
+
+
+def _as_numbers(value: Any) -> Any:
+    if str(getattr(value, "dtype", "")) in ("bool", "int64", "float64"):  # they come back as the same types
+        return value.tolist()
+    raise Untraceable(f"a {type(value).__name__} cannot be traced or transformed; use named operators, and tensors")
+
+
+class _Spec(NamedTuple):
+    op: Op
+    options: tuple
+    names: list[str]  # of all arguments, in their order
+    tensors: list[str]
+    sizes: list[str]
+    constants: dict[str, Any]
+
+    def arguments(self, tensors: list[Tensor], sizes: list[int]) -> dict[str, Any]:
+        given = dict(zip(self.tensors + self.sizes, (*tensors, *sizes), strict=True)) | self.constants
+        return {name: given[name] for name in self.names}
+
+
+@functools.lru_cache(maxsize=1024)
+def _read(spec: str) -> _Spec:
+    module, name, options, *rest = json.loads(spec)
+    if module.partition(".")[0] != _PACKAGE:
+        raise ValueError(f"spec names {module}, which is not a module of {_PACKAGE}")
+    options = tuple(tuple(option) if isinstance(option, list) else option for option in options)
+    return _Spec(getattr(importlib.import_module(module), name), options, *rest)
+
+
+def _dispatched(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
+    read = _read(spec)
+    if any(size < 0 for size in sizes):
+        raise ValueError(f"{read.sizes} are {sizes}; they must not be negative")
+    return leaves(dispatch(read.op, read.arguments(tensors, sizes), read.options, None, None))
+
+
+def _run(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
+    """Results are dense and new, whatever the inputs' layouts, which a compiler is free to change."""
+    results = _dispatched([tensor.detach() if tensor.requires_grad else tensor for tensor in tensors], sizes, spec)
+    return [one.clone() if any(one is tensor for tensor in tensors) else one.contiguous() for one in results]
+
+
+def _run_recording(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
+    if _needs_gradient(tensors):
+        return _dispatched(tensors, sizes, spec)
+    with torch._C._AutoDispatchBelowAutograd():
+        return CALL(tensors, sizes, spec)
+
+
+def _run_fake(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
+    read = _read(spec)
+    results = leaves(_described(read.op, read.arguments(tensors, sizes), read.options))
+    if any(size is None for result in results for size in result.shape):
+        raise DynamicOutputShapeException(CALL)
+    lead = next((tensor for tensor in tensors if tensor.is_cuda), tensors[0])
+    return [lead.new_empty(result.shape, dtype=getattr(torch, result.type)) for result in results]
+
+
+def _run_batched(info: Any, in_dims: tuple, tensors: list[Tensor], sizes: list[int], spec: str) -> tuple[list, list]:
+    read = _read(spec)
+    batched = {name: dim for name, dim in zip(read.tensors, in_dims[0], strict=True) if dim is not None}
+    results = over_batch(read.op, read.arguments(tensors, sizes), read.options, batched, info.batch_size)
+    return results, [0] * len(results)
+
+
+_LIBRARY.impl("call", _run, "CompositeExplicitAutograd")
+_LIBRARY.impl("call", _run_recording, "Autograd")
+torch.library.register_fake(CALL, _run_fake, lib=_LIBRARY)
+torch.library.register_vmap(CALL, _run_batched, lib=_LIBRARY)
+
+
+@dataclass
+class _Layout:
+    tensor: Tensor
+
+
+class _Layouts(Torch):
+    """Tensors as `describe` needs them: sizes, which may be symbols, and no memory."""
+
+    def view(self, value: Any, argument: str) -> Viewed:
+        tensor = value.tensor
+        kind = argument, self, tensor.device.index if tensor.is_cuda else HOST, tensor.dtype, tensor.ndim, True, True
+        return kind, None, 0, tensor.shape, None
+
+
+BY_TYPE.update({_Layout: _Layouts(), torch.SymInt: PYTHON_SCALARS})
+
+
+def _described(op: Op, arguments: dict[str, Any], options: tuple) -> Any:
+    """An op compares sizes only to refuse them or to plan, and again when it runs. So the graph needs no guards."""
+    sizes = (size for value in arguments.values() for size in getattr(value, "shape", (value,)))
+    symbol = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
+    with contextlib.nullcontext() if symbol is None else symbol.node.shape_env.suppress_guards():
+        return describe(
+            op, {name: _Layout(v) if isinstance(v, Tensor) else v for name, v in arguments.items()}, options
+        )
