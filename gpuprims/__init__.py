@@ -34,8 +34,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _ModuleType:
-    """The building blocks for users' kernels load Numba, so they are imported when first used."""
-    if name in ("atomic", "block", "thread", "warp"):
+    """These load Numba or PyTorch, so they are imported when first used."""
+    if name in ("atomic", "block", "thread", "warp", "torch", "torch_scatter"):
         with _guard.uninterrupted():
             return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

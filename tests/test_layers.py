@@ -10,6 +10,7 @@ ROOT = Path(gpuprims.__file__).parent
 LAYERS = (
     "__main__",
     "",
+    "torch",
     "_interop",
     "public",
     "_core",
@@ -48,7 +49,7 @@ IMPORTS = {name: imports_of(path) for name, path in MODULES.items()}
 
 def layer(name):
     top = name.partition(".")[0]
-    return "public" if top[:1].isalpha() else top
+    return "torch" if top.startswith("torch") else "public" if top[:1].isalpha() else top
 
 
 def test_no_import_points_up():

@@ -83,6 +83,8 @@ def test_examples_and_links_in_the_docs(page):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "gpuprims").glob("[a-z]*.py")))
 def test_examples_in_docstrings(name):
+    if name.startswith("torch"):
+        pytest.importorskip("torch")
     failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"))
     assert attempted or name in ("atomic", "block", "thread", "warp")  # whose examples are whole kernels
     assert not failed
