@@ -12,12 +12,13 @@ import sys
 from pathlib import Path
 
 import headlines
-from sections import FIELD, HARD_CASES, NEW_SIZES, Rows, summaries, to_best_peer
+from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING, Rows, summaries, to_best_peer
 
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 MARKER = "<!-- `make bench` writes everything below this line. -->"
-UNITS = dict.fromkeys(["Small arrays", HARD_CASES, NEW_SIZES, FIELD], ("µs", 1e6)) | {"First call": ("s", 1)}
+UNITS = dict.fromkeys(["Small arrays", HARD_CASES, NEW_SIZES, FIELD], ("µs", 1e6))
+UNITS |= {TRAINING: ("ms", 1e3), "First call": ("s", 1)}
 REFERENCES = ("copy", "floor")  # what the hardware allows, rather than peers
 WORST_DRAWS = 10
 

@@ -1,8 +1,12 @@
-"""Times whole calls, the host's part included: the field, the hard cases, and new sizes. It needs PyTorch and CuPy."""
+"""Times whole calls, the host's part included: training steps, new sizes, the hard cases and the field.
+
+It needs PyTorch and CuPy, and for the training steps PyTorch Geometric.
+"""
 
 import argparse
 import contextlib
 import functools
+import importlib.util
 import json
 import multiprocessing
 import os
@@ -17,10 +21,12 @@ import field
 import hard_cases
 import new_sizes
 import torch
-from sections import FIELD, HARD_CASES, NEW_SIZES
+import training
+from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING
 
 ROUNDS, ROUND_SECONDS, MOST_CALLS, SLOW_SECONDS = 5, 0.002, 50, 0.02
 SIZES_SEEN, SIZE_ROUNDS, SIZES_IN_A_ROUND = 100, 25, 50
+STEPS_UNTIMED = 8
 BYTES_FOR_A_WORKER = 5 << 30
 
 Seconds = dict[str, float]
@@ -92,8 +98,17 @@ def time_sizes(work: str) -> tuple[str, Seconds]:
     return work, {name: own * statistics.median(one[name] / one["gpuprims"] for one in rounds) for name in rounds[0]}
 
 
+def time_steps(work: str) -> tuple[str, Seconds]:
+    works = training.CASES[work]()
+    for step in [*works.values()] * STEPS_UNTIMED:
+        step()
+    return work, timed(works)
+
+
 def trials(seed: str, draws: int) -> Iterator[tuple[str, str, Callable[[], tuple[str, Seconds]]]]:
     """Each one's section, a name by which it can be picked, and what times it."""
+    for work in training.CASES if importlib.util.find_spec("torch_geometric") else ():
+        yield TRAINING, work, functools.partial(time_steps, work)
     for work in new_sizes.CALLS:
         yield NEW_SIZES, work, functools.partial(time_sizes, work)
     for work in hard_cases.CASES:
@@ -110,6 +125,8 @@ def warm(trial: Callable) -> None:
             draw = trial.args[0]()
             for work in (draw.ours, *draw.peers.values()):
                 work()
+        elif trial.func is time_steps:
+            trial()
         else:
             new_sizes.CALLS[trial.args[0]][0](new_sizes.make_inputs(trial.args[0])(30_000))
     empty_pools()
