@@ -92,6 +92,8 @@ COUNTING_CHUNK, COUNTING_BLOCKS = (
 )  # keys whose digits a block counts; fewer, to give a multiprocessor so many
 
 SORTED_PIECE_BITS = 10  # segments are sorted in shared memory in pieces of 2^10
+LONGEST_COUNTED = 48  # a block whose segments are all so short places each item by counting
+SHORTEST_FOR_RADIX = 1 << 12  # the mean length from which two radix sorts beat merging
 MERGED_BITS = 3  # a thread merges 2^3 results, or in shared memory one more
 MERGING_BLOCKS = 8  # on a multiprocessor, in the rounds that merge pieces
 
@@ -105,11 +107,8 @@ TOP_CHUNKS = 1024  # the blocks over which longer rows are split, in all
 
 FEWEST_FOR_A_TREE = 1 << 17  # values that search one array
 SEARCH_TREE_BITS, SAMPLE_BITS = 12, 3  # probes that shared memory serves, and that each level of samples does
-SEARCH_THREADS, SEARCH_BLOCKS, SEARCH_BATCH = (
-    512,
-    2,
-    8,
-)  # blocks on a multiprocessor; values that a thread takes at once
+SEARCH_THREADS, SEARCH_BLOCKS = 512, 2  # blocks on a multiprocessor
+SEARCH_BATCH = 8  # values that a thread takes down the tree at once
 
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory

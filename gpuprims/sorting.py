@@ -2,8 +2,6 @@
 
 from ._algorithms.by_key.problem import RunTargets
 from ._algorithms.sort import choose, two_way
-from ._algorithms.sort.problem import Sorting
-from ._algorithms.sort.segments import sort_segments
 from ._algorithms.topk.choose import top, top_of_all
 from ._call.call import Call
 from ._call.dispatch import dispatch
@@ -181,11 +179,9 @@ def _segment_sort(call: Call, descending: bool, return_indices: bool, check: boo
     values, offsets = call.array("values", "biuf", ndim=1), offsets_of(call)
     if check:
         check_offsets(call, offsets, values.size, must_cover=True)
-    target, places = (
-        _with_indices(call, values.type, values.shape, return_indices),
-        View.positions("int64", values.shape),
-    )
-    call.then(sort_segments, Sorting.of((values, places)[: len(target)], target, 0, bool(descending)), offsets, places)
+    target = _with_indices(call, values.type, values.shape, return_indices)
+    source = (values, View.positions("int64", values.shape))[: len(target)]
+    call.then(choose.sort_segments, source, offsets, target, bool(descending))
 
 
 def _merge(call: Call, return_indices: bool) -> None:

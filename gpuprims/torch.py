@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ._interop.torch.scatters import Scatter
-from ._interop.torch.versions import is_recent, too_old
+from ._interop.torch.versions import IS_RECENT, too_old
 from .groups import group_reduce
 from .scans import cumsum
 
@@ -37,7 +37,7 @@ def reproducible(check: bool = False) -> Iterator[None]:
     ...     torch.zeros(2).index_add(0, torch.tensor([1, 1]), torch.ones(2))
     tensor([0., 2.])
     """
-    if not is_recent():
+    if not IS_RECENT:
         raise RuntimeError(too_old("reproducible()"))
     with _lock:
         if not _checks:
@@ -137,6 +137,11 @@ def _run_cumsum(original: Any, in_place: bool, keys: Any, x: Tensor, dim: int, *
     return x
 
 
+@functools.cache
+def _own_kernel(name: str, key: str) -> Any:
+    return torch.library.get_kernel(name, key)
+
+
 def _replace_kernels() -> Any:
     runners: dict[str, Callable] = {
         "index_add{}": functools.partial(_run_update, _index_add),
@@ -150,6 +155,6 @@ def _replace_kernels() -> Any:
         for pattern, run in runners.items():
             for in_place in (False, True):
                 name = pattern.format("_" * in_place)
-                original = torch.library.get_kernel(f"aten::{name}", _DISPATCH_KEY)
+                original = _own_kernel(f"aten::{name}", _DISPATCH_KEY)
                 library.impl(name, functools.partial(run, original, in_place), _DISPATCH_KEY, with_keyset=True)
     return library

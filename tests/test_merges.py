@@ -37,6 +37,13 @@ def test_any_mix_of_lengths(gp, rng):
             check_segments(gp, x, np.r_[0, np.sort((size * rng.random(segments - 1) ** 3).astype(int)), size])
 
 
+@pytest.mark.parametrize("name", ["float32", "int16"])
+def test_long_segments_on_either_side_of_256(gp, rng, name):
+    for segments in (4,) if gp.name == "emulator" else (4, 254, 255):
+        size = segments * (200 if gp.name == "emulator" else 5200)
+        check_segments(gp, awkward(rng, size, name), np.r_[0, 0, np.sort(rng.integers(0, size, segments - 2)), size])
+
+
 def test_values_alone_strided_and_empty(gp, rng):
     x = rng.standard_normal(200).astype(np.float32)[::2]
     check(gp.segment_sort(x, np.int32([0, 70, 100])), np.r_[np.sort(x[:70]), np.sort(x[70:])])

@@ -60,6 +60,7 @@ def _shrink(tuning):
     tuning.HELD_BANDS = {1024: (3, 1)}
     tuning.ENOUGH_COLUMNS, tuning.GROUPS_ALONE = 24, {"narrow": 1, "wide": 1, "plenty": 2}
     tuning.SORTED_PIECE_BITS, tuning.MERGED_BITS, tuning.MERGING_BLOCKS = 5, 1, 2
+    tuning.LONGEST_COUNTED, tuning.SHORTEST_FOR_RADIX = 6, 150
     tuning.TOP_GROUP_BITS, tuning.LONGEST_UNPRUNED, tuning.TOP_THREADS, tuning.TOP_BATCH = 2, 40, 64, 2
     tuning.MOST_FOR_A_WARP, tuning.MOST_FOR_A_BLOCK, tuning.TOP_CHUNKS = 70, 200, 3
     tuning.FEWEST_FOR_A_TREE, tuning.SEARCH_TREE_BITS, tuning.SAMPLE_BITS = 100, 3, 2

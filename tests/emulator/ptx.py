@@ -35,6 +35,10 @@ def _syncthreads():
     scheduler.meet(_call_site(), getcurrent().block.size)
 
 
+def _syncthreads_or(vote):
+    return any(scheduler.meet(_call_site(), getcurrent().block.size, vote).values())
+
+
 def _declare(function, typing):
     raise NotImplementedError("the emulator runs helpers as plain Python, which has no declared types")
 
@@ -43,6 +47,7 @@ COMPILER = Compiler(device, _return_type, _declare, 64 << 10)
 cuda = SimpleNamespace(
     jit=lambda function=None, **_: function or device,
     syncthreads=_syncthreads,
+    syncthreads_or=_syncthreads_or,
     threadIdx=scheduler.thread_index,
     blockIdx=scheduler.block_index,
     blockDim=scheduler.block_size,

@@ -132,21 +132,18 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
     shared, repeat = make_shared((comparison.type,), 1 << tree_bits), make_repeat(batch)
 
     @device
-    def descend_samples(counts: tuple, values: tuple, arrays: Search, samples: Samples, bit: int) -> tuple:
-        """Settles each count's bits from `bit` down."""
+    def descend_samples(count: int, value: float, arrays: Search, samples: Samples, bit: int) -> int:
+        """Settles the count's bits from `bit` down. Taking one value at a time, it finds its sector still in L1."""
         while bit >= 0:
-            level, first = min(bit // step, samples.levels), 0
+            level, first, probe = min(bit // step, samples.levels), 0, count + (1 << bit)
             for below in range(1, level):
                 first += 1 << samples.bits - below * step
-            for k in range(batch):
-                count = counts[0] + (1 << bit)
-                if level:
-                    (key,) = load(samples.keys, first + (count >> level * step) - 1)
-                else:
-                    (key,) = convert(load(arrays.keys, min(count, arrays.length) - 1))
-                counts = shifted(counts, count if is_before(key, values[k]) else counts[0])
-            bit -= 1
-        return counts
+            if level:
+                (key,) = load(samples.keys, first + (probe >> level * step) - 1)
+            else:
+                (key,) = convert(load(arrays.keys, min(probe, arrays.length) - 1))
+            count, bit = probe if is_before(key, value) else count, bit - 1
+        return count
 
     @cuda.jit(launch_bounds=(threads, tuning.SEARCH_BLOCKS))
     def search_tree(arrays: Search, samples: Samples) -> None:
@@ -161,7 +158,7 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
         # A thread takes a few values down together, so that their loads overlap.
         at = cuda.blockIdx.x * threads * batch + cuda.threadIdx.x
         while at < arrays.size:
-            values, nodes, counts, level = repeat(convert((0,))[0]), repeat(i32(1)), repeat(at), i32(0)
+            values, nodes, level = repeat(convert((0,))[0]), repeat(i32(1)), i32(0)
             for k in range(batch):
                 values = shifted(values, convert(load(arrays.wanted, min(at + k * threads, arrays.size - 1)))[0])
             while level < depth:
@@ -170,11 +167,11 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
                     nodes = shifted(nodes, i32(2 * nodes[0] + 1) if goes_right else i32(2 * nodes[0]))
                 level = i32(level + 1)
             for k in range(batch):
-                counts = shifted(counts, opaque(nodes[k] - (1 << depth)) << samples.bits - depth)
-            counts = descend_samples(counts, values, arrays, samples, samples.bits - depth - 1)
-            for k in range(batch):
                 if at + k * threads < arrays.size:
-                    count = min(counts[k], arrays.length)
+                    count = opaque(nodes[k] - (1 << depth)) << samples.bits - depth
+                    count = min(
+                        descend_samples(count, values[k], arrays, samples, samples.bits - depth - 1), arrays.length
+                    )
                     if values[k] != values[k]:  # NaN is left till now, which spares every probe a comparison
                         count = count_before(arrays.keys, arrays.length, (values[k],))
                     store(arrays.target, at + k * threads, (count,))

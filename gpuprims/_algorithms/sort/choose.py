@@ -13,7 +13,8 @@ from ..._model.views import View, Views
 from ..by_key.choose import reduce_runs
 from ..by_key.problem import RunTargets
 from ..copy.items import copy
-from . import bitonic, cpu, merge, radix
+from ..search.sorted import search
+from . import bitonic, cpu, merge, radix, segments
 from .problem import Sorting
 from .search import lower_bounds
 
@@ -61,6 +62,18 @@ def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, desce
     for first in range(1, len(source), step):
         some = slice(first, first + step)
         sort(plan, Sorting.of((source[0], *source[some]), (target[0], *target[some]), axis, descending))
+
+
+def sort_segments(plan: Plan, source: Views, offsets: View, target: Views, descending: bool) -> None:
+    """Of 1-D arrays. Where segments are long, all the items are sorted by key, and then stably by segment."""
+    (length,), positions = source[0].shape, View.positions("int64", source[0].shape)
+    if not (plan.gpu and offsets.size < 1 << 16 and offsets.size * tuning.SHORTEST_FOR_RADIX <= length):
+        return segments.sort_segments(plan, Sorting.of(source, target, 0, descending), offsets, positions)
+    narrow = "uint8" if offsets.size < 1 << 8 else "uint16"
+    owners, moved_owners, *by_key = plan.temporary((narrow, narrow, *(view.type for view in target)), (length,))
+    search(plan, offsets, positions, owners, right=True)
+    sort(plan, Sorting.of((*source, owners), (*by_key, moved_owners), 0, descending))
+    sort(plan, Sorting.of((moved_owners, *by_key), (owners, *target), 0, False))
 
 
 class Extras(NamedTuple):

@@ -2,7 +2,7 @@
 
 Segments are cut into pieces of 1,024 items, counted from their starts. A block takes the pieces that begin in its
 stretch of 1,024 items, and sorts them together in shared memory, by piece and then by key. So its work is the same for
-any mix of lengths.
+any mix of lengths. If they are all very short, each item just counts those of its piece that precede it.
 
 Then each launch merges the runs of longer segments in pairs, and skips the stretches that have none so long. These
 rounds go back and forth between two arrays, and each segment starts in the one from which it will end in the target.
@@ -128,17 +128,26 @@ def make_find_owners(_: None, compiler: Compiler) -> Callable:
     return find_owner
 
 
-def _make_entries(key: str) -> tuple[Types, Callable, Callable]:
+class Entries(NamedTuple):
     """What a block sorts: a piece's start, a rank and a place, packed into words. No two are equal."""
+
+    types: Types
+    entry_of: Callable
+    precedes: Callable
+    start_bit: int  # in the first word
+
+
+def _make_entries(key: str) -> Entries:
     from ..._device.ptx import device
 
     if SIZES[key] < 8:
         entry_of = device(lambda start, rank, place: ((start << 32 | rank) << _PLACE_BITS | place,))
-        return ("int64",), entry_of, device(lambda a, b, _: a[0] < b[0])
+        return Entries(("int64",), entry_of, device(lambda a, b, _: a[0] < b[0]), 32 + _PLACE_BITS)
     entry_of = device(
         lambda start, rank, place: (start << 32 | rank >> 32 & _HALF, (rank & _HALF) << _PLACE_BITS | place)
     )
-    return ("int64", "int64"), entry_of, device(lambda a, b, _: (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1])))
+    precedes = device(lambda a, b, _: (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1])))
+    return Entries(("int64", "int64"), entry_of, precedes, 32)
 
 
 def _make_sort_entries(types: Types, precedes: Callable, items: int) -> Callable:
@@ -178,14 +187,15 @@ def _make_sort_entries(types: Types, precedes: Callable, items: int) -> Callable
 
 
 def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_repeat, move, shifted
+    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_repeat, move, shifted, store
     from ..._device.ptx import cuda, device, i32, make_shared
 
     bits, threads, rank = tuning.SORTED_PIECE_BITS, 2 * _threads_for_a_piece(), device(make_rank(key))
     piece, items = 1 << bits, (1 << tuning.MERGED_BITS) + 1  # an odd number avoids bank conflicts
-    (types, entry_of, precedes), widened = _make_entries(key), make_convert(("int64",))
+    (types, entry_of, precedes, start_bit), widened = _make_entries(key), make_convert(("int64",))
     shared, blank, repeat = make_shared(types, threads * items), make_blank(types), make_repeat(items)
     entries_up_to, bounds_after = _make_entries_up_to(device), _make_bounds_after(device)
+    longest_counted = tuning.LONGEST_COUNTED
     starts_in_spare, sort_entries = _make_starts_in_spare(device), _make_sort_entries(types, precedes, items)
 
     @device
@@ -219,6 +229,14 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
             held = shifted(held, entry_of(start if at < size else i32(4 * piece), ranks[k], at))
         return held
 
+    @device
+    def counted_place(entries: Operand, at: int, size: int) -> int:
+        own = load(entries, at)
+        start = place = other = i32(own[0] >> start_bit)
+        while other < size and i32(load(entries, other)[0] >> start_bit) == start:
+            place, other = i32(place + 1) if precedes(load(entries, other), own, 0) else place, i32(other + 1)
+        return place
+
     @cuda.jit(launch_bounds=(threads, 1))
     def sort_pieces(ragged: Ragged, owners: Owners) -> None:
         (row, stretch), rows, entries = divide(cuda.blockIdx.x, owners.stretches), ragged.rows, shared()
@@ -226,19 +244,25 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
         begin = first_piece_from(stretch << bits, here)
         size = i32(first_piece_from(min(stretch + 1 << bits, rows.length), beyond) - begin)
         has_items = cuda.threadIdx.x * items < size
-        sort_entries(
-            entries, load_entries(ragged, row, begin, size, here, beyond) if has_items else repeat(blank()), size
-        )
+        held, has_long = load_entries(ragged, row, begin, size, here, beyond) if has_items else repeat(blank()), False
+        for k in range(items):
+            at = i32(cuda.threadIdx.x * items + k)
+            has_long |= (at < size) & (at - i32(held[k][0] >> start_bit) >= longest_counted)
+            store(entries, at, held[k])
+        is_merged = cuda.syncthreads_or(has_long) != 0
+        if is_merged:
+            sort_entries(entries, held, size)
 
         # Only the segments at the stretch's two ends can be long.
         is_first_odd = starts_in_spare(here.stop - here.start, bits)
         is_last_odd, at = starts_in_spare(beyond.stop - beyond.start, bits), cuda.threadIdx.x
         while at < size:
             (origin,) = load(ragged.order, begin + (load(entries, at)[-1] & (1 << _PLACE_BITS) - 1))
-            if is_first_odd if begin + at < here.stop else is_last_odd & (begin + at >= beyond.start):
-                move(at_row(ragged.spare, row), begin + at, at_row(rows.source, row), origin)
+            place = begin + (at if is_merged else counted_place(entries, at, size))
+            if is_first_odd if place < here.stop else is_last_odd & (place >= beyond.start):
+                move(at_row(ragged.spare, row), place, at_row(rows.source, row), origin)
             else:
-                move(at_row(rows.target, row), begin + at, at_row(rows.source, row), origin)
+                move(at_row(rows.target, row), place, at_row(rows.source, row), origin)
             at = i32(at + threads)
 
     return sort_pieces

@@ -13,7 +13,7 @@ import torch
 from ..._call.call import Op
 from ..._call.overrides import OVERRIDES, TRACERS
 from .. import TORCH
-from .versions import is_recent, too_old
+from .versions import IS_RECENT, too_old
 
 
 def _refuse(op: Op, arguments: dict[str, Any], *_: Any) -> None:
@@ -24,7 +24,7 @@ def _break_the_graph(_: str, function: Callable, arguments: tuple, keywords: dic
     return torch.compiler.disable(function)(*arguments, **keywords)
 
 
-if is_recent():
+if IS_RECENT:
     from . import axis_gradients, group_gradients, order_gradients, recurrence_gradients  # noqa: F401 (for the table)
     from .dynamo import trace
     from .operator import override

@@ -5,8 +5,7 @@ import torch
 OLDEST = "2.9"
 
 
-def is_recent() -> bool:
-    return torch.__version__ >= f"{OLDEST}.0.dev0"  # it compares as a version, not as text
+IS_RECENT = torch.__version__ >= f"{OLDEST}.0.dev0"  # it compares as a version, not as text
 
 
 def too_old(needing: str) -> str:
