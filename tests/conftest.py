@@ -8,6 +8,7 @@ import zlib
 if "GPUPRIMS_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="gpuprims-tests-")
     os.environ["GPUPRIMS_CACHE_DIR"] = _cache.name
+os.environ.setdefault("GPUPRIMS_COMPILE_JOBS", "1")  # the tests keep the cores busy as it is
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import backends

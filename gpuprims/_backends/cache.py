@@ -2,36 +2,19 @@
 
 import contextlib
 import functools
-import gc
 import hashlib
 import os
 import re
 import sys
-import weakref
-from collections.abc import Callable, Iterator
+import tempfile
 from pathlib import Path
-from typing import Any
 
-from .._model.functions import TRANSIENT, USERS
-from . import guard
-from .worker import WORKERS
+from .settings import number_from
 
 _SUFFIX = ".gpk"
 _OURS = re.compile(r"[0-9a-f]{64}\.gpk(\.[0-9a-f]+)?")
 _TOOLS = re.compile(r"(numba|llvmlite|numpy|(nvidia.|lib|cuda.)+(nvvm|nvjitlink|nvcc)).*\.(dist-info|egg-info|json)")
-
-
-def loaded_once(load: Callable) -> Callable:
-    """Remembers each result for as long as something else holds it. Arguments are told apart by their repr."""
-    loaded: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
-
-    @functools.wraps(load)
-    def in_turn(*arguments: Any) -> Any:
-        with guard.lock:
-            name = repr(arguments)
-            return loaded.get(name) or loaded.setdefault(name, load(*arguments))
-
-    return in_turn
+_DEFAULT_MEGABYTES = 512
 
 
 def folder() -> Path:
@@ -43,52 +26,62 @@ def folder() -> Path:
 
 def clear_cache() -> None:
     """Delete the compiled kernels kept on disk. Other files in the folder are left alone."""
-    for name in _listing(folder()):
-        if _OURS.fullmatch(name):
-            (folder() / name).unlink(missing_ok=True)
+    for path in _entries():
+        path.unlink(missing_ok=True)
 
 
-def fetch(description: str, build: Callable[[], bytes], is_portable: Callable[[bytes], bool] = bool) -> bytes:
-    """What `build` returned for this description, now or in an earlier process. It must be picklable."""
-    key = hashlib.sha256(_environment() + description.encode()).hexdigest()
-    path = folder() / (key + _SUFFIX)
-    with contextlib.suppress(OSError):
-        entry = path.read_bytes()
-        if entry[:32] == _checksum(key, entry[32:]):
-            return entry[32:]
-    with guard.uninterrupted(), _collector_paused():
-        content = WORKERS.build(build) if USERS in description and TRANSIENT not in description else None
-        content = content if content and is_portable(content) else build()
-    if is_portable(content) and TRANSIENT not in description:
-        _write(path, _checksum(key, content) + content)
-    return content
+def check_writable() -> None:
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder()).close()
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A compiler makes millions of objects, and collecting among them takes a good part of its time."""
-    was_running = gc.isenabled()
-    gc.disable()
+def read(description: str) -> bytes | None:
+    path = _path_of(description)
     try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # for `trim`
+    return entry[32:] if entry[:32] == _checksum(path, entry[32:]) else None
 
 
-def _checksum(key: str, content: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + content).digest()
-
-
-def _write(path: Path, entry: bytes) -> None:
+def write(description: str, content: bytes) -> None:
+    path = _path_of(description)
     draft = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.write_bytes(entry)
+        draft.write_bytes(_checksum(path, content) + content)
         draft.replace(path)
     except OSError:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def trim() -> None:
+    """Beyond the cache's size, drops the entries that have gone unused for longest."""
+    room, facts = number_from("GPUPRIMS_CACHE_MB", _DEFAULT_MEGABYTES) * 10**6, {}
+    for path in _entries():
+        with contextlib.suppress(OSError):  # another process may be trimming too
+            facts[path] = path.stat()
+    for path in sorted(facts, key=lambda path: facts[path].st_mtime_ns, reverse=True):
+        room -= facts[path].st_size
+        if room < 0:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _path_of(description: str) -> Path:
+    return folder() / (hashlib.sha256(_environment() + description.encode()).hexdigest() + _SUFFIX)
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(path.stem.encode() + content).digest()
+
+
+def _entries() -> list[Path]:
+    place = folder()
+    return [place / name for name in _listing(place) if _OURS.fullmatch(name)]
 
 
 def _listing(directory: str | Path) -> list[str]:

@@ -1,10 +1,10 @@
 """What a backend does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from .._model.plan import Chip, Plan
+from .._model.plan import Chip, Kernel, Plan
 from .._model.rebuild import Compiler
 from .._model.views import Shape
 
@@ -46,8 +46,11 @@ class Backend(Protocol):
     def activated(self) -> AbstractContextManager[None]:
         """A context in which it can."""
 
+    def load(self, wanted: Sequence[Kernel]) -> list:
+        """From the cache or the compiler. They stay for as long as the result does."""
+
     def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
-        """Loads the plan's kernels, from the cache or the compiler. They stay for as long as the result does."""
+        """Loads the plan's kernels, which likewise stay."""
 
     def open_mailbox(self, stream: int) -> tuple[Any, int]:
         """A few int64 that a kernel can write and the host read, and their address."""

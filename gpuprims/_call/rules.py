@@ -4,7 +4,7 @@ import functools
 import json
 from dataclasses import replace
 
-from .._backends import backend_for, cache
+from .._backends import backend_for, building
 from .._backends.protocol import OpenCompiler
 from .._model import dtypes, operators, summaries
 from .._model.aliases import DType
@@ -43,7 +43,8 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
 def _transformed(call: Call, transform: Function, read: Types, tupled: bool) -> tuple[Types, bool]:
     backend = backend_for(call.device)
     infer = functools.partial(_returned_types, backend.compiler, transform, read, tupled)
-    returned = json.loads(cache.fetch(f"type of {transform, read, tupled} by {type(backend).__name__}", infer))
+    description = f"type of {transform, read, tupled} by {type(backend).__name__}"
+    returned = json.loads(building.fetch(building.Recipe(description, "a transform, for its type", infer)))
     return (tuple(returned), True) if isinstance(returned, list) else ((returned,), False)
 
 

@@ -5,8 +5,8 @@ import contextlib
 from .ptx import COMPILER
 
 
-def load(kernel, capability, context):
-    return kernel.make(kernel.config, COMPILER)
+def load(kernels, capability, context):
+    return [kernel.make(kernel.config, COMPILER) for kernel in kernels]
 
 
 def compiler(capability):

@@ -2,14 +2,15 @@
 
 import contextlib
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._model.plan import Plan
+from ..._model.plan import Kernel, Plan
 from ..._model.rebuild import Compiler
 from ..protocol import MAILBOX_WORDS, Allocator, GraphMemory, Prepared
-from .runtime import make_launcher
+from . import runtime
 
 _Mailbox = ctypes.c_int64 * MAILBOX_WORDS
 
@@ -35,8 +36,12 @@ class Cpu:
     def activated(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
 
+    def load(self, wanted: Sequence[Kernel]) -> list:
+        return runtime.load(wanted)
+
     def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
-        return Prepared([make_launcher(launch) for launch in plan.launches], _scratch)
+        loops = self.load([launch.kernel for launch in plan.launches])
+        return Prepared(list(map(runtime.make_launcher, loops, plan.launches)), _scratch)
 
     def open_mailbox(self, stream: int) -> tuple[Any, int]:
         mailbox = _Mailbox()

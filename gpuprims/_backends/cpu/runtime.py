@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -14,8 +14,9 @@ import llvmlite.binding as llvm
 
 from ... import _tuning as tuning
 from ..._model.plan import Kernel, Launch
-from .. import cache
+from .. import building
 from ..protocol import Launcher
+from ..worker import usable_cores
 
 # Numba's calling convention: a status, from places for the result and the exception, then the arguments.
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
@@ -31,9 +32,7 @@ if hasattr(os, "register_at_fork"):
 
 def thread_count() -> int:
     chosen = os.environ.get("NUMBA_NUM_THREADS", "")
-    if chosen.isdigit():
-        return max(int(chosen), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(int(chosen), 1) if chosen.isdigit() else usable_cores()
 
 
 def _build(kernel: Kernel) -> bytes:
@@ -46,23 +45,29 @@ def _header(entry: bytes) -> dict:
     return json.loads(entry.partition(b"\n")[0])
 
 
+def _load_numba() -> None:
+    from .compiler import provide_numba_symbols
+
+    provide_numba_symbols()
+
+
 @functools.cache
-def _processor() -> str:
+def toolchain() -> building.Toolchain:
     overrides = [os.environ.get(name) for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")]
-    return (
-        f"{llvm.get_process_triple()} {llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()} {overrides}"
+    details = f"{llvm.get_process_triple()} {llvm.get_host_cpu_features().flatten()} {overrides}"
+    return building.Toolchain(
+        llvm.get_host_cpu_name(), details, _build, _load_numba, lambda made: _header(made)["portable"]
     )
 
 
-@cache.loaded_once
-def _load(kernel: Kernel) -> Callable:
-    build = functools.partial(_build, kernel)
-    entry = cache.fetch(f"{kernel!r} for {_processor()}", build, lambda made: _header(made)["portable"])
+def load(kernels: Sequence[Kernel]) -> list[Callable]:
+    return building.load(kernels, toolchain(), _link)
+
+
+def _link(kernel: Kernel, entry: bytes) -> Callable:
     header = _header(entry)
     if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header["imports"]):
-        from .compiler import provide_numba_symbols
-
-        provide_numba_symbols()
+        _load_numba()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
@@ -74,9 +79,9 @@ def _load(kernel: Kernel) -> Callable:
     return loop
 
 
-def make_launcher(launch: Launch) -> Launcher:
+def make_launcher(loop: Callable, launch: Launch) -> Launcher:
     """Tasks are independent, so the result is the same however they are shared out."""
-    loop, pack = _load(launch.kernel), struct.Struct(f"{len(launch.words)}q").pack
+    pack = struct.Struct(f"{len(launch.words)}q").pack
 
     def launcher(tasks: int, size: int, _: int, *words: int) -> None:
         if tasks * size < 2 * tuning.CPU_ITEMS_PER_THREAD:

@@ -3,10 +3,10 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..._model.errors import NoDeviceError
-from ..._model.plan import Plan
+from ..._model.plan import Kernel, Plan
 from ..protocol import Allocator, GraphMemory, OpenCompiler, Prepared
 from . import driver, kernels, mailboxes, scratch, setup
 
@@ -39,9 +39,12 @@ class Gpu:
             if previous:  # a thread that had none keeps ours, as it would after any CUDA library's call
                 driver.set_context(previous)
 
-    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
+    def load(self, wanted: Sequence[Kernel]) -> list:
         with self.activated():
-            loaded = [kernels.load(launch.kernel, self.capability, self.context) for launch in plan.launches]
+            return kernels.load(wanted, self.capability, self.context)
+
+    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
+        loaded = self.load([launch.kernel for launch in plan.launches])
         launchers = [driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)]
         return Prepared(launchers, scratch.make_scratch(loaded, self.statuses, allocate, graph_memory))
 

@@ -1,22 +1,36 @@
-"""Kernels by name: from memory, else from disk, else from the compiler."""
+"""Compiling kernels for a GPU, and loading them."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from ..._model.plan import Kernel
-from .. import cache
+from .. import building
 from . import driver, setup
 
 
-@cache.loaded_once
-def load(kernel: Kernel, capability: tuple[int, int], context: int) -> driver.Function:
+def toolchain(capability: tuple[int, int]) -> building.Toolchain:
+    return building.Toolchain("sm_{}{}".format(*capability), "", functools.partial(_build, capability), _warm_up)
+
+
+def load(kernels: Sequence[Kernel], capability: tuple[int, int], context: int) -> list[driver.Function]:
     """Into `context`, which must be current."""
-    entry = cache.fetch(f"{kernel!r} for {capability}", functools.partial(_build, kernel, capability))
+    return building.load(kernels, toolchain(capability), _link, context)
+
+
+def _link(kernel: Kernel, entry: bytes) -> driver.Function:
     name, _, cubin = entry.partition(b"\n")
     return driver.Function(cubin, name.decode(), kernel)
 
 
-def _build(kernel: Kernel, capability: tuple[int, int]) -> bytes:
+def _warm_up() -> None:
+    setup.require_compiler()
+    from .compiler import cuda
+
+    cuda.descriptor.cuda_target.target_context.refresh()
+
+
+def _build(capability: tuple[int, int], kernel: Kernel) -> bytes:
     setup.require_compiler()
     from .compiler import compile_kernel
 
