@@ -12,6 +12,7 @@ from pathlib import Path
 
 import block_cases  # noqa: F401 (it adds to CASES)
 import cases
+import first_calls
 import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
 import order_cases  # noqa: F401 (it adds to CASES)
@@ -124,27 +125,14 @@ def _empty_pools():
             torch.cuda.empty_cache()
 
 
-FIRST_CALL = """
-import time, cupy, gpuprims as gp
-x, keys = cupy.ones(1 << 20, "float32"), cupy.ones(1 << 20, "int32")
-cupy.cuda.Device().synchronize()
-start = time.perf_counter()
-gp.{}
-cupy.cuda.Device().synchronize()
-print(time.perf_counter() - start)
-"""
-
-
 @needs_gpu
-@pytest.mark.parametrize("call", ["sum(x)", "cumsum(x)", "sum_by_key(keys, x)"])
-def test_first_call(benchmark, tmp_path, call):
-    def new_process(cache):
-        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path / cache)}
-        return float(subprocess.check_output([sys.executable, "-c", FIRST_CALL.format(call)], env=environment))
+@pytest.mark.parametrize("work", first_calls.CALLS)
+def test_first_call(benchmark, tmp_path, work):
+    def new_process():
+        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path)}
+        return float(subprocess.check_output([sys.executable, first_calls.__file__, work], env=environment))
 
-    seconds = {"compiling": statistics.median(map(new_process, "abc"))}
-    seconds["from the disk cache"] = benchmark.pedantic(new_process, ("a",))
-    work = call.partition("(")[0]
+    seconds = {"compiling": new_process(), "from the disk cache": benchmark.pedantic(new_process)}
     benchmark.extra_info.update(
         machine=machine(), processor=processor(), section="First call", work=work, seconds=seconds
     )
