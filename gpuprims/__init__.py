@@ -9,6 +9,7 @@ from ._backends.cache import clear_cache
 from ._backends.cuda.setup import cuda_available
 from ._model.errors import NoDeviceError
 from ._model.operators import Operator
+from .ahead import precompile
 from .grouped import Groups, group_by
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
@@ -27,9 +28,9 @@ __all__ = [
     "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",
     "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
     "group_reduce", "histogram", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "merge", "min",
-    "minmax", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key", "searchsorted",
-    "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key", "std", "sum", "sum_by_key",
-    "take_strings", "topk", "unique", "var",
+    "minmax", "precompile", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key",
+    "searchsorted", "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key", "std", "sum",
+    "sum_by_key", "take_strings", "topk", "unique", "var",
 ]  # fmt: skip
 
 

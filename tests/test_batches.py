@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from offline import Described, plan_of
+from offline import plan_of
 from oracles import same_bits
 
 import gpuprims
+from gpuprims._call.arrays.described import Described
 
 
 def _compose(first, then):

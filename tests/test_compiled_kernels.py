@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from offline import LIMITS, Described, plan_of
+from offline import plan_of
 
 import gpuprims as gp
 from gpuprims._backends.cuda.assembler import assemble
 from gpuprims._backends.cuda.compiler import compile_kernel
+from gpuprims._backends.cuda.setup import SHARED_KIB
+from gpuprims._call.arrays.described import Described
 from gpuprims._model.dtypes import SIZES
 
 pytestmark = pytest.mark.compile
@@ -228,15 +230,15 @@ EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | OTHER_FAMILIES | {
 @pytest.mark.parametrize("capability", [(8, 6), (10, 0), (12, 0)], ids=str)
 @pytest.mark.parametrize("name", EVERY_FAMILY)
 def test_newer_gpus_get_kernels_that_fit(name, capability):
-    limits = LIMITS[capability]
+    most_threads = 2048 if capability == (10, 0) else 1536  # of a multiprocessor
     for launch in plan_of(EVERY_FAMILY[name], capability).launches:
         kernel = _compiled(launch.kernel, capability)
         declared = re.search(r"(\d+) bytes smem", kernel.report)
         shared = launch.shared + int(declared[1] if declared else 0) + 1024  # the system takes 1 KiB of each block
         threads, blocks = (int(re.search(rf"\.{bound} (\d+)", kernel.ptx)[1]) for bound in ("maxntid", "minnctapersm"))
         assert launch.size <= threads
-        assert threads * blocks <= limits.threads
-        assert shared * blocks <= limits.shared_kib << 10
+        assert threads * blocks <= most_threads
+        assert shared * blocks <= SHARED_KIB[capability] << 10
         assert b"__cuda_syscall" not in kernel.cubin
         assert "warning" not in kernel.report
 

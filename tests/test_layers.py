@@ -9,6 +9,7 @@ import gpuprims
 ROOT = Path(gpuprims.__file__).parent
 LAYERS = (
     "__main__",
+    "_warm",
     "",
     "torch",
     "_interop",

@@ -7,10 +7,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from offline import chip_of
 
 import gpuprims as gp
 from gpuprims import _tuning as tuning
+from gpuprims._backends.cuda.setup import typical_chip
 from gpuprims._backends.protocol import Prepared
 from gpuprims._call import families, job
 from gpuprims._call.arguments import read_arguments
@@ -27,7 +27,7 @@ class Recorder(Library):
     """An array library and a backend in one, which writes down all that it is asked to do."""
 
     def __init__(self, device):
-        self.device, self.chip, self.log, self.length = device, chip_of((9, 0)) if device == 0 else None, [], 0
+        self.device, self.chip, self.log, self.length = device, typical_chip((9, 0)) if device == 0 else None, [], 0
 
     def view(self, value, argument):
         kind = argument, self, self.device, value.dtype, len(value.shape), value.strides is None, True

@@ -12,10 +12,11 @@ from pathlib import Path
 import backends
 import numpy as np
 import pytest
-from offline import Described, plan_of
+from offline import plan_of
 from workload import inputs
 
 import gpuprims as gp
+from gpuprims._call.arrays.described import Described
 
 SNAPSHOT = Path(__file__).parent / "orders.json"
 SHAPES = ((1000,), (3_000_017,), (100_003, 3), (70, 9001), (5000, 40), (3, 70_000), (4, 3000, 100))

@@ -1,9 +1,12 @@
 """Forks, Ctrl-C and long lives. Each test has a fresh process and an empty cache."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 
 OPENING = "import os, signal, sys, threading, time, numpy as np, gpuprims as gp\nx = np.float64([1, 2, 3])\n"
@@ -57,8 +60,8 @@ except KeyboardInterrupt:
 def test_new_operators_do_not_pile_up(run):
     program = """
 import gc, psutil
-from gpuprims._backends import worker
-worker.BUILDS_AT_HOME, worker.BUILDS_IN_A_WORKER, used = 2, 12, []
+from gpuprims._backends import building, worker
+building.USERS_BUILDS_AT_HOME, worker.BUILDS_IN_A_WORKER, used = 2, 12, []
 for number in range(24):
     assert gp.reduce(x, lambda a, b: a + b + number) == 6 + 2 * number
     gc.collect()
@@ -71,3 +74,59 @@ except TypeError as error:
     reported, workers, growth = run(program).split()
     assert (reported, workers) == ("True", "0")
     assert int(growth) < 300_000  # bytes for each; the compiler alone leaves 2 MB
+
+
+SEVERAL_KERNELS = """
+import logging, psutil
+os.environ["GPUPRIMS_COMPILE_JOBS"] = "2"
+def work():
+    with gp.precompile():
+        return gp.cumsum(np.ones((3, 2)), 0).sum() + gp.unique(x).size
+"""
+
+
+def test_workers_share_the_compiling_and_end_with_their_caller(run):
+    """The caller is a daemon in a script with no guard, and it ends without cleaning up."""
+    program = """
+import multiprocessing
+from gpuprims._backends import building
+def daemon():
+    at_home, logged, timed = [], [], building.timed
+    building.timed = lambda build: at_home.append(build) or timed(build)
+    logging.getLogger("gpuprims").setLevel("INFO")
+    logging.getLogger("gpuprims").addFilter(logged.append)
+    print(work(), len(at_home) < len(logged), psutil.Process().children()[0].pid, flush=True)
+process = multiprocessing.get_context("fork").Process(target=daemon, daemon=True)
+process.start()
+process.join()
+"""
+    total, is_shared, worker = run(SEVERAL_KERNELS + program).split()
+    assert (total, is_shared) == ("15.0", "True")
+    with contextlib.suppress(psutil.NoSuchProcess):
+        deadline = time.monotonic() + 60
+        while psutil.Process(int(worker)).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
+@pytest.mark.parametrize(
+    ("mishap", "printed"),
+    [("signal.raise_signal(signal.SIGINT)", "interrupted []\n15.0\n"), ("child.kill()", "15.0\n")],
+    ids=["Ctrl-C", "a worker is killed"],
+)
+def test_a_mishap_while_workers_compile(run, mishap, printed):
+    program = f"""
+def once(record):
+    for child in psutil.Process().children():
+        logging.getLogger("gpuprims").removeFilter(once)
+        {mishap}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+logging.getLogger("gpuprims").setLevel("INFO")
+logging.getLogger("gpuprims").addFilter(once)
+try:
+    work()
+except KeyboardInterrupt:
+    print("interrupted", psutil.Process().children())
+print(work())
+"""
+    assert run(SEVERAL_KERNELS + program) == printed

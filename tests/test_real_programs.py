@@ -21,7 +21,7 @@ gpu, stress = pytest.mark.gpu, pytest.mark.stress
 
 
 def test_the_workload_has_every_function():
-    functions = {name for name in gp.__all__ if name.islower()} - {"clear_cache", "cuda_available"}
+    functions = {name for name in gp.__all__ if name.islower()} - {"clear_cache", "cuda_available", "precompile"}
     assert set(EVERY) == functions | {"Groups"} == set(RECORDED)
 
 

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
+from offline import plan_of
 from oracles import REALS, awkward, check, layouts, same_bits, stable_order
+
+import gpuprims
+from gpuprims._call.arrays.described import Described
 
 
 def check_top(gp, x, k, axis=-1, largest=True):
@@ -77,9 +81,5 @@ def test_a_bad_k_is_refused(gp, k, error, message):
 @pytest.mark.parametrize("name", ["float32", "bfloat16"])
 @pytest.mark.parametrize(("shape", "k"), [((1 << 26,), 1024), ((256, 1 << 20), 1024), ((256, 131072), 50)])
 def test_scratch_is_a_small_part_of_a_large_input(shape, k, name):
-    from offline import Described, plan_of
-
-    import gpuprims
-
     x = Described(shape, name)
     assert plan_of(lambda: gpuprims.topk(x, k)).workspace < 0.1 * x.strides[0] * shape[0]

@@ -1,5 +1,7 @@
 """A family is the calls that differ only in sizes, strides and addresses. A few jobs serve them all."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from .. import _tuning as tuning
@@ -8,10 +10,18 @@ from .._backends.protocol import HOST
 from .._model.functions import Function
 from .._model.operators import Operator
 from .arguments import home_of, read_arguments
+from .arrays.described import DESCRIPTIONS, CannotRun, Request
 from .arrays.host import PYTHON_SCALARS
 from .arrays.library import Viewed
 from .call import Call, Op
 from .job import MISS, Job, write_job
+from .other_sizes import kernels_for_any_size
+
+_ahead: list[None] = []  # one for each `compiling_ahead` that is open
+
+
+def _miss(*_: Any) -> Any:
+    return MISS
 
 
 class Family:
@@ -20,9 +30,12 @@ class Family:
         if not read.arguments:
             op(Call([], read.sizes), *options)  # which says what is missing
         lead, self.library, self.device = home_of(read.arguments)
+        if self.library is DESCRIPTIONS:
+            raise CannotRun(Request(op, options, viewed))
         self.op, self.options, self.backend = op, options, backend_for(self.device)
         self.jobs: list[Job] = []
-        self.latest: Job = lambda *_: MISS
+        self.latest: Job = _miss
+        self._for_any_size: list | None = None  # the kernels, once they have been compiled ahead
         self._measured: Family | None = None
 
         self.lead = read.places[lead]
@@ -37,6 +50,10 @@ class Family:
 
     def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, tried: int = 0) -> Any:
         """Tries each job, from the latest used."""
+        if _ahead and self._for_any_size is None:
+            self._for_any_size = self.backend.load(
+                kernels_for_any_size(Request(self.op, self.options, viewed), self.backend.chip)
+            )
         for job in self.jobs[tried:]:
             if (result := job(viewed, arguments, stream)) is not MISS:
                 self._put_first(job)
@@ -51,7 +68,7 @@ class Family:
     def _put_first(self, job: Job) -> None:
         if job is not self.latest:
             # A new list, as other threads may be walking this one.
-            self.jobs = [job, *[other for other in self.jobs if other is not job]][: tuning.JOBS_IN_A_FAMILY]
+            self.jobs = [job, *[other for other in self.jobs if other not in (job, _miss)]][: tuning.JOBS_IN_A_FAMILY]
             self.latest = job
 
     def _run_measured(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, length: int) -> Any:
@@ -83,6 +100,19 @@ def add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Fami
             FAMILIES.pop(oldest, None)
         _weights[key] = family.weight
         return FAMILIES.setdefault(key, family)
+
+
+@contextlib.contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """Each family's next call is made to pass through `Family.run`, which spares the usual road a test."""
+    with guard.lock:
+        _ahead.append(None)
+        for family in FAMILIES.values():
+            family._put_first(_miss)
+    try:
+        yield
+    finally:
+        _ahead.pop()
 
 
 def _check_hashable(op: Op, options: tuple) -> None:

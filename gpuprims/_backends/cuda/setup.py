@@ -12,11 +12,21 @@ OLDEST_CAPABILITY = (7, 5)
 OVERLAPPING_CAPABILITY, OVERLAPPING_DRIVER = (9, 0), (12, 3)
 _OLDEST_DRIVER = (12, 0)
 
+SHARED_KIB = {  # of a multiprocessor, by compute capability
+    (7, 5): 64, (8, 0): 164, (8, 6): 100, (8, 7): 164, (8, 9): 100, (9, 0): 228, (10, 0): 228, (10, 3): 228,
+    (11, 0): 228, (12, 0): 100, (12, 1): 100,
+}  # fmt: skip
+
 
 def chip_of(capability: tuple[int, int], multiprocessors: int, shared_bytes: int) -> Chip:
     # On compute capability 12, our form of bulk copy would become a call into the driver, and a slow one.
     loading = Loading(asynchronous=capability >= (8, 0), bulk=capability[0] in (9, 10))
     return Chip(loading, multiprocessors, shared_bytes, has_fast_float64=capability in ((8, 0), (9, 0), (10, 0)))
+
+
+def typical_chip(capability: tuple[int, int]) -> Chip:
+    """For a GPU that is not here. The number of multiprocessors only moves the sizes at which kernels take over."""
+    return chip_of(capability, 132, SHARED_KIB[capability] << 10)
 
 
 def cuda_available() -> bool:

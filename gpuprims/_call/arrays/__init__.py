@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..._backends import guard
+from .described import DESCRIPTIONS, Described
 from .host import NUMPY, NUMPY_SCALARS, PYTHON_SCALARS
 from .library import Library
 
 _DLPACK_GPUS = (2, 13)  # CUDA device memory, and managed memory
 
-BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY, int: PYTHON_SCALARS}
+BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY, int: PYTHON_SCALARS, Described: DESCRIPTIONS}
 
 
 def library_of(value: Any, argument: str) -> Library:
