@@ -35,7 +35,9 @@ def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None
 def shortened() -> Iterator[None]:
     with (
         replaced(cuda.compiler.CUDACompiler, "define_pipelines", _with_fewer_passes),
-        replaced(cuda.typing.context.BaseContext, "resolve_function_type", _remembering),
+        replaced(types.Function, "get_call_type", _remembering),
+        replaced(cuda.core.base, "_has_loc", _memoised),
+        replaced(cuda.core.base.BaseContext, "get_abi_sizeof", _memoised),
     ):
         yield
 
@@ -52,16 +54,16 @@ def _with_fewer_passes(define: Callable) -> Callable:
 
 
 @functools.cache
+def _memoised(function: Callable) -> Callable:
+    return functools.lru_cache(maxsize=1024)(function)
+
+
+@functools.cache
 def _remembering(resolve: Callable) -> Callable:
     """Numba finds the type of each `a + b` afresh, several times over, by trying every kind of addition."""
-    remembered = functools.lru_cache(maxsize=4096)(
-        lambda context, function, kinds: resolve(context, function, kinds, {})
-    )
+    remembered = functools.lru_cache(maxsize=4096)(lambda function, context, kinds: resolve(function, context, kinds, {}))
 
-    def resolve_function_type(context: Any, function: Any, kinds: Any, keywords: Any) -> Any:
-        # Not for static indices, which may be slices; nor for jitted functions, which that would keep alive.
-        if keywords or isinstance(function, str | types.Dispatcher):
-            return resolve(context, function, kinds, keywords)
-        return remembered(context, function, tuple(kinds))
+    def get_call_type(function: Any, context: Any, kinds: Any, keywords: Any) -> Any:
+        return resolve(function, context, kinds, keywords) if keywords else remembered(function, context, tuple(kinds))
 
-    return resolve_function_type
+    return get_call_type
