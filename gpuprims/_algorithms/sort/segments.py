@@ -249,7 +249,7 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
             at = i32(cuda.threadIdx.x * items + k)
             has_long |= (at < size) & (at - i32(held[k][0] >> start_bit) >= longest_counted)
             store(entries, at, held[k])
-        is_merged = cuda.syncthreads_or(has_long) != 0
+        is_merged = cuda.syncthreads_or(i32(1 if has_long else 0)) != 0
         if is_merged:
             sort_entries(entries, held, size)
 
