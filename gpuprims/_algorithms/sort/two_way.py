@@ -81,15 +81,32 @@ def _make_result(indexed: bool, jit: Jit) -> Callable:
 
 
 def make_cut(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import store
+    from ..._device.memory import load, store
     from ..._device.merging import Merging, Run, make_taken_from_first
+    from ..._device.searches import make_bisect
 
-    taken_from_first = make_taken_from_first(Merging(_make_goes_first(key, compiler.jit)), compiler.jit)
+    jit, goes_first = compiler.jit, _make_goes_first(key, compiler.jit)
+    taken_from_first = make_taken_from_first(Merging(goes_first), jit)
 
-    @compiler.jit
+    @jit
+    def is_taken(pair: Pair, number: int, sought: tuple[int, int]) -> bool:
+        """Whether so many results have all of this span of the first array."""
+        results, span = sought
+        left, right = (number + 1) * span - 1, results - (number + 1) * span
+        return right >= pair.second_size or goes_first(load(pair.first, left), load(pair.second, right), 0)
+
+    spans_taken = make_bisect(is_taken, jit)
+
+    @jit
     def cut(tile: int, pair: Pair, span: int, cuts: Operand) -> None:
-        first, second = Run(pair.first, 0, pair.first_size), Run(pair.second, 0, pair.second_size)
-        store(cuts, tile, (taken_from_first(first, second, min(tile * span, first.stop + second.stop), 0),))
+        """Whole spans are counted first, as all the cuts then probe the same few items, which stay cached."""
+        results = min(tile * span, pair.first_size + pair.second_size)
+        start = span * spans_taken(0, min(results, pair.first_size) // span, pair, (results, span))
+        first, second = (
+            Run(pair.first, start, min(start + span, pair.first_size)),
+            Run(pair.second, 0, pair.second_size),
+        )
+        store(cuts, tile, (taken_from_first(first, second, results - start, 0),))
 
     return cut
 
