@@ -16,8 +16,9 @@ def _pull_recurrence(saved: Saved, grad: Tensor) -> Gradients:
     """The gradient of b is the recurrence run backwards, each step by the next item's a."""
     axis, length, step = one_axis(saved.axis, grad.ndim), grad.shape[saved.axis], -1 if saved.reverse else 1
     a = saved.a.conj() if isinstance(saved.a, Tensor) else saved.a.conjugate()
-    start = as_tensor(0 if saved.initial is None else saved.initial, grad).conj()
-    start = start.expand(grad.shape[:axis] + grad.shape[axis + 1 :]).unsqueeze(axis)
+    start: Any = 0
+    if saved.initial is not None:
+        start = as_tensor(saved.initial, grad).conj().expand(grad.shape[:axis] + grad.shape[axis + 1 :]).unsqueeze(axis)
     if _is_last_derivative(saved, grad, length):
         return _pull_recurrence_in_place(saved, grad, a, start, axis)
 
@@ -45,20 +46,17 @@ def _is_last_derivative(saved: Saved, grad: Tensor, length: int) -> bool:
     return not (is_watched or is_wrapped or saved.offsets is not None) and length > 1
 
 
-def _pull_recurrence_in_place(saved: Saved, grad: Tensor, a: Any, start: Tensor, axis: int) -> Gradients:
+def _pull_recurrence_in_place(saved: Saved, grad: Tensor, a: Any, start: Any, axis: int) -> Gradients:
     length, first = grad.shape[axis], grad.shape[axis] - 1 if saved.reverse else 0
     last = length - 1 - first
 
     def without(tensor: Any, place: int) -> Any:
-        return (
-            tensor.expand(grad.shape).narrow(axis, int(place == 0), length - 1)
-            if isinstance(tensor, Tensor)
-            else tensor
-        )
+        return tensor.narrow(axis, int(place == 0), length - 1) if isinstance(tensor, Tensor) else tensor
 
-    pulled = torch.empty_like(grad, memory_format=torch.contiguous_format)
-    pulled.select(axis, last).copy_(grad.select(axis, last))
-    backwards = {"axis": axis, "reverse": not saved.reverse, "initial": grad.select(axis, last)}
+    a = a.expand(grad.shape) if isinstance(a, Tensor) and a.shape != grad.shape else a
+    pulled, ending = grad.new_empty(grad.shape), grad.select(axis, last)
+    pulled.select(axis, last).copy_(ending)
+    backwards = {"axis": axis, "reverse": not saved.reverse, "initial": ending}
     scans.linear_recurrence(without(a, first), without(grad, last), out=without(pulled, last), **backwards)
     found = {"b": pulled}
     if "a" in saved.wanted:
@@ -66,9 +64,7 @@ def _pull_recurrence_in_place(saved: Saved, grad: Tensor, a: Any, start: Tensor,
         torch.mul(without(pulled, first), without(saved.result.conj(), last), out=without(found["a"], first))
         torch.mul(pulled.narrow(axis, first, 1), start, out=found["a"].narrow(axis, first, 1))
     if "initial" in saved.wanted:
-        found["initial"] = pulled.select(axis, first) * (
-            a.expand(grad.shape).select(axis, first) if isinstance(a, Tensor) else a
-        )
+        found["initial"] = pulled.select(axis, first) * (a.select(axis, first) if isinstance(a, Tensor) else a)
     return found
 
 
