@@ -106,9 +106,9 @@ ROWS_FOR_LONGER_BLOCKS = 16  # ...and as many again for a block, with each so ma
 TOP_CHUNKS = 1024  # the blocks over which longer rows are split, in all
 
 FEWEST_FOR_A_TREE = 1 << 17  # values that search one array
-SEARCH_TREE_BITS, SAMPLE_BITS = 12, 3  # probes that shared memory serves, and that each level of samples does
+SEARCH_TREE_BITS, SAMPLE_BITS = 13, 3  # probes that shared memory serves, and that each level of samples does
 SEARCH_THREADS, SEARCH_BLOCKS = 512, 2  # blocks on a multiprocessor
-SEARCH_BATCH = 8  # values that a thread takes down the tree at once
+SEARCH_BATCH = 8  # values that a thread takes at once. Keys of 8 bytes halve this, and the tree
 
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory

@@ -45,7 +45,7 @@ class Samples(NamedTuple):
 
     keys: Operand
     levels: int
-    bits: int  # a search has so many probes
+    bits: int  # a search has so many probes, besides one of the last key
 
 
 def search(plan: Plan, keys: View, wanted: View, target: View, right: bool) -> None:
@@ -60,16 +60,21 @@ def search(plan: Plan, keys: View, wanted: View, target: View, right: bool) -> N
             plan, Task(make_search_alone, comparison), wanted.size, 32, arrays, divisor(wanted.size // rows)
         )
 
-    bits, step = length.bit_length(), tuning.SAMPLE_BITS
+    bits, step = (length - 1).bit_length(), tuning.SAMPLE_BITS
+    tree_bits, batch = _tree_shape(comparison)
     (sampled,) = plan.temporary((comparison.type,), (larger((1 << bits) // ((1 << step) - 1), 2),))
-    samples = Samples(operand((sampled,)), larger(bits - tuning.SEARCH_TREE_BITS - 1, 0) // step, bits)
+    samples = Samples(operand((sampled,)), larger(bits - tree_bits - 1, 0) // step, bits)
     if samples.levels:
         run_tasks(plan, Task(make_sample), 1 << bits - step, 1, arrays.keys, length, samples)
     threads = tuning.SEARCH_THREADS
-    blocks = smaller(
-        -(-wanted.size // (threads * tuning.SEARCH_BATCH)), plan.chip.multiprocessors * tuning.SEARCH_BLOCKS
-    )
+    blocks = smaller(-(-wanted.size // (threads * batch)), plan.chip.multiprocessors * tuning.SEARCH_BLOCKS)
     plan.launch(make_search_tree, comparison, blocks, threads, arrays, samples)
+
+
+def _tree_shape(comparison: Comparison) -> tuple[int, int]:
+    """The probes that shared memory serves, and the values that a thread takes at once."""
+    is_wide = dtypes.SIZES[comparison.type] == 8
+    return tuning.SEARCH_TREE_BITS - is_wide, tuning.SEARCH_BATCH >> is_wide
 
 
 def make_is_before(right: bool, jit: Jit) -> Callable:
@@ -121,29 +126,27 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
     from ..._device.memory import load, make_convert, make_repeat, shifted, store
     from ..._device.ptx import cuda, device, i32, make_shared, opaque
 
-    threads, batch, tree_bits, step = (
-        tuning.SEARCH_THREADS,
-        tuning.SEARCH_BATCH,
-        tuning.SEARCH_TREE_BITS,
-        tuning.SAMPLE_BITS,
-    )
+    (tree_bits, batch), threads, step = _tree_shape(comparison), tuning.SEARCH_THREADS, tuning.SAMPLE_BITS
     convert, count_before = make_convert((comparison.type,)), make_count_before(comparison, device)
     is_before = device((lambda key, value: key <= value) if comparison.right else (lambda key, value: key < value))
     shared, repeat = make_shared((comparison.type,), 1 << tree_bits), make_repeat(batch)
 
     @device
-    def descend_samples(count: int, value: float, arrays: Search, samples: Samples, bit: int) -> int:
-        """Settles the count's bits from `bit` down. Taking one value at a time, it finds its sector still in L1."""
+    def descend_samples(counts: tuple, values: tuple, arrays: Search, samples: Samples, bit: int) -> tuple:
+        """Settles each count's bits from `bit` down."""
         while bit >= 0:
-            level, first, probe = min(bit // step, samples.levels), 0, count + (1 << bit)
+            level, first = min(bit // step, samples.levels), 0
             for below in range(1, level):
                 first += 1 << samples.bits - below * step
-            if level:
-                (key,) = load(samples.keys, first + (probe >> level * step) - 1)
-            else:
-                (key,) = convert(load(arrays.keys, min(probe, arrays.length) - 1))
-            count, bit = probe if is_before(key, value) else count, bit - 1
-        return count
+            for k in range(batch):
+                count = counts[0] + (1 << bit)
+                if level:
+                    (key,) = load(samples.keys, first + (count >> level * step) - 1)
+                else:
+                    (key,) = convert(load(arrays.keys, min(count, arrays.length) - 1))
+                counts = shifted(counts, count if is_before(key, values[k]) else counts[0])
+            bit -= 1
+        return counts
 
     @cuda.jit(launch_bounds=(threads, tuning.SEARCH_BLOCKS))
     def search_tree(arrays: Search, samples: Samples) -> None:
@@ -156,9 +159,12 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
         cuda.syncthreads()
 
         # A thread takes a few values down together, so that their loads overlap.
-        at = cuda.blockIdx.x * threads * batch + cuda.threadIdx.x
+        at, (last,) = (
+            cuda.blockIdx.x * threads * batch + cuda.threadIdx.x,
+            convert(load(arrays.keys, arrays.length - 1)),
+        )
         while at < arrays.size:
-            values, nodes, level = repeat(convert((0,))[0]), repeat(i32(1)), i32(0)
+            values, nodes, counts, level = repeat(convert((0,))[0]), repeat(i32(1)), repeat(at), i32(0)
             for k in range(batch):
                 values = shifted(values, convert(load(arrays.wanted, min(at + k * threads, arrays.size - 1)))[0])
             while level < depth:
@@ -167,11 +173,11 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
                     nodes = shifted(nodes, i32(2 * nodes[0] + 1) if goes_right else i32(2 * nodes[0]))
                 level = i32(level + 1)
             for k in range(batch):
+                counts = shifted(counts, opaque(nodes[k] - (1 << depth)) << samples.bits - depth)
+            counts = descend_samples(counts, values, arrays, samples, samples.bits - depth - 1)
+            for k in range(batch):
                 if at + k * threads < arrays.size:
-                    count = opaque(nodes[k] - (1 << depth)) << samples.bits - depth
-                    count = min(
-                        descend_samples(count, values[k], arrays, samples, samples.bits - depth - 1), arrays.length
-                    )
+                    count = arrays.length if is_before(last, values[k]) else min(counts[k], arrays.length)
                     if values[k] != values[k]:  # NaN is left till now, which spares every probe a comparison
                         count = count_before(arrays.keys, arrays.length, (values[k],))
                     store(arrays.target, at + k * threads, (count,))

@@ -61,7 +61,9 @@ def _memoised(function: Callable) -> Callable:
 @functools.cache
 def _remembering(resolve: Callable) -> Callable:
     """Numba finds the type of each `a + b` afresh, several times over, by trying every kind of addition."""
-    remembered = functools.lru_cache(maxsize=4096)(lambda function, context, kinds: resolve(function, context, kinds, {}))
+    remembered = functools.lru_cache(maxsize=4096)(
+        lambda function, context, kinds: resolve(function, context, kinds, {})
+    )
 
     def get_call_type(function: Any, context: Any, kinds: Any, keywords: Any) -> Any:
         return resolve(function, context, kinds, keywords) if keywords else remembered(function, context, tuple(kinds))
