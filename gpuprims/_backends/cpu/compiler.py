@@ -3,10 +3,12 @@
 import functools
 import itertools
 import json
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 from numba import types
+from numba.core import base, codegen, compiler, compiler_lock
 
 from ..._device.bits import I64
 from ..._device.declarations import restrict
@@ -15,9 +17,31 @@ from ..._device.operands import OperandType, pack, parameter_type, pointer
 from ..._model.captures import MOST_CAPTURED_BYTES, Typing
 from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
+from ..frontend import remembering, with_fewer_passes
 
 # Not `parallel=True`, which breaks forked children and concurrent callers; not `cache=True`, which misses closures.
 _jit = functools.partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+
+
+class _Inlined(codegen.JITCodeLibrary):
+    """A helper's code. It is only ever inlined, so it is neither optimised nor turned into machine code by itself."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _HelperPipeline(compiler.Compiler):
+    def define_pipelines(self) -> list:
+        self.state.library = _Inlined(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return with_fewer_passes(compiler.Compiler.define_pipelines)(self)
 
 
 def _return_type(function: Any, arguments: tuple) -> types.Type:
@@ -30,7 +54,7 @@ def _declare(function: Any, typing: Typing) -> None:
     restrict(function, typing, function.compile)
 
 
-COMPILER = Compiler(_jit(forceinline=True), _return_type, _declare, MOST_CAPTURED_BYTES)
+COMPILER = Compiler(_jit(forceinline=True, pipeline_class=_HelperPipeline), _return_type, _declare, MOST_CAPTURED_BYTES)
 
 
 def _make_read_arguments(kinds: tuple[types.Type, ...]) -> Any:
@@ -63,7 +87,8 @@ def compile_loop(kernel: Kernel) -> bytes:
             task(number, *arguments)
 
     signature = (types.int64,) * 3
-    loop.compile(signature)
+    with compiler_lock.global_compiler_lock, remembering(base):
+        loop.compile(signature)
     result = loop.overloads[signature]
     library, module = result.library, result.library._final_module
     symbols = (*module.functions, *module.global_variables)

@@ -14,9 +14,9 @@ from ..._device.operands import parameter_type
 from ..._device.ptx import COMPILER
 from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
+from ..frontend import remembering, replaced, with_fewer_passes
 from . import setup
 from .assembler import assemble
-from .frontend import replaced, shortened
 from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
 
 
@@ -35,7 +35,12 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
     def answering(usual: Callable) -> Callable:
         return lambda: target if threading.get_ident() == thread else usual()
 
-    with cuda.compiler.global_compiler_lock, replaced(cuda.dispatcher, "get_current_device", answering), shortened():
+    with (
+        cuda.compiler.global_compiler_lock,
+        replaced(cuda.dispatcher, "get_current_device", answering),
+        replaced(cuda.compiler.CUDACompiler, "define_pipelines", with_fewer_passes),
+        remembering(cuda.core.base),
+    ):
         yield COMPILER
 
 

@@ -1,6 +1,6 @@
 """Numba's front end, spared the work that our functions do not need. It is most of the time of a first call.
 
-Everything here is in force only while `shortened` is open, which must be under Numba's compiler lock.
+Whatever is `replaced` is so only for a while, which must be under Numba's compiler lock.
 """
 
 import contextlib
@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import types
-
-from ..._device.numba_cuda import cuda
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -32,17 +30,17 @@ def replaced(owner: Any, name: str, wrap: Callable[[Any], Any]) -> Iterator[None
 
 
 @contextlib.contextmanager
-def shortened() -> Iterator[None]:
+def remembering(base: Any) -> Iterator[None]:
+    """Answers that Numba would work out again and again. `base` is the module with the target's `BaseContext`."""
     with (
-        replaced(cuda.compiler.CUDACompiler, "define_pipelines", _with_fewer_passes),
-        replaced(types.Function, "get_call_type", _remembering),
-        replaced(cuda.core.base, "_has_loc", _memoised),
-        replaced(cuda.core.base.BaseContext, "get_abi_sizeof", _memoised),
+        replaced(types.Function, "get_call_type", _remembering_types),
+        replaced(base, "_has_loc", _memoised),
+        replaced(base.BaseContext, "get_abi_sizeof", _memoised),
     ):
         yield
 
 
-def _with_fewer_passes(define: Callable) -> Callable:
+def with_fewer_passes(define: Callable) -> Callable:
     def define_pipelines(compiler: Any) -> list:
         (pipeline,) = define(compiler)
         if (compiler.state.func_id.func.__module__ or "").partition(".")[0] == _PACKAGE:
@@ -59,11 +57,9 @@ def _memoised(function: Callable) -> Callable:
 
 
 @functools.cache
-def _remembering(resolve: Callable) -> Callable:
+def _remembering_types(resolve: Callable) -> Callable:
     """Numba finds the type of each `a + b` afresh, several times over, by trying every kind of addition."""
-    remembered = functools.lru_cache(maxsize=4096)(
-        lambda function, context, kinds: resolve(function, context, kinds, {})
-    )
+    remembered = functools.lru_cache(4096)(lambda function, context, kinds: resolve(function, context, kinds, {}))
 
     def get_call_type(function: Any, context: Any, kinds: Any, keywords: Any) -> Any:
         return resolve(function, context, kinds, keywords) if keywords else remembered(function, context, tuple(kinds))
