@@ -289,7 +289,7 @@ def store_group(context: Any, builder: Any, kinds: Any, target: list, start: Val
 
 @functools.cache
 def make_repeat(width: int) -> Any:
-    """`repeat(item)` gives a group of `width` copies."""
+    """`repeat(item)` gives a group of `width` copies. A bare integer becomes an int64, and one in a tuple stays."""
 
     @generated(lambda item: types.UniTuple(item, width))
     def repeat(_: Any, __: Any, ___: Any, item: Value) -> list[Value]:

@@ -144,7 +144,7 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
                     (key,) = load(samples.keys, first + (count >> level * step) - 1)
                 else:
                     (key,) = convert(load(arrays.keys, min(count, arrays.length) - 1))
-                counts = shifted(counts, count if is_before(key, values[k]) else counts[0])
+                counts = shifted(counts, count if is_before(key, values[k][0]) else counts[0])
             bit -= 1
         return counts
 
@@ -164,12 +164,12 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
             convert(load(arrays.keys, arrays.length - 1)),
         )
         while at < arrays.size:
-            values, nodes, counts, level = repeat(convert((0,))[0]), repeat(i32(1)), repeat(at), i32(0)
+            values, nodes, counts, level = repeat(convert((0,))), repeat(i32(1)), repeat(at), i32(0)
             for k in range(batch):
-                values = shifted(values, convert(load(arrays.wanted, min(at + k * threads, arrays.size - 1)))[0])
+                values = shifted(values, convert(load(arrays.wanted, min(at + k * threads, arrays.size - 1))))
             while level < depth:
                 for k in range(batch):
-                    goes_right = is_before(load(tree, nodes[0])[0], values[k])
+                    goes_right = is_before(load(tree, nodes[0])[0], values[k][0])
                     nodes = shifted(nodes, i32(2 * nodes[0] + 1) if goes_right else i32(2 * nodes[0]))
                 level = i32(level + 1)
             for k in range(batch):
@@ -177,9 +177,9 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
             counts = descend_samples(counts, values, arrays, samples, samples.bits - depth - 1)
             for k in range(batch):
                 if at + k * threads < arrays.size:
-                    count = arrays.length if is_before(last, values[k]) else min(counts[k], arrays.length)
-                    if values[k] != values[k]:  # NaN is left till now, which spares every probe a comparison
-                        count = count_before(arrays.keys, arrays.length, (values[k],))
+                    count = arrays.length if is_before(last, values[k][0]) else min(counts[k], arrays.length)
+                    if values[k][0] != values[k][0]:  # NaN is left till now, which spares every probe a comparison
+                        count = count_before(arrays.keys, arrays.length, values[k])
                     store(arrays.target, at + k * threads, (count,))
             at += cuda.gridDim.x * threads * batch
 
