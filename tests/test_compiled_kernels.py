@@ -143,10 +143,7 @@ def test_the_radix_sort_fits_in_shared_memory(capability, most):
 @pytest.mark.parametrize("call", [gp.searchsorted, gp.merge, lambda a, _: gp.topk(a, 9)])
 def test_uint64_keys_are_never_compared_as_floats(call):
     keys = Described(1 << 20, "uint64")
-    assert not any(
-        "f64" in kernel.ptx.partition(".entry")[2].partition("{")[2]
-        for kernel in compiled(lambda: call(keys, keys), (9, 0))
-    )
+    assert not any(".f64" in kernel.ptx for kernel in compiled(lambda: call(keys, keys), (9, 0)))
 
 
 def test_ranges_move_16_bytes_at_a_time():
