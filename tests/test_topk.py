@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from backends import Gpu
 from offline import plan_of
 from oracles import REALS, awkward, check, layouts, same_bits, stable_order
 
@@ -34,6 +35,11 @@ def test_each_type_keeps_ties_in_order(gp, rng, name):
     length, k = (203, 7) if gp.name == "emulator" else (9001, 70)
     for largest in (True, False):
         check_top(gp, awkward(rng, length, name), k, largest=largest)
+
+
+@pytest.mark.gpu
+def test_many_middling_rows(rng):
+    check_top(Gpu(), awkward(rng, (1500, 3001), "bfloat16"), 20)
 
 
 def test_wide_keys_that_differ_only_in_their_last_digit(gp, rng):

@@ -45,12 +45,20 @@ def top_of_all(plan: Plan, keys: View, largest: bool, target: Views) -> None:
     top(plan, flattened(plan, keys), largest, target)
 
 
+def _is_worth_pruning(keys: View, k: int) -> bool:
+    """It costs two launches more, so short rows must be many, and must shrink fourfold."""
+    length, candidates = keys.shape[-1], k << tuning.TOP_GROUP_BITS
+    if length > tuning.LONGEST_UNPRUNED:
+        return 2 * candidates <= length
+    return 4 * candidates <= length and keys.size >= tuning.FEWEST_PRUNED
+
+
 def _pick(plan: Plan, keys: View, wanted: Wanted) -> Views:
     """The best k keys and their positions, in the order of their positions."""
     *rows, length = keys.shape
     best = plan.temporary((keys.type, "int64"), (*rows, wanted.k))
     groups, in_groups, size = best[1], 0, length
-    if length > tuning.LONGEST_UNPRUNED and wanted.k << tuning.TOP_GROUP_BITS + 1 <= length:
+    if _is_worth_pruning(keys, wanted.k):
         _, groups = _pick(plan, _best_of_groups(plan, keys, wanted.largest), wanted)
         in_groups = wanted.k << tuning.TOP_GROUP_BITS
         size = in_groups + length % (1 << tuning.TOP_GROUP_BITS)
