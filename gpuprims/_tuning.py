@@ -92,6 +92,7 @@ COUNTING_CHUNK, COUNTING_BLOCKS = (
 )  # keys whose digits a block counts; fewer, to give a multiprocessor so many
 
 SORTED_PIECE_BITS = 10  # segments are sorted in shared memory in pieces of 2^10
+SORTING_BLOCKS = 5  # that registers must leave room for on a multiprocessor, since a block mostly waits for offsets
 LONGEST_COUNTED = 48  # a block whose segments are all so short places each item by counting
 SHORTEST_FOR_RADIX = 1 << 12  # the mean length from which two radix sorts beat merging
 MERGED_BITS = 3  # a thread merges 2^3 results, or in shared memory one more
@@ -99,6 +100,7 @@ MERGING_BLOCKS = 8  # on a multiprocessor, in the rounds that merge pieces
 
 TOP_GROUP_BITS = 5  # top-k prunes a row in groups of 2^5...
 LONGEST_UNPRUNED = 4096  # ...if it is longer than this
+FEWEST_PRUNED = 1 << 22  # items in all, from which shorter rows are pruned too
 TOP_SHARE_TO_SORT = 2  # a k of half the row, or more, is served by sorting it
 TOP_THREADS, TOP_BATCH = 256, 8  # a thread loads so many candidates at once, which must divide a group
 MOST_FOR_A_WARP, MOST_FOR_A_BLOCK = 1024, 1 << 14  # candidates in a row...

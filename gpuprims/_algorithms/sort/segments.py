@@ -237,7 +237,7 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
             place, other = i32(place + 1) if precedes(load(entries, other), own, 0) else place, i32(other + 1)
         return place
 
-    @cuda.jit(launch_bounds=(threads, 1))
+    @cuda.jit(launch_bounds=(threads, tuning.SORTING_BLOCKS if SIZES[key] < 8 else 1))
     def sort_pieces(ragged: Ragged, owners: Owners) -> None:
         (row, stretch), rows, entries = divide(cuda.blockIdx.x, owners.stretches), ragged.rows, shared()
         here, beyond = Owner(*load(owners.found, stretch)), Owner(*load(owners.found, stretch + 1))
