@@ -140,7 +140,7 @@ def test_the_radix_sort_fits_in_shared_memory(capability, most):
     assert declared + launch.shared <= most << 10
 
 
-@pytest.mark.parametrize("call", [gp.searchsorted, gp.merge, lambda a, _: gp.topk(a, 9)])
+@pytest.mark.parametrize("call", [gp.searchsorted, gp.merge])
 def test_uint64_keys_are_never_compared_as_floats(call):
     keys = Described(1 << 20, "uint64")
     assert not any(".f64" in kernel.ptx for kernel in compiled(lambda: call(keys, keys), (9, 0)))

@@ -92,6 +92,12 @@ def test_the_stream_of_an_interface_is_ordered_both_ways_without_a_wait(cupy):
     assert not waited
 
 
+@pytest.fixture(autouse=True)
+def _no_garbage():
+    """An earlier test's graph that is collected during a capture makes that capture fail."""
+    gc.collect()
+
+
 def _node_kinds(graph):
     from cuda.bindings import driver
 
