@@ -26,7 +26,7 @@ from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING
 
 ROUNDS, ROUND_SECONDS, MOST_CALLS, SLOW_SECONDS = 5, 0.002, 50, 0.02
 SIZES_SEEN, SIZE_ROUNDS, SIZES_IN_A_ROUND = 100, 25, 50
-STEPS_UNTIMED = 8
+STEPS_IN_A_ROUND = 16
 BYTES_FOR_A_WORKER = 5 << 30
 
 Seconds = dict[str, float]
@@ -99,10 +99,12 @@ def time_sizes(work: str) -> tuple[str, Seconds]:
 
 
 def time_steps(work: str) -> tuple[str, Seconds]:
+    """Steps follow each other with no wait, as in a training loop. The first round compiles."""
     works = training.CASES[work]()
-    for step in [*works.values()] * STEPS_UNTIMED:
-        step()
-    return work, timed(works)
+    rounds = [
+        {name: seconds_each(step, [()] * STEPS_IN_A_ROUND) for name, step in works.items()} for _ in range(1 + ROUNDS)
+    ]
+    return work, {name: statistics.median(seconds[name] for seconds in rounds[1:]) for name in works}
 
 
 def trials(seed: str, draws: int) -> Iterator[tuple[str, str, Callable[[], tuple[str, Seconds]]]]:
@@ -126,7 +128,7 @@ def warm(trial: Callable) -> None:
             for work in (draw.ours, *draw.peers.values()):
                 work()
         elif trial.func is time_steps:
-            trial()
+            training.CASES[trial.args[0]]()["gpuprims"]()
         else:
             new_sizes.CALLS[trial.args[0]][0](new_sizes.make_inputs(trial.args[0])(30_000))
     empty_pools()
