@@ -59,7 +59,14 @@ def test_the_demo(tmp_path, text, summary):
 
 
 @pytest.mark.parametrize(
-    "name", ["csr_matvec", "neighbour_softmax", "per_point_sums", pytest.param("detections", marks=pytest.mark.gpu)]
+    "name",
+    [
+        "csr_matvec",
+        "neighbour_softmax",
+        "per_point_sums",
+        "sampling",
+        pytest.param("detections", marks=pytest.mark.gpu),
+    ],
 )
 def test_examples(name):
     assert "agrees with NumPy" in run(ROOT / "examples" / f"{name}.py", env=os.environ | {"PYTHONPATH": str(ROOT)})
