@@ -1,6 +1,7 @@
 """Runs the notebooks in this folder, and fails if any cell does. Without --save, the files are left as they are."""
 
 import argparse
+import importlib.util
 import os
 import sys
 import tempfile
@@ -41,6 +42,9 @@ def move_warnings_to_terminal(notebook: nbformat.NotebookNode) -> None:
 
 
 def run(path: Path, save: bool) -> bool:
+    if path.stem == "training" and not importlib.util.find_spec("torch"):
+        print(f"{path.name} is skipped, as PyTorch is not installed")
+        return True
     notebook, start = nbformat.read(path, as_version=4), time.perf_counter()
     try:
         execute(notebook)
