@@ -9,7 +9,7 @@ import sys
 from importlib import metadata
 
 from . import __version__
-from ._backends import cache
+from ._backends import building, cache
 from ._backends.cuda import driver, setup
 from ._model import dtypes
 from ._model.errors import NoDeviceError
@@ -52,7 +52,9 @@ def _main() -> None:
         help="of the values; by default float32, float64 and int64",
     )  # fmt: skip
     warming.add_argument("--arch", choices=_ARCHITECTURES, help="a GPU that need not be present")
-    warming.add_argument("--jobs", type=int, help="how many kernels to compile at once; by default, one for each core")
+    warming.add_argument(
+        "--jobs", type=int, help="how many kernels to compile at once; by default, one for each core, up to 16"
+    )
     options = parser.parse_args()
     if not options.command:
         for label, text in _report():
@@ -60,7 +62,7 @@ def _main() -> None:
     elif options.jobs is not None and options.jobs < 1:
         warming.error("--jobs must be 1 or more")
     else:
-        _warm(options.types, options.arch, options.jobs or 0)
+        _warm(options.types, options.arch, options.jobs or building.default_jobs())
 
 
 if __name__ == "__main__":

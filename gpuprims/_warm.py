@@ -1,8 +1,10 @@
 """`python -m gpuprims warm`: fills the cache for common calls on dense arrays of any size."""
 
 import functools
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 
+from numba import cloudpickle
 from tqdm import tqdm
 
 from . import groups, keyed, reductions, scans, segments, selection, sorting, summaries
@@ -11,9 +13,10 @@ from ._backends.cpu import runtime
 from ._backends.cuda import kernels, setup
 from ._backends.cuda.backend import current_ordinal, gpu
 from ._backends.protocol import HOST
+from ._backends.worker import POOL
 from ._call.arrays.described import Described, request_of
 from ._call.other_sizes import kernels_for_any_size
-from ._model.plan import Chip
+from ._model.plan import Chip, Kernel
 
 _ITEMS, _WIDTH, _GROUPS = 100_000, 64, 1000  # of the examples, from which other sizes are tried
 
@@ -50,17 +53,29 @@ def _target(capability: tuple[int, int] | None) -> tuple[building.Toolchain, Chi
     return kernels.toolchain(present.capability), present.chip
 
 
+def _pickled_kernels(name: str, number: int, chip: Chip | None) -> bytes:
+    call = list(_calls(name, 0 if chip else HOST))[number]
+    return cloudpickle.dumps(kernels_for_any_size(request_of(call), chip))
+
+
+def wanted_kernels(types: Sequence[str], chip: Chip | None, warm_up: Callable, jobs: int) -> list[Kernel]:
+    """Planning for every size takes about as long as compiling, so the same workers share it."""
+    plannings = [
+        functools.partial(_pickled_kernels, name, number, chip)
+        for name in types
+        for number, _ in enumerate(_calls(name, 0))
+    ]
+    shares = POOL.share(plannings, min(jobs, len(plannings)) - 1, warm_up, joins_in=True)
+    found: dict[str, Kernel] = {}
+    for number, done in tqdm(shares, "planning", len(plannings), leave=False, unit="call"):
+        found |= {repr(kernel): kernel for kernel in pickle.loads(done.content if done else plannings[number]())}
+    return list(found.values())
+
+
 def warm(types: Sequence[str], capability: tuple[int, int] | None, jobs: int) -> int:
     """For that GPU, else for this machine's, else for its CPU. Returns the number of kernels."""
     toolchain, chip = _target(capability)
-    calls = [call for name in types for call in _calls(name, 0 if chip else HOST)]
-    wanted = {
-        repr(kernel): kernel
-        for call in tqdm(calls, "planning", unit="call", leave=False, disable=None)
-        for kernel in kernels_for_any_size(request_of(call), chip)
-    }
     with guard.lock:
-        built = building.fetch_all(
-            list(map(toolchain.recipe, wanted.values())), toolchain.warm_up, toolchain.is_portable, jobs
-        )
-        return sum(1 for _ in tqdm(built, f"compiling for {toolchain.name}", len(wanted), unit="kernel"))
+        recipes = list(map(toolchain.recipe, wanted_kernels(types, chip, toolchain.warm_up, jobs)))
+        built = building.fetch_all(recipes, toolchain.warm_up, toolchain.is_portable, jobs)
+        return sum(1 for _ in tqdm(built, f"compiling for {toolchain.name}", len(recipes), unit="kernel"))

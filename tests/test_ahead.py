@@ -4,6 +4,7 @@ import logging
 import re
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -81,6 +82,17 @@ def test_warming_for_a_gpu_that_is_not_here(tmp_path, monkeypatch, capsys):
     for size in (1, 100, 1 << 27):
         (launch,) = plan_of(lambda: gp.sum(Described(size, "bfloat16")), (8, 0)).launches  # noqa: B023
         assert cache.read(kernels.toolchain((8, 0)).recipe(launch.kernel).description)
+
+
+def test_warming_covers_a_notebooks_first_calls():
+    x, wide, table, chip = Described(10**6), Described(10**6, "float64"), Described((1000, 1000)), typical_chip((9, 0))
+    calls = [partial(function, values) for function in (gp.sum, gp.mean, gp.cumsum, gp.sort) for values in (x, wide)]
+    calls += [partial(gp.sum, table, 0), partial(gp.mean, table, 1), partial(gp.select, x, Described(10**6, "bool"))]
+    calls += [partial(function, ids(10**6)) for function in (gp.argsort, gp.unique, gp.bincount)]
+    calls += [partial(gp.group_reduce, ids(10**6), x, op) for op in ("add", "mean", "max")]
+    warmed = set(map(repr, _warm.wanted_kernels(["float32", "float64", "int64"], chip, bytes, 2)))
+    for call in calls:
+        assert set(map(repr, kernels_for_any_size(request_of(call), chip))) <= warmed, call
 
 
 @pytest.mark.parametrize("device", [0, -1], ids=["a GPU", "the CPU"])

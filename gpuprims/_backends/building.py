@@ -88,11 +88,15 @@ def fetch_all(
     cache.trim()
 
 
+def default_jobs() -> int:
+    return number_from("GPUPRIMS_COMPILE_JOBS", min(usable_cores(), _MOST_JOBS), least=1)
+
+
 def _shared_out(
     recipes: list[Recipe], warm_up: Callable, jobs: int
 ) -> Generator[tuple[Recipe, Built | None], None, None]:
     """Each recipe, with what a worker built, or None if it is for this process to build."""
-    jobs = jobs or number_from("GPUPRIMS_COMPILE_JOBS", min(usable_cores(), _MOST_JOBS), least=1)
+    jobs = jobs or default_jobs()
     movable = [recipe for recipe in recipes if TRANSIENT not in recipe.description]
     counts = [next(_users_builds) for recipe in movable if USERS in recipe.description]
     joins_in = max(counts, default=0) < USERS_BUILDS_AT_HOME
