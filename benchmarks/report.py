@@ -21,6 +21,8 @@ UNITS = dict.fromkeys(["Small arrays", HARD_CASES, NEW_SIZES, FIELD], ("µs", 1e
 UNITS |= {TRAINING: ("ms", 1e3), "First call": ("s", 1)}
 REFERENCES = ("copy", "floor")  # what the hardware allows, rather than peers
 WORST_DRAWS = 10
+SUMMARY_START, SUMMARY_STOP = "<!-- `make bench` writes this table. -->", "<!-- end of the table -->"
+LEVEL = 0.97  # a ratio under this counts as a loss
 
 
 def save(run: Path) -> None:
@@ -72,9 +74,36 @@ def field_tables(draws: Rows) -> list[str]:
     return [*lines, "", "The worst draws:", "", *table(FIELD, {work: draws[work] for work in worst_draws})]
 
 
+def summary(by_gpu: dict[str, dict[str, Rows]]) -> list[str]:
+    """For each section, the range of ratios to the best peer, and the worst row on any GPU."""
+    lines = [
+        f"| against the fastest peer | {' | '.join(by_gpu)} | the worst row |",
+        "| --- |" + " ---: |" * len(by_gpu) + " --- |",
+    ]
+    for section in dict.fromkeys(
+        section for sections in by_gpu.values() for section in sorted(sections, key=FIELD.__ne__)
+    ):
+        ratios = [
+            sorted(
+                (ratio, work)
+                for work, row in sections.get(section, {}).items()
+                if "gpuprims" in row and (ratio := to_best_peer(row))
+            )
+            for sections in by_gpu.values()
+        ]
+        if any(ratios):
+            cells = (
+                f"{own[0][0]:.2f}x to {number(own[-1][0])}x; {sum(ratio < LEVEL for ratio, _ in own)} of {len(own)} lose"
+                if own
+                else ""
+                for own in ratios
+            )
+            lines.append(f"| {section} | {' | '.join(cells)} | {min(own[0] for own in ratios if own)[1]} |")
+    return lines
+
+
 def render() -> None:
-    machines, fields = {}, {}
-    lines = [PAGE.read_text().partition(MARKER)[0] + MARKER]
+    machines, fields, by_gpu, lines = {}, {}, {}, []
     for path in sorted(RESULTS.glob("*.json"), reverse=True):
         saved = json.loads(path.read_text())
         lines += ["", f"## {saved['machine']}"]
@@ -82,7 +111,7 @@ def render() -> None:
         compared = (rows for section, rows in saved["sections"].items() if section not in UNITS)
         machines[short_name] = {work: row for rows in compared for work, row in rows.items()}
         if FIELD in saved["sections"]:
-            fields[short_name] = saved["sections"][FIELD]
+            fields[short_name], by_gpu[short_name] = saved["sections"][FIELD], saved["sections"]
         for section, rows in sorted(saved["sections"].items(), key=lambda pair: pair[0] != FIELD):
             where = f" ({saved['processor']})" if section == "Host arrays" else ""
             lines += [
@@ -91,7 +120,9 @@ def render() -> None:
                 "",
                 *(field_tables(rows) if section == FIELD else table(section, rows)),
             ]
-    PAGE.write_text("\n".join(lines) + "\n")
+    title, _, rest = PAGE.read_text().partition(SUMMARY_START)
+    prose = SUMMARY_STOP + rest.partition(SUMMARY_STOP)[2].partition(MARKER)[0] + MARKER
+    PAGE.write_text("\n".join([title + SUMMARY_START, "", *summary(by_gpu), "", prose, *lines, ""]))
     headlines.write(machines, fields)
 
 
