@@ -105,6 +105,10 @@ CUB = {
     "DeviceHistogram::HistogramEven": [2, 1, 1, 2],
     "DeviceRadixSort::SortKeys": [2, 2, 2, 5, 5, 5],
     "DeviceRadixSort::SortPairsDescending": [[5, 5, 5, 2, 2, 2], [3, -1, 9, 4, 1, -5]],
+    "DeviceSegmentedSort::StableSortKeys": [3, -1, 1, 4, -5, 9],
+    "DeviceMerge::MergeKeys": [0, 0, 0, 1, 1, 2, 3, 3, 4, 6],
+    "DeviceTopK::MaxKeys": [9, 4],
+    "DeviceHistogram::HistogramRange": [2, 4],
     "DeviceMemcpy::Batched": [5, 6, 7, 8, 2, 3],
 }
 
