@@ -76,30 +76,23 @@ def field_tables(draws: Rows) -> list[str]:
 
 def summary(by_gpu: dict[str, dict[str, Rows]]) -> list[str]:
     """For each section, the range of ratios to the best peer, and the worst row on any GPU."""
-    lines = [
-        f"| against the fastest peer | {' | '.join(by_gpu)} | the worst row |",
-        "| --- |" + " ---: |" * len(by_gpu) + " --- |",
-    ]
-    for section in dict.fromkeys(
-        section for sections in by_gpu.values() for section in sorted(sections, key=FIELD.__ne__)
-    ):
-        ratios = [
-            sorted(
-                (ratio, work)
-                for work, row in sections.get(section, {}).items()
-                if "gpuprims" in row and (ratio := to_best_peer(row))
-            )
-            for sections in by_gpu.values()
-        ]
-        if any(ratios):
-            cells = (
-                f"{own[0][0]:.2f}x to {number(own[-1][0])}x; {sum(ratio < LEVEL for ratio, _ in own)} of {len(own)} lose"
-                if own
-                else ""
-                for own in ratios
-            )
-            lines.append(f"| {section} | {' | '.join(cells)} | {min(own[0] for own in ratios if own)[1]} |")
+    lines = [f"| against the fastest peer | {' | '.join(by_gpu)} | the worst row |"]
+    lines.append("| --- |" + " ---: |" * len(by_gpu) + " --- |")
+    for section in dict.fromkeys([FIELD, *(section for sections in by_gpu.values() for section in sections)]):
+        ranked = [_worst_first(sections.get(section, {})) for sections in by_gpu.values()]
+        if any(ranked):
+            _, worst = min(rows[0] for rows in ranked if rows)
+            lines.append(f"| {section} | {' | '.join(map(_range_of, ranked))} | {worst} |")
     return lines
+
+
+def _worst_first(rows: Rows) -> list[tuple[float, str]]:
+    return sorted((ratio, work) for work, row in rows.items() if "gpuprims" in row and (ratio := to_best_peer(row)))
+
+
+def _range_of(ranked: list[tuple[float, str]]) -> str:
+    losses = sum(ratio < LEVEL for ratio, _ in ranked)
+    return f"{ranked[0][0]:.2f}x to {number(ranked[-1][0])}x; {losses} of {len(ranked)} lose" if ranked else ""
 
 
 def render() -> None:
