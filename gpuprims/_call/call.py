@@ -222,7 +222,7 @@ class Call:
 def mapped(function: Callable, nested: Any) -> Any:
     """Applies `function` throughout nested tuples, leaving None alone."""
     if type(nested) is tuple:
-        return tuple(mapped(function, member) for member in nested)
+        return tuple([mapped(function, member) for member in nested])
     return None if nested is None else function(nested)
 
 

@@ -91,7 +91,7 @@ _weights: dict[tuple, int] = {}
 
 def add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Family:
     """The oldest make way, and take with them the kernels and the operators that no other family holds."""
-    _check_hashable(op, options)
+    check_hashable(op, options)
     family = Family(op, options, viewed)
     with guard.lock:
         while _weights and sum(_weights.values()) + family.weight > tuning.FAMILIES_WEIGHT:
@@ -115,7 +115,7 @@ def compiling_ahead() -> Iterator[None]:
         _ahead.pop()
 
 
-def _check_hashable(op: Op, options: tuple) -> None:
+def check_hashable(op: Op, options: tuple) -> None:
     for name, option in zip(op.__code__.co_varnames[1:], options, strict=False):
         try:
             hash(option)

@@ -1,5 +1,6 @@
 """Recording a call for autograd. One `Function` serves every op, by the table of gradients."""
 
+import functools
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from torch import Tensor
 from ..._call.arguments import OUTPUTS
 from ..._call.call import Op, mapped
 from ..._call.dispatch import dispatch
+from ..._call.families import check_hashable
+
+_NUMBERS = (int, numbers.Number, np.generic, torch.SymInt)  # the first is quick to test, and the usual one
 
 
 class Saved(SimpleNamespace):
@@ -64,41 +68,84 @@ def refilled(nested: Any, values: Any) -> Any:
     return mapped(lambda _: next(each), nested)
 
 
-def _is_inexact(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
+def _is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
 
 
-def _parameter(name: str) -> str:
-    return name.partition("[")[0]
+class _Input(NamedTuple):
+    """A tensor argument."""
+
+    name: str
+    parameter: str
+    member: int | None  # its place in a tuple
+    is_kept: bool
+    is_complex: bool
+
+
+class _Rule(NamedTuple):
+    """How a call is recorded, as far as its options and types say. A training loop works it out once."""
+
+    gradient: Gradient | None  # None if nothing is recorded
+    lacking: str | None  # an argument that needs a gradient, and has none
+    inputs: tuple[_Input, ...]
+    named: dict[str, Any]  # the options
+
+
+def _split(name: str) -> tuple[str, int | None]:
+    """An argument's parameter, and its place in a tuple."""
+    parameter, _, place = name.partition("[")
+    return parameter, int(place[:-1]) if place else None
+
+
+@functools.lru_cache(maxsize=256)
+def _rule_for(op: Op, options: tuple, *kinds: tuple[str, torch.dtype, bool]) -> _Rule:
+    """`kinds` has each tensor's name and type, and whether it needs a gradient."""
+    named, needing = named_options(op, options), {name: _split(name)[0] for name, _, needs in kinds if needs}
+    gradient = GRADIENTS[op](Saved(**named, wanted=set(needing.values()))) if op in GRADIENTS else None
+    of, keeps, ignores = (gradient.of, gradient.keeps, gradient.ignores) if gradient else ((), (), ())
+    wanted = [name for name, parameter in needing.items() if parameter not in ignores]
+    lacking = next((name for name in wanted if needing[name] not in of), None)
+    inputs = tuple(
+        _Input(name, *_split(name), _split(name)[0] in keeps or not _is_inexact(dtype), dtype.is_complex)
+        for name, dtype, _ in kinds
+    )
+    return _Rule(gradient if wanted and not lacking else None, lacking, inputs, named)
 
 
 def record(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
     """For a call in which some tensor needs a gradient."""
-    tensors = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
-    needing = [name for name, tensor in tensors.items() if tensor.requires_grad]
-    if stream is not None or any(_parameter(name) in OUTPUTS for name in arguments):
-        raise _refusal(needing[0], "with stream=" if stream is not None else "into out=")
-    named = named_options(op, options)
-    gradient = GRADIENTS[op](Saved(**named, wanted=set(map(_parameter, needing)))) if op in GRADIENTS else None
-    of, ignores = (gradient.of, gradient.ignores) if gradient else ((), ())
-    wanted = [name for name in needing if _parameter(name) not in ignores]
-    if not (gradient and wanted and all(_parameter(name) in of for name in wanted)):
-        results = dispatch(op, arguments | {name: tensors[name].detach() for name in needing}, options, device, None)
-        if wanted and any(_is_inexact(one) for one in leaves(results) if isinstance(one, Tensor)):
-            raise _refusal(next(name for name in wanted if _parameter(name) not in of), "for it in this call")
-        return results
-
-    others = {}
+    tensors, others, kinds = [], {}, []
     for name, value in arguments.items():
-        if isinstance(value, numbers.Number | np.generic | torch.SymInt):
+        if isinstance(value, Tensor):
+            tensors.append(value)
+            kinds.append((name, value.dtype, value.requires_grad))
+        else:
             others[name] = value
-        elif name not in tensors:  # lists, and other libraries' arrays
-            tensors[name] = (
-                torch.tensor(np.asarray(value)) if isinstance(value, list) else torch.as_tensor(value).clone()
-            )
-    call = _Call(op, options, device, named, gradient, tuple(tensors), others)
-    flat = (_Transformable if torch._C._are_functorch_transforms_active() else _Recorded).apply(call, *tensors.values())
-    return refilled(call.returned, flat)
+    if stream is not None or any(name.startswith(OUTPUTS) and _split(name)[0] in OUTPUTS for name in arguments):
+        needing = next(name for name, _, needs in kinds if needs)
+        raise _refusal(needing, "with stream=" if stream is not None else "into out=")
+    try:
+        rule = _rule_for(op, options, *kinds)
+    except TypeError:
+        check_hashable(op, options)
+        raise
+
+    if not rule.gradient:
+        detached = {one.name: tensor.detach() for one, tensor in zip(rule.inputs, tensors, strict=True)}
+        results = dispatch(op, arguments | detached, options, device, None)
+        if rule.lacking and any(_is_inexact(one.dtype) for one in leaves(results) if isinstance(one, Tensor)):
+            raise _refusal(rule.lacking, "for it in this call")
+        return results
+    if arrays := {name: _own_tensor(value) for name, value in others.items() if not isinstance(value, _NUMBERS)}:
+        return record(op, arguments | arrays, options, device, None)
+    call = _Call(op, options, device, rule.gradient, rule.inputs, rule.named, others)
+    flat = (_Transformable if torch._C._are_functorch_transforms_active() else _Recorded).apply(call, *tensors)
+    return mapped(flat.__getitem__, call.returned)
+
+
+def _own_tensor(array: Any) -> Tensor:
+    """Of a list, or of another library's array, whose changes autograd would not notice."""
+    return torch.tensor(np.asarray(array)) if isinstance(array, list) else torch.as_tensor(array).clone()
 
 
 def _refusal(name: str, circumstance: str) -> TypeError:
@@ -108,11 +155,6 @@ def _refusal(name: str, circumstance: str) -> TypeError:
     )
 
 
-class _Layout(NamedTuple):
-    shape: tuple[int, ...]
-    is_complex: bool
-
-
 @dataclass
 class _Call:
     """It holds no tensor, so that autograd alone decides how long they live."""
@@ -120,74 +162,74 @@ class _Call:
     op: Op
     options: tuple
     device: Any
-    named: dict[str, Any]  # the options again
     gradient: Gradient
-    names: tuple[str, ...]  # of the tensors
+    inputs: tuple[_Input, ...]
+    named: dict[str, Any]
     numbers: dict[str, Any]
     returned: Any = None  # each result's number, in its place
+    differentiable: Any = None  # those of the results that `gradient` is for
 
     def run(self, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        results = dispatch(
-            self.op, dict(zip(self.names, tensors, strict=True)) | self.numbers, self.options, self.device, None
-        )
-        flat = leaves(results)
-        self.returned = refilled(results, range(len(flat)))
-        return tuple(one.view_as(one) if any(one is given for given in tensors) else one for one in flat)
+        arguments = {one.name: tensor for one, tensor in zip(self.inputs, tensors, strict=True)} | self.numbers
+        flat: list[Tensor] = []
+        given, place = set(map(id, tensors)), self.gradient.place
 
-    @property
-    def differentiable(self) -> list[int]:
-        return leaves(self.returned if self.gradient.place is None else self.returned[self.gradient.place])
+        def numbered(result: Tensor) -> int:
+            flat.append(result.view_as(result) if id(result) in given else result)
+            return len(flat) - 1
+
+        self.returned = mapped(numbered, dispatch(self.op, arguments, self.options, self.device, None))
+        self.differentiable = leaves(self.returned if place is None else self.returned[place])
+        return tuple(flat)
 
     def save(self, context: Any, tensors: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> None:
-        names, keeps, own = [*self.names, *["result"] * len(results)], self.gradient.keeps, self.differentiable
-        pairs = zip(names, (*tensors, *results), strict=True)
-        context.save_for_backward(
-            *(one if _parameter(name) in keeps or not _is_inexact(one) else None for name, one in pairs)
-        )
-        context.mark_non_differentiable(
-            *(one for at, one in enumerate(results) if at not in own or not _is_inexact(one))
-        )
+        kept = [tensor if one.is_kept else None for one, tensor in zip(self.inputs, tensors, strict=True)]
+        constant = []
+        for place, result in enumerate(results):
+            is_inexact = _is_inexact(result.dtype)
+            kept.append(result if not is_inexact or "result" in self.gradient.keeps else None)
+            if not (is_inexact and place in self.differentiable):
+                constant.append(result)
+        context.save_for_backward(*kept)
+        context.mark_non_differentiable(*constant)
         context.set_materialize_grads(False)
-        context.call, context.layouts = (
-            self,
-            {name: _Layout(one.shape, one.is_complex()) for name, one in zip(self.names, tensors, strict=True)},
-        )
+        context.call, context.shapes = self, [tensor.shape for tensor in tensors]
 
     def pull(self, context: Any, grads: tuple[Tensor | None, ...]) -> list[Tensor | None]:
-        kept, totals = context.saved_tensors, dict.fromkeys(self.names)
+        kept = context.saved_tensors
+        totals: list[Any] = [None] * len(self.inputs)
         for member, place in enumerate(self.differentiable):
             if (grad := grads[place]) is None:
                 continue
-            own = {_parameter(name): name for name in self.names if _goes_with(name, member)}
-            saved = self._saved(context, kept, member, grad)
-            saved.result = kept[len(self.names) + place]
+            own = {one.parameter: at for at, one in enumerate(self.inputs) if one.member in (None, member)}
+            saved = self._saved(context, kept, own, member, grad)
+            saved.result = kept[len(self.inputs) + place]
             for parameter, found in self.gradient.pull(saved, grad).items() if saved.wanted else ():
                 if parameter in saved.wanted:
-                    name = own[parameter]
-                    found = found if context.layouts[name].is_complex else found.real
-                    totals[name] = found if totals[name] is None else totals[name] + found
-        return list(totals.values())
+                    at = own[parameter]
+                    found = found.real if found.is_complex() and not self.inputs[at].is_complex else found
+                    totals[at] = found if totals[at] is None else totals[at] + found
+        return totals
 
-    def _saved(self, context: Any, kept: tuple[Tensor | None, ...], member: int, grad: Tensor) -> Saved:
-        numbers = {_parameter(name): value for name, value in self.numbers.items() if _goes_with(name, member)}
-        saved = Saved(**self.named | numbers, member=member, shapes={}, wanted=set())
-        saved.integers = [one for one in kept[len(self.names) :] if one is not None and not _is_inexact(one)]
-        for name, tensor, is_wanted in zip(self.names, kept, context.needs_input_grad[1:], strict=False):
-            if _goes_with(name, member):
-                parameter, shape = _parameter(name), context.layouts[name].shape
-                if name != parameter:  # the members of a tuple broadcast together
-                    shape = torch.broadcast_shapes(
-                        *(context.layouts[other].shape for other in self.names if _parameter(other) == parameter)
-                    )
-                    tensor = None if tensor is None else tensor.expand(shape)
-                setattr(saved, parameter, None if tensor is None else tensor.to(grad.device))
-                saved.shapes[parameter] = shape
-                saved.wanted |= {parameter} if is_wanted else set()
-        return saved
-
-
-def _goes_with(name: str, member: int) -> bool:
-    return "[" not in name or name.endswith(f"[{member}]")
+    def _saved(self, context: Any, kept: tuple, own: dict[str, int], member: int, grad: Tensor) -> Saved:
+        """`own` has the places among the inputs of the tensors that go with this member."""
+        fields, shapes, wanted, needs = dict(self.named), {}, set(), context.needs_input_grad
+        for name, value in self.numbers.items():
+            parameter, place = _split(name)
+            if place in (None, member):
+                fields[parameter] = value
+        for parameter, at in own.items():
+            tensor, shape = kept[at], context.shapes[at]
+            if self.inputs[at].member is not None:  # the members of a tuple broadcast together
+                pairs = zip(self.inputs, context.shapes, strict=True)
+                shape = torch.broadcast_shapes(*(shape for one, shape in pairs if one.parameter == parameter))
+                tensor = None if tensor is None else tensor.expand(shape)
+            fields[parameter] = tensor.to(grad.device) if tensor is not None and tensor.is_cpu else tensor
+            shapes[parameter] = shape
+            if needs[1 + at]:
+                wanted.add(parameter)
+        integers = [one for one in kept[len(self.inputs) :] if one is not None and not _is_inexact(one.dtype)]
+        return Saved(**fields, member=member, shapes=shapes, wanted=wanted, integers=integers)
 
 
 class _Recorded(torch.autograd.Function):
