@@ -27,8 +27,13 @@ def _divide_complex(total: Any, count: int) -> Any:
     return complex(total.real / np.float64(count), total.imag / np.float64(count))
 
 
+def make_divide(name: str) -> Callable:
+    """`divide(total, count)` for totals of this type."""
+    return _divide_complex if dtypes.kind(name) == "c" else _divide_real
+
+
 def mean_fold(name: str, result: str, counting: bool) -> Fold:
-    divide = _divide_complex if dtypes.kind(result) == "c" else _divide_real
+    divide = make_divide(result)
     if not counting:
         return replace(fold_of("add", (result,)), finish=Function.of(lambda state, count: (divide(state[0], count),)))
     return replace(

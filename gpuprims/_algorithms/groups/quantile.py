@@ -52,7 +52,7 @@ def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles
     name, offsets = dtypes.working(dtypes.inexact(wanted.item_type)), members.offsets
     unsorted, values = plan.temporary((name, name), shape, across + along)
     product = Function.of(lambda weight, value: (np.float64(weight[0]) * np.float64(value[0]),))
-    spread(plan, items.indices, items.values, (unsorted,), Mixing(product, items.weights, View.scalar(name)))
+    spread(plan, items.indices, items.values, (unsorted,), Mixing(product, (items.weights,), View.scalar(name)))
     sort_segments(plan, Sorting((unsorted.as_bits(),), (values.as_bits(),), across, along, name), *members)
 
     sizes = items.indices.size, divisor(offsets.size - 1), divisor(math.prod(items.features))

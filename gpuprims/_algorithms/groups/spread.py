@@ -1,4 +1,4 @@
-"""Giving each item a row of a table, chosen by its id: for gathers, and for the last step of a softmax."""
+"""Giving each item a row of a table, chosen by its id: for gathers, gradients and the last step of a softmax."""
 
 import math
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from ..._model.functions import Function
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.summaries import make_divide
 from ..._model.views import View, Views
 from ..features import by_rows, lane_width
 from ..tasks import Task, run_tasks
@@ -19,7 +20,7 @@ class Mixing(NamedTuple):
     """How an item's own values change what it is given."""
 
     function: Function  # (own, given) -> result, all tuples
-    own: View
+    own: Views
     dropped: View  # the result of an item whose id is out of range
 
 
@@ -44,15 +45,24 @@ def spread(plan: Plan, ids: View, table: Views, target: Views, mixing: Mixing | 
         function, own, dropped = mixing.function, mixing.own, (mixing.dropped,)
     else:
         table, target = (tuple(view.as_bits() for view in views) for views in (table, target))
-        function, own = Function.of(lambda _, given: given), View.number(0, target[0].shape)
+        function, own = Function.of(lambda _, given: given), (View.number(0, target[0].shape),)
         dropped = tuple(View.scalar(view.type) for view in target)
     axes = len(target[0].shape) - len(ids.shape)
     features = math.prod(target[0].shape[len(ids.shape) :])
-    width = lane_width(plan, features, (*table, own, *target))
+    width = lane_width(plan, features, (*table, *own, *target))
     config = SpreadConfig(function, tuple(dtypes.working(view.type) for view in target), width)
     rows = Table(by_rows(table, axes), table[0].size // features, operand(dropped))
-    arrays = operand((ids,)), rows, by_rows((own,), axes), by_rows(target, axes), divisor(features // width)
+    arrays = operand((ids,)), rows, by_rows(own, axes), by_rows(target, axes), divisor(features // width)
     run_tasks(plan, Task(make_spread, config), target[0].size // width, width, *arrays)
+
+
+def share_out(plan: Plan, table: View, bounds: tuple[View, View], target: View) -> None:
+    """Divides each group's row by its number of items, which is the gap between its bounds. Further rows are zeros."""
+    divide, features = make_divide(table.type), range(1, len(table.shape))
+    share = Function.of(lambda own, given: (divide(given[0], max(own[1] - own[0], 1)),))
+    own = tuple(view.with_axes(features).broadcast(table.shape, "counts") for view in bounds)
+    rows = View.positions("int64", target.shape[:1])
+    spread(plan, rows, (table,), (target,), Mixing(share, own, View.scalar(dtypes.working(table.type))))
 
 
 def make_spread(config: SpreadConfig, compiler: Compiler) -> Callable:

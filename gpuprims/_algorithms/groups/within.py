@@ -65,4 +65,4 @@ def softmax(plan: Plan, scores: View, ids: View, members: Members, log: bool, ta
         outputs = Outputs(table, tuple(map(View.scalar, fold.types)))
         reduce_members(plan, Reduction(Statistics((fold,)), Items.plain((scores,), features), outputs), members)
     dropped = View.scalar(name, dtypes.encode(nothing, name, "dropped"))
-    spread(plan, ids, table, (target,), Mixing(Function.of(share), scores, dropped))
+    spread(plan, ids, table, (target,), Mixing(Function.of(share), (scores,), dropped))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from ... import groups, keyed, scans, segments
 from ..._call import grouped
@@ -15,7 +14,7 @@ from ..._call.dispatch import dispatch
 from .arithmetic import as_tensor, working
 from .autograd import Gradient, Gradients, Saved, gradient_of
 from .item_gradients import EXTREMES, LINEAR, NAMES, Statistic
-from .membership import Membership, dot_rows, dots, take, take_rows
+from .membership import Membership, dot_rows, dots, padded, share_rows, take, take_rows
 
 _PARTS = 16  # into which features are cut, where a gradient needs the items themselves
 _WITHOUT_GRADIENT = ("count", "argmin", "argmax")
@@ -31,11 +30,6 @@ class Items(NamedTuple):
 
 def _held(saved: Saved) -> Membership:
     return Membership.of_sorted(saved.offsets, saved.order, saved.ids, saved.size)
-
-
-def _weighed_sum(into: Membership, table: Tensor, ids: Tensor, weights: Tensor | None) -> Tensor:
-    """Ids out of range read the last row, so one of zeros is put there."""
-    return into.reduce(pad(table, (0, 0, 0, 0, 0, 1)), index=ids, weights=weights)
 
 
 def _conjugate(tensor: Tensor | None) -> Tensor | None:
@@ -63,7 +57,7 @@ def _pull_gathered_sum(statistic: Statistic, items: Items, grad: Tensor, wanted:
     assert sources
     grad = statistic.for_each_member(grad, values, sources.ids)
     if "values" in wanted:
-        pulled = _weighed_sum(sources, grad, ids, _conjugate(weights))
+        pulled = sources.reduce(grad, index=ids, weights=_conjugate(weights))
         found["values"] = torch.where(values.isnan(), 0, pulled) if statistic.skipna else pulled
     if "weights" in wanted:
         found["weights"] = dots(grad, ids, statistic.numbers(values).conj(), sources.ids)
@@ -120,10 +114,16 @@ def _pull_reduction(saved: Saved, grad: Tensor, members: Membership, group_axes:
     size, features = members.ids.shape[0], grad.shape[group_axes:]
     if not (size and grad.numel()):
         return {name: grad.new_zeros(saved.shapes[name]) for name in saved.wanted}
+    rows = size if saved.index is None else saved.shapes["values"][0]
+    statistic = Statistic(name, members, saved.initial, bool(saved.skipna), saved.ddof or 0)
+    if name in LINEAR and group_axes == 1 and not saved.skipna and "weights" not in saved.shapes:
+        # A plain sum or mean reads no values, so any shape will do. On small tensors, reshaping them shows.
+        items = Items(grad, None, _sources(saved, rows))
+        return (_pull_gathered_sum if items.sources else _pull_rows)(statistic, items, grad, saved.wanted)
 
     # Whatever the axes, features are heads, each with a weight of its own, by the depth that shares it.
     heads = math.prod(saved.shapes["weights"][group_axes:]) if "weights" in saved.shapes else 1
-    shape, rows = (heads, math.prod(features) // heads), size if saved.index is None else saved.shapes["values"][0]
+    shape = heads, math.prod(features) // heads
     widen = (lambda tensor: tensor) if name in LINEAR + EXTREMES else working
     values = (
         as_tensor(0 if saved.values is None else saved.values, grad)
@@ -134,7 +134,6 @@ def _pull_reduction(saved: Saved, grad: Tensor, members: Membership, group_axes:
     weights = None if saved.weights is None else widen(saved.weights.reshape(size, heads))
 
     items = Items(values, weights, _sources(saved, rows))
-    statistic = Statistic(name, members, saved.initial, bool(saved.skipna), saved.ddof or 0)
     gathering = _pull_gathered_sum if name in LINEAR else _pull_gathered_extreme if name in EXTREMES else _pull_in_parts
     found = (gathering if items.sources else _pull_rows)(
         statistic, items, widen(grad.reshape(members.size, *shape)), saved.wanted
@@ -192,11 +191,24 @@ def _of_dots(_: Saved) -> Gradient:
     def pull(saved: Saved, grad: Tensor) -> Gradients:
         left, right = Membership(saved.ids, saved.left.shape[0]), Membership(saved.index, saved.right.shape[0])
         return {
-            "left": _weighed_sum(left, saved.right.conj(), right.ids, grad),
-            "right": _weighed_sum(right, saved.left.conj(), left.ids, grad),
+            "left": left.reduce(padded(saved.right.conj()), index=right.ids, weights=grad),
+            "right": right.reduce(padded(saved.left.conj()), index=left.ids, weights=grad),
         }
 
     return Gradient(("left", "right"), pull, ("left", "right"))
+
+
+@gradient_of(share_rows)
+def _of_shares(_: Saved) -> Gradient:
+    def pull(saved: Saved, grad: Tensor) -> Gradients:
+        arguments = {
+            "per_group": grad[: saved.shapes["per_group"][0]],
+            "offsets": saved.offsets,
+            "counts": saved.counts,
+        }
+        return {"per_group": dispatch(share_rows, arguments, (False,), None, None)}
+
+    return Gradient(("per_group",), pull)
 
 
 # A result for each item

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .arithmetic import exp_of_gap, ratio
-from .membership import Membership
+from .membership import Membership, padded
 
 LINEAR, EXTREMES = ("add", "mean"), ("min", "max")
 NAMES = (*LINEAR, *EXTREMES, "mul", "var", "std", "logaddexp")
@@ -33,8 +33,11 @@ class Statistic(NamedTuple):
         return torch.where(values.isnan(), filler, values) if self.skipna else values
 
     def for_each_member(self, grad: Tensor, values: Tensor, index: Tensor | None = None) -> Tensor:
-        """Of a sum or a mean, what each of a group's items gets."""
-        return grad if self.name == "add" else grad / self.count(values, index).clamp(min=1)
+        """Of a sum or a mean, what each of a group's items gets. With an index, it is padded."""
+        if self.name == "mean" and not self.skipna:
+            return self.members.shares(grad, index is not None)
+        grad = grad if self.name == "add" else grad / self.count(values, index).clamp(min=1)
+        return grad if index is None else padded(grad)
 
     def winners(self, values: Tensor, **gathering: Any) -> Tensor:
         """Of a minimum or a maximum, the first item that attains it, or -1."""

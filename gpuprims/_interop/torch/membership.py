@@ -1,15 +1,17 @@
-"""Who belongs to which group, as gradients need it, and the two ops that only they use."""
+"""Who belongs to which group, as gradients need it, and the ops that only they use."""
 
 from typing import Any, NamedTuple
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ... import groups
 from ..._algorithms.groups.dots import pair_dots
-from ..._algorithms.groups.spread import spread
+from ..._algorithms.groups.spread import share_out, spread
 from ..._call.call import Call
 from ..._call.dispatch import dispatch
 from ..._model import dtypes
+from ..._model.views import View
 from ...grouped import Groups, _Held
 
 
@@ -40,6 +42,25 @@ class Membership(NamedTuple):
     @property
     def counts(self) -> Tensor:
         return self.prepared.counts if self.prepared else groups.bincount(self.ids, size=self.size, check=False)
+
+    def shares(self, table: Tensor, is_padded: bool) -> Tensor:
+        """Each group's row over its number of items. If padded, a row of zeros follows."""
+        counting = {"offsets": self.prepared._held.offsets} if self.prepared else {"counts": self.counts}
+        return dispatch(share_rows, {"per_group": table, **counting}, (is_padded,), None, None)
+
+
+def share_rows(call: Call, is_padded: bool) -> None:
+    table = call.array("per_group")
+    if call.has("offsets"):
+        bounds = call.array("offsets").sliced(0, 0, table.shape[0]), call.array("offsets").sliced(0, 1, table.shape[0])
+    else:
+        bounds = View.number(0, table.shape[:1]), call.array("counts")
+    call.then(share_out, table, bounds, *call.targets((table.type,), (table.shape[0] + is_padded, *table.shape[1:])))
+
+
+def padded(table: Tensor) -> Tensor:
+    """With a last row of zeros, which is what a reduction reads for an index out of range."""
+    return pad(table, (0, 0) * (table.ndim - 1) + (0, 1))
 
 
 def take(table: Tensor, ids: Tensor) -> Tensor:
