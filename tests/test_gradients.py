@@ -267,3 +267,16 @@ def test_gradients_have_the_same_bits_on_every_run():
     first = both_derivatives()
     for _ in range(5):
         assert all(map(torch.equal, both_derivatives(), first))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [((2,), 0, "float64"), ((3, 2), 1, "float64"), ((3, 9000), 1, "float32"), ((2, 700, 96), 1, "bfloat16")],
+)
+def test_a_recurrences_last_derivative_matches_the_one_that_can_be_differentiated(device, shape, axis, dtype, reverse):
+    a, b, upstream = torch.rand((3, *shape), dtype=getattr(torch, dtype), device=device)
+    inputs = [one.requires_grad_() for one in (a, b, b.select(axis, 0).clone())]
+    result = gp.linear_recurrence(a, b, axis=axis, initial=inputs[2], reverse=reverse)
+    general = torch.autograd.grad(result, inputs, upstream, create_graph=True)
+    torch.testing.assert_close(torch.autograd.grad(result, inputs, upstream), general)

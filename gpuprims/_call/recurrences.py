@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
+from .._algorithms.copy.items import copy
 from .._algorithms.scan.choose import scan
 from .._algorithms.segments.heads import mark_heads
 from .._model import dtypes
 from .._model.aliases import DType
-from .._model.axes import arrange
+from .._model.axes import arrange, memory_order
 from .._model.folds import Fold
 from .._model.functions import Function
 from .._model.plan import Plan
 from .._model.problem import Problem
-from .._model.views import View, constants
+from .._model.views import View, Views, constants
 from .along_axes import declare_scan, scan_axes, scan_targets
 from .arrays.host import PYTHON_SCALARS
 from .call import Call, broadcast_together
@@ -80,6 +81,50 @@ def _scan_packed(plan: Plan, problem: Problem, offsets: View, reverse: bool) -> 
         read = (*fold.types, fold.types[0])
         fold = replace(fold, transform=Function.of(_begin_sequence), read=read, transform_tupled=True)
     scan(plan, replace(problem, fold=fold, source=source, initial=tuple(map(View.scalar, fold.types))))
+
+
+def _compose_keeping(first: tuple, then: tuple) -> tuple:
+    """Of (a, b, a factor that belongs to the last item alone)."""
+    return first[0] * then[0], then[0] * first[1] + then[1], then[2]
+
+
+def _one_step_back(given: tuple, _: int) -> tuple:
+    a, following, grad, earlier = given
+    of_b = a * following + grad
+    return of_b, of_b * earlier
+
+
+def recurrence_gradients(call: Call, axis: int, reverse: bool) -> None:
+    """Of a real recurrence of two steps or more, the gradients of b and of a, in one pass.
+
+    `db[t] = a[t + 1] * db[t + 1] + grad[t]` is the recurrence run backwards, and `da[t] = db[t] * result[t - 1]`.
+    """
+    grad, result = call.array("grad"), call.array("result")
+    shape, length, along, working = grad.shape, grad.shape[axis], (axis,), dtypes.working(grad.type)
+    a, rows = call.views("a", (working,))[0].broadcast(shape, "a"), shape[:axis] + shape[axis + 1 :]
+    zero = View.scalar(working).broadcast(rows, "initial").with_axes(along)
+    start = initial_views(call, (working,), rows)[0].with_axes(along) if call.has("initial") else zero
+    target = call.targets((grad.type,) * 2, shape, tupled=True, order=memory_order((grad,)))
+
+    def steps(first: int, size: int, *views: View) -> Views:
+        """Counted from the recurrence's last step."""
+        return tuple((view if reverse else view.flipped(along)).sliced(axis, first, size) for view in views)
+
+    # The steps between the ends are a scan, which starts from the last step's gradient.
+    finish = Function.of(lambda step, _: (step[1], step[1] * step[2]))
+    fold = Fold((working,) * 3, Function.of(_compose_keeping), tupled=True, seeded=True, finish=finish)
+    source = steps(0, length - 2, a) + steps(1, length - 2, grad) + steps(2, length - 2, result)
+    between = Problem(
+        fold, arrange((grad,), along), source, steps(1, length - 2, *target), (zero, *steps(0, 1, grad), zero)
+    )
+    declare_scan(call, between, reverse=False)
+
+    # Each end lacks a neighbour.
+    alone = replace(fold, finish=Function.of(_one_step_back))
+    last = zero, zero, *steps(0, 1, grad), *steps(1, 1, result)
+    first = *steps(length - 2, 1, a, target[0]), *steps(length - 1, 1, grad), start
+    call.then(copy, last, steps(0, 1, *target), alone)
+    call.then(copy, first, steps(length - 1, 1, *target), alone)
 
 
 def _common_type(call: Call) -> str:

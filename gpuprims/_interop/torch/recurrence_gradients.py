@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from ... import reductions, scans
+from ..._call.dispatch import dispatch
 from ..._call.options import one_axis
-from ..._call.recurrences import recurrence
+from ..._call.recurrences import recurrence, recurrence_gradients
 from .arithmetic import as_tensor
 from .autograd import Gradient, Gradients, Saved, gradient_of
 
@@ -15,13 +16,13 @@ from .autograd import Gradient, Gradients, Saved, gradient_of
 def _pull_recurrence(saved: Saved, grad: Tensor) -> Gradients:
     """The gradient of b is the recurrence run backwards, each step by the next item's a."""
     axis, length, step = one_axis(saved.axis, grad.ndim), grad.shape[saved.axis], -1 if saved.reverse else 1
+    if "a" in saved.wanted and saved.offsets is None and length > 1 and _is_plain(grad):
+        return _pull_in_one_pass(saved, grad, axis)
+
     a = saved.a.conj() if isinstance(saved.a, Tensor) else saved.a.conjugate()
     start: Any = 0
     if saved.initial is not None:
         start = as_tensor(saved.initial, grad).conj().expand(grad.shape[:axis] + grad.shape[axis + 1 :]).unsqueeze(axis)
-    if _is_last_derivative(saved, grad, length):
-        return _pull_recurrence_in_place(saved, grad, a, start, axis)
-
     following = a.expand(grad.shape).roll(-step, axis) if isinstance(a, Tensor) else a
     options = {"axis": axis, "reverse": not saved.reverse, "offsets": saved.offsets, "check": False}
     found = {"b": scans.linear_recurrence(following, grad, dtype=grad.dtype, **options)}
@@ -37,35 +38,20 @@ def _pull_recurrence(saved: Saved, grad: Tensor) -> Gradients:
     return found
 
 
-def _is_last_derivative(saved: Saved, grad: Tensor, length: int) -> bool:
-    """Then nothing watches, and slices can be written in place of rolled copies."""
-    is_watched = torch.is_grad_enabled() or type(grad) is not Tensor or torch._C._len_torch_dispatch_stack()
-    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(grad) or torch._C._functorch.is_legacy_batchedtensor(
-        grad
-    )
-    return not (is_watched or is_wrapped or saved.offsets is not None) and length > 1
+def _is_plain(grad: Tensor) -> bool:
+    """Whether it is real, and neither to be differentiated again nor one of a batch."""
+    functorch = torch._C._functorch
+    is_wrapped = functorch.is_functorch_wrapped_tensor(grad) or functorch.is_legacy_batchedtensor(grad)
+    return not (torch.is_grad_enabled() or is_wrapped or grad.is_complex())
 
 
-def _pull_recurrence_in_place(saved: Saved, grad: Tensor, a: Any, start: Any, axis: int) -> Gradients:
-    length, first = grad.shape[axis], grad.shape[axis] - 1 if saved.reverse else 0
-    last = length - 1 - first
-
-    def without(tensor: Any, place: int) -> Any:
-        return tensor.narrow(axis, int(place == 0), length - 1) if isinstance(tensor, Tensor) else tensor
-
-    a = a.expand(grad.shape) if isinstance(a, Tensor) and a.shape != grad.shape else a
-    pulled, ending = grad.new_empty(grad.shape), grad.select(axis, last)
-    pulled.select(axis, last).copy_(ending)
-    backwards = {"axis": axis, "reverse": not saved.reverse, "initial": ending}
-    scans.linear_recurrence(without(a, first), without(grad, last), out=without(pulled, last), **backwards)
-    found = {"b": pulled}
-    if "a" in saved.wanted:
-        found["a"] = torch.empty_like(pulled)
-        torch.mul(without(pulled, first), without(saved.result.conj(), last), out=without(found["a"], first))
-        torch.mul(pulled.narrow(axis, first, 1), start, out=found["a"].narrow(axis, first, 1))
-    if "initial" in saved.wanted:
-        found["initial"] = pulled.select(axis, first) * (a.select(axis, first) if isinstance(a, Tensor) else a)
-    return found
+def _pull_in_one_pass(saved: Saved, grad: Tensor, axis: int) -> Gradients:
+    arguments = {"grad": grad, "a": saved.a, "result": saved.result, "initial": saved.initial}
+    of_b, of_a = dispatch(recurrence_gradients, arguments, (axis, saved.reverse), None, None)
+    if "initial" not in saved.wanted:
+        return {"a": of_a, "b": of_b}
+    first = -1 if saved.reverse else 0
+    return {"a": of_a, "b": of_b, "initial": of_b.select(axis, first) * saved.a.expand(grad.shape).select(axis, first)}
 
 
 gradient_of(recurrence)(lambda _: Gradient(("a", "b", "initial"), _pull_recurrence, ("a", "initial", "result")))
