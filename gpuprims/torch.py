@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -59,23 +60,21 @@ Update = Callable[[Tensor], Any]
 
 
 def _is_ours(target: Tensor, dim: int, index: Tensor, source: Tensor) -> bool:
-    is_typed = target.dtype == source.dtype and target.dtype in _FLOATS and index.dtype in _INTEGERS
-    is_placed = target.device == index.device == source.device and -max(target.ndim, 1) <= dim < max(target.ndim, 1)
+    dtype, axes = target.dtype, target.ndim or 1
+    is_typed = dtype == source.dtype and dtype in _FLOATS and index.dtype in _INTEGERS
+    is_placed = target.get_device() == index.get_device() == source.get_device() and -axes <= dim < axes
     return is_typed and is_placed and bool(index.numel() and target.numel())
 
 
 def _index_add(target: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Any = 1) -> Update | None:
     if not _is_ours(target, dim, index, source) or index.ndim > 1 or source.ndim != target.ndim:
         return None
-    ids, rows = index if index.ndim else index[None], _first(source, dim)
-    if rows.shape != (len(ids), *_first(target, dim).shape[1:]):
+    ids, rows, (size, *features) = index if index.ndim else index[None], _first(source, dim), _first(target, dim).shape
+    if rows.shape != (ids.numel(), *features):
         return None
-
-    def update(result: Tensor) -> None:
-        result = _first(result, dim)
-        result.add_(group_reduce(ids, rows, num_groups=len(result), check=any(_checks)), alpha=alpha)
-
-    return update
+    return lambda result: _first(result, dim).add_(
+        group_reduce(ids, rows, num_groups=size, check=any(_checks)), alpha=alpha
+    )
 
 
 def _first(tensor: Tensor, dim: int) -> Tensor:
@@ -87,21 +86,22 @@ def _scatter_reduce(
 ) -> Update | None:
     if reduce not in ("sum", "mean") or not _is_ours(target, dim, index, src):
         return None
-    target, index, src = (tensor if tensor.ndim else tensor[None] for tensor in (target, index, src))
-    if not target.ndim == index.ndim == src.ndim:
+    shape, reach, room = target.shape or (1,), index.shape or (1,), src.shape or (1,)
+    if not len(shape) == len(reach) == len(room):
         return None
-    size, shape = target.shape[dim], list(index.shape)
-    shape[dim] = size
-    if any(own > room for own, room in zip((*index.shape, *shape), (*src.shape, *target.shape), strict=True)):
+    size, corner = shape[dim], list(reach)
+    corner[dim] = size
+    if any(map(operator.gt, (*reach, *corner), (*room, *shape))):
         return None
 
     def update(result: Tensor) -> None:
-        result, scatter = _corner(result if result.ndim else result[None], shape), Scatter.along(index, dim)
+        result, values = _corner(result, tuple(corner)), _corner(src, reach)
+        scatter = Scatter.along(_corner(index, reach), dim)
         if reduce == "sum" and include_self:
-            result.add_(scatter.reduce(_corner(src, index.shape), "add", size, check=any(_checks)))
+            result.add_(scatter.reduce(values, "add", size, check=any(_checks)))
             return
         wide = torch.promote_types(src.dtype, torch.float32)
-        totals = scatter.reduce(_corner(src, index.shape), "add", size, dtype=wide, check=any(_checks))
+        totals = scatter.reduce(values, "add", size, dtype=wide, check=any(_checks))
         counts = scatter.counts(size, check=False)
         totals = totals + result if include_self else totals
         result.copy_(torch.where(counts > 0, totals / (counts + include_self) if reduce == "mean" else totals, result))
@@ -109,15 +109,16 @@ def _scatter_reduce(
     return update
 
 
-def _corner(tensor: Tensor, shape: Any) -> Tensor:
-    return tensor if tensor.shape == tuple(shape) else tensor[tuple(map(slice, shape))]
+def _corner(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """A scalar counts as an array of one."""
+    if tensor.shape == shape:
+        return tensor
+    return tensor[tuple(map(slice, shape))] if tensor.ndim else tensor[None]
 
 
 def _run_update(plan: Callable, original: Any, in_place: bool, keys: Any, *arguments: Any, **keywords: Any) -> Tensor:
-    target = arguments[0]
-    update = plan(
-        *(one.detach() if isinstance(one, Tensor) and one.requires_grad else one for one in arguments), **keywords
-    )
+    target, dim, index, source, *others = arguments
+    update = plan(target, dim, index, source.detach() if source.requires_grad else source, *others, **keywords)
     if update is None:
         return original.call_boxed(keys, *arguments, **keywords)
     result = target if in_place else target.clone(memory_format=torch.contiguous_format)
@@ -138,23 +139,26 @@ def _run_cumsum(original: Any, in_place: bool, keys: Any, x: Tensor, dim: int, *
 
 
 @functools.cache
-def _own_kernel(name: str, key: str) -> Any:
-    return torch.library.get_kernel(name, key)
-
-
-def _replace_kernels() -> Any:
+def _kernels(key: str) -> dict[str, Callable]:
+    """Ours, by the operators' names. Each holds PyTorch's own, for the calls that it leaves."""
     runners: dict[str, Callable] = {
         "index_add{}": functools.partial(_run_update, _index_add),
         "scatter_add{}": functools.partial(_run_update, _scatter_reduce),
         "scatter_reduce{}.two": functools.partial(_run_update, _scatter_reduce),
         "cumsum{}": _run_cumsum,
     }
+    kernels: dict[str, Callable] = {}
+    for pattern, run in runners.items():
+        for in_place in (False, True):
+            name = "aten::" + pattern.format("_" * in_place)
+            kernels[name] = functools.partial(run, torch.library.get_kernel(name, key), in_place)
+    return kernels
+
+
+def _replace_kernels() -> Any:
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for pattern, run in runners.items():
-            for in_place in (False, True):
-                name = pattern.format("_" * in_place)
-                original = _own_kernel(f"aten::{name}", _DISPATCH_KEY)
-                library.impl(name, functools.partial(run, original, in_place), _DISPATCH_KEY, with_keyset=True)
+        for name, kernel in _kernels(_DISPATCH_KEY).items():
+            library.impl(name, kernel, _DISPATCH_KEY, with_keyset=True)
     return library

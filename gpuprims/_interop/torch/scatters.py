@@ -11,22 +11,29 @@ class Scatter(NamedTuple):
     """Axes along which the index is expanded are features, which share a sort. The others are batches."""
 
     ids: Tensor
-    order: list[int]  # of the axes: batches, `dim`, features
+    order: tuple[int, ...] | None  # of the axes: batches, `dim`, features. None if they are in that order
+    features: int  # how many such axes there are
 
     @classmethod
     def along(cls, index: Tensor, dim: int) -> "Scatter":
-        others = [axis for axis in range(index.ndim) if axis != dim % index.ndim]
-        features = [axis for axis in others if index.shape[axis] == 1 or (index.shape[axis] and not index.stride(axis))]
-        order = [*(axis for axis in others if axis not in features), dim % index.ndim, *features]
-        return cls(index.permute(order)[(..., *[0] * len(features))], order)
+        dim %= index.ndim
+        batches: list[int] = []
+        features: list[int] = []
+        for axis, (size, stride) in enumerate(zip(index.shape, index.stride(), strict=True)):
+            if axis != dim:
+                (features if size == 1 or (size and not stride) else batches).append(axis)
+        axes = [*batches, dim, *features]
+        order = None if axes == sorted(axes) else tuple(axes)
+        ids = index.permute(order) if order else index
+        for _ in features:
+            ids = ids.select(-1, 0)
+        return cls(ids, order, len(features))
 
     def arranged(self, tensor: Tensor) -> Tensor:
-        return tensor if self.order == sorted(self.order) else tensor.permute(self.order)
+        return tensor.permute(self.order) if self.order else tensor
 
     def restored(self, tensor: Tensor) -> Tensor:
-        return (
-            tensor if self.order == sorted(self.order) else tensor.movedim(tuple(range(tensor.ndim)), tuple(self.order))
-        )
+        return tensor.movedim(tuple(range(tensor.ndim)), self.order) if self.order else tensor
 
     def reduce(self, values: Tensor, op: Any, size: int | None, **keywords: Any) -> Any:
         found = group_reduce(self.ids, self.arranged(values), op, num_groups=size, **keywords)
@@ -35,4 +42,4 @@ class Scatter(NamedTuple):
     def counts(self, size: int, **keywords: Any) -> Tensor:
         """They broadcast against a result."""
         found = bincount(self.ids, size=size, **keywords)
-        return self.restored(found[(..., *[None] * (len(self.order) - found.ndim))])
+        return self.restored(found[(..., *[None] * self.features)])
