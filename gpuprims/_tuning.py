@@ -115,6 +115,7 @@ SEARCH_BATCH = 8  # values that a thread takes at once. Keys of 8 bytes halve th
 SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory
 SCATTER_BATCH = 8  # items that a thread loads at once; twice as many of two bytes or less
+WIDEST_SCATTERED_SIDE_BY_SIDE = 4  # bytes of an item; wider ones fill their loads as it is
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
@@ -136,6 +137,8 @@ PIECE_BATCH, PIECE_BATCH_BYTES = 8, 128  # ...loading so many at once, or fewer 
 SLOT_BATCH_BYTES = 16  # likewise, of one feature's partial results
 PIECE_BLOCKS = 12  # on a multiprocessor, for one light fold; left alone, the compiler spends registers on rare branches
 LATER_PIECE_THREADS = 128  # larger blocks take fewer tickets
+LATER_PIECE_TURNS = 4  # the most pieces for each of those threads...
+LATER_PIECE_BLOCKS = 24  # ...so long as a multiprocessor still gets this many blocks
 PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
 LANE_BYTES, LANE_STATE_BYTES = 16, 64  # the most that a thread takes of a row of features, and holds of their states
 

@@ -72,6 +72,16 @@ def test_items_combine_in_order_at_every_level(gp, rng):
         assert (offsets[1:] + 1 == last.T).all()
 
 
+def test_threads_that_take_several_later_pieces_give_the_same_bits(kernels, rng, monkeypatch):
+    x = sample(rng, (kernels.long, 21), "float32")
+    offsets = np.int64([0, 3, 200, 200, len(x)])
+    with kernels.pretending(multiprocessors=10**6):
+        expected = kernels.segment_reduce(x, offsets)
+    monkeypatch.setattr(kernels.module("_tuning"), "LATER_PIECE_BLOCKS", 1)
+    with kernels.pretending(multiprocessors=1):
+        same_bits(kernels.segment_reduce(x, offsets), expected)
+
+
 def test_a_groups_bits_depend_on_its_own_items_alone(gp, rng):
     for length in (1, 7, 64, 65, gp.long // 4):
         own = sample(rng, (length, 2), "float32")

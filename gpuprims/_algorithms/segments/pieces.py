@@ -20,6 +20,7 @@ from ..._model.folds import Statistics
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import TICKET_BYTES, Plan
 from ..._model.rebuild import Compiler
+from ..._model.sizes import larger, smaller
 from ..._model.views import View, stored_types
 from ..features import by_rows, lane_width
 from ..tasks import Task, run_tasks
@@ -65,13 +66,6 @@ class Level(NamedTuple):
     number: int
     first: int  # where its items begin in their array
     first_slot: int
-
-
-class LaterPiece(NamedTuple):
-    slot: int
-    feature: int
-    first: int  # of its items, in their array
-    size: int  # zero if its stretch has no piece
 
 
 def _source(items: Items, order: View) -> Source:
@@ -121,8 +115,10 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     elif len(sizes) > 1:
         threads = tuning.LATER_PIECE_THREADS
         later = LaterConfig(config, (threads, max(bounds[0] * bounds[1] // threads, 1)))
-        blocks, status = sum(-(-size * lanes // threads) for size in sizes[1:]), plan.status(2 * TICKET_BYTES)
-        plan.launch(make_later_levels, later, blocks, threads, source, slots, cuts, *status)
+        turns = sizes[1] * lanes // (threads * plan.chip.multiprocessors * tuning.LATER_PIECE_BLOCKS)
+        span = threads * larger(smaller(smaller(turns, lanes // 2), tuning.LATER_PIECE_TURNS), 1)
+        blocks, status = sum(-(-size * lanes // span) for size in sizes[1:]), plan.status(2 * TICKET_BYTES)
+        plan.launch(make_later_levels, later, blocks, threads, source, slots, cuts, span, *status)
 
     task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), bounds)
     target, initial = by_rows(outputs.target, len(items.features)), operand(outputs.initial)
@@ -205,8 +201,8 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
     return fold_piece, combine_each
 
 
-def _make_find_piece(width: int, compiler: Compiler) -> Callable:
-    from ..._device.memory import divide, load, make_convert
+def _make_find_piece(compiler: Compiler) -> Callable:
+    from ..._device.memory import load, make_convert
     from ..._device.searches import make_bisect
 
     jit, slot_bits, widened, bounds = (
@@ -219,8 +215,9 @@ def _make_find_piece(width: int, compiler: Compiler) -> Callable:
     starting_before = make_bisect(jit(lambda offsets, segment, item: widened(load(offsets, segment))[0] <= item), jit)
 
     @jit
-    def find_piece(task: int, cuts: Cuts, level: Level) -> LaterPiece:
-        (slot, lane), bits = divide(task, cuts.lanes), bits_at(cuts, level.number)
+    def find_piece(slot: int, cuts: Cuts, level: Level) -> tuple[int, int]:
+        """The first of its items in their array, and their number, which is zero if the stretch has no piece."""
+        bits = bits_at(cuts, level.number)
 
         # The last segment that starts no later than this stretch: down the levels to its items, and up again.
         stretch = item = slot << bits
@@ -232,7 +229,7 @@ def _make_find_piece(width: int, compiler: Compiler) -> Callable:
 
         done = -((start - stretch) >> bits) << bits  # its items before the piece that begins in this stretch
         count = max(min(count - done, 1 << bits), 0) if done > 0 else 0
-        return LaterPiece(level.first_slot + slot, lane * width, level.first + start + done, count)
+        return level.first + start + done, count
 
     return find_piece
 
@@ -243,61 +240,76 @@ def _make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
     (fold_piece, _), width = _make_fold_piece(config, compiler), config.width
 
     @compiler.jit
-    def fill_slot(slots: Operand, source: Source, piece: LaterPiece) -> None:
+    def fill_slot(slots: Operand, slot: int, lane: int, source: Source, piece: tuple[int, int]) -> None:
         """One with no piece is written too, so that even garbage offsets read nothing stale."""
-        totals = fold_piece(source, piece.first, piece.size, piece.feature)
-        store_group(at_row(slots, piece.slot), piece.feature, width, totals)
+        store_group(at_row(slots, slot), lane * width, width, fold_piece(source, piece[0], piece[1], lane * width))
 
     return fill_slot
 
 
 def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    find_piece, fill_slot = _make_find_piece(config.width, compiler), _make_fill_slot(config, compiler)
-    return compiler.jit(
-        lambda task, source, cuts, level, slots: fill_slot(slots, source, find_piece(task, cuts, level))
-    )
+    from ..._device.memory import divide
+
+    find_piece, fill_slot = _make_find_piece(compiler), _make_fill_slot(config, compiler)
+
+    @compiler.jit
+    def later_piece(task: int, source: Source, cuts: Cuts, level: Level, slots: Operand) -> None:
+        slot, lane = divide(task, cuts.lanes)
+        fill_slot(slots, level.first_slot + slot, lane, source, find_piece(slot, cuts, level))
+
+    return later_piece
 
 
 def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
     from ..._device import ptx
-    from ..._device.memory import load, store
+    from ..._device.memory import divide, load, store
     from ..._device.ptx import cuda
 
     threads, slot_bits, nanoseconds = config.bounds[0], tuning.SEGMENT_PIECE_BITS, tuning.PAUSE_NANOSECONDS
-    find_piece, shared = _make_find_piece(config.piece.width, compiler), ptx.make_shared(("int64",), 1)
+    shared_ticket, shared_pieces = ptx.make_shared(("int64",), 1), ptx.make_shared(("int64", "int64"), threads)
+    find_piece = _make_find_piece(compiler)
     fill_from_items, fill_from_slots = (
         _make_fill_slot(one, compiler) for one in (config.piece, _of_states(config.piece))
     )
 
     @cuda.jit(launch_bounds=config.bounds)
-    def later_levels(source: Source, slots: Source, cuts: Cuts, status: int, epoch: int) -> None:
+    def later_levels(source: Source, slots: Source, cuts: Cuts, span: int, status: int, epoch: int) -> None:
+        """A block does `span` tasks, which are lanes of no more slots than it has threads."""
         # Tickets go level by level, so every block that this one may wait for is running.
-        ticket, flags = shared(), status + TICKET_BYTES
-        if cuda.threadIdx.x == 0:
+        thread, ticket, pieces, flags = cuda.threadIdx.x, shared_ticket(), shared_pieces(), status + TICKET_BYTES
+        if thread == 0:
             store(ticket, 0, (ptx.take_ticket(status, cuda.gridDim.x - 1),))
         cuda.syncthreads()
         (block,), level, size = load(ticket, 0), Level(0, 0, 0), -(-cuts.size >> cuts.bits)
-        while block * threads >= size * cuts.lanes.size:
-            block += -size * cuts.lanes.size // threads
+        while block * span >= size * cuts.lanes.size:
+            block += -size * cuts.lanes.size // span
             level, size = Level(level.number + 1, level.first_slot, level.first_slot + size), -(-size >> slot_bits)
 
+        # Where segments are short, finding that a slot has no piece is all the work. So its lanes share one search.
+        task, stop = block * span + thread, min((block + 1) * span, size * cuts.lanes.size)
+        lowest, _ = divide(block * span, cuts.lanes)
+        if (lowest + thread) * cuts.lanes.size < stop:
+            store(pieces, thread, find_piece(lowest + thread, cuts, level))
+        cuda.syncthreads()
+
         # Only a thread that has slots to fold waits for the level below, and few have.
-        task, tasks = block * threads + cuda.threadIdx.x, size * cuts.lanes.size
-        if task < tasks:
-            piece = find_piece(task, cuts, level)
+        while task < stop:
+            slot, lane = divide(task, cuts.lanes)
+            piece = load(pieces, slot - lowest)
             if level.number:
-                if piece.size:
+                if piece[1]:
                     while ptx.load_relaxed(flags + 8 * (level.number - 1)) != epoch << 32:
                         ptx.pause(nanoseconds)
                     ptx.fence_for_gpu()
-                fill_from_slots(slots.values, slots, piece)
+                fill_from_slots(slots.values, level.first_slot + slot, lane, slots, piece)
             else:
-                fill_from_items(slots.values, source, piece)
+                fill_from_items(slots.values, slot, lane, source, piece)
+            task += threads
 
         # Each level counts its finished blocks beside the tickets, and the last of them raises its flag.
         cuda.syncthreads()
-        if cuda.threadIdx.x == 0:
-            last_block = (tasks - 1) // threads
+        if thread == 0:
+            last_block = (size * cuts.lanes.size - 1) // span
             ptx.fence_for_gpu()
             if ptx.take_ticket(status + _FIRST_COUNTER + 4 * level.number, last_block) == last_block:
                 ptx.fence_for_gpu()
