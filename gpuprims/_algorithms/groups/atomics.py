@@ -16,6 +16,8 @@ from ..._model.sizes import smaller
 from ..tasks import Task
 from .problem import Grouping, Scatter, make_bin_of
 
+_MOST_COPIES = 32  # of a bin: one for each lane
+
 
 class ScatterConfig(NamedTuple):
     is_plain: bool
@@ -24,6 +26,7 @@ class ScatterConfig(NamedTuple):
     hot_copies: int = 0  # of each, if it has only the commonest
     split: Task | None = None  # makes `split(place, value, scatter.extra) -> (place, value)`, which keeps -1
     batch: int = 0  # items that a thread loads at once
+    is_wide: bool = False  # whether they lie side by side
 
 
 def scatter_add(plan: Plan, grouping: Grouping) -> None:
@@ -38,7 +41,7 @@ def add_into_bins(
 ) -> None:
     room = tuning.SCATTER_BYTES // SIZES[private]
     if bins <= room:
-        copies = smaller(1 << (room // bins).bit_length() - 1, 32)
+        copies = smaller(1 << (room // bins).bit_length() - 1, _MOST_COPIES)
         _launch(plan, scatter, ScatterConfig(is_plain, private, room, split=split), bins, copies)
     elif kind(private) == "f":
         _launch(plan, scatter, ScatterConfig(is_plain, "", 0, split=split))
@@ -54,38 +57,48 @@ def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str
 
 def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, copies: int = 0) -> None:
     read = (access.type for access in scatter.ids.accesses + scatter.values.accesses if not access.is_scalar)
-    config = config._replace(batch=tuning.SCATTER_BATCH << (size_of(read) <= 2))
+    item_bytes = size_of(read)
+    is_wide = config.is_plain and bool(copies) and item_bytes <= tuning.WIDEST_SCATTERED_SIDE_BY_SIDE
+    config = config._replace(batch=tuning.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide)
     threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * config.batch
     batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.SCATTER_BLOCKS))
     chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if config.private else 1)
     plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, bins, copies)
 
 
-def _make_add_chunk(batch: int, locate: Callable, add: Callable) -> Callable:
-    from ..._device.memory import load, make_repeat, shifted
+def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> Callable:
+    from ..._device.memory import load, make_load_group, make_repeat, shifted
     from ..._device.ptx import cuda, device
 
-    threads, repeat = tuning.SCATTER_THREADS, make_repeat(batch)
+    threads, batch = tuning.SCATTER_THREADS, config.batch
+    repeat, load_group = make_repeat(batch), make_load_group(batch)
+
+    @device
+    def load_apart(source: Operand, at: int, _: int) -> tuple:
+        items = repeat(load(source, at))
+        for k in range(batch):
+            items = shifted(items, load(source, at + k * threads))
+        return items
+
+    # A thread's items are neighbours, which makes its loads wide; or a block apart, which keeps a warp's adds together.
+    load_batch, step, lead = (load_group, 1, batch) if config.is_wide else (load_apart, threads, 1)
 
     @device
     def add_chunk(bins: Any, scatter: Scatter, chunk: int) -> None:
-        """Calls `add(bins, place, value)` for each of this block's items."""
-        ids, values = scatter.ids, scatter.values
-        at, stop = cuda.blockIdx.x * chunk + cuda.threadIdx.x, min((cuda.blockIdx.x + 1) * chunk, scatter.size)
-        while at + (batch - 1) * threads < stop:
-            held = repeat((load(ids, at), load(values, at)))
+        """Calls `add(bins, place, value)` for each of this block's items. The place of a dropped one is -1."""
+        at = cuda.blockIdx.x * chunk + cuda.threadIdx.x * lead
+        stop = min((cuda.blockIdx.x + 1) * chunk, scatter.size)
+        while at + (batch - 1) * step < stop:
+            ids, values = load_batch(scatter.ids, at, batch), load_batch(scatter.values, at, batch)
             for k in range(batch):
-                held = shifted(held, (load(ids, at + k * threads), load(values, at + k * threads)))
-            for k in range(batch):
-                place, value = locate(held[k], at + k * threads, scatter)
-                if place >= 0:
-                    add(bins, place, value)
+                place, value = locate((ids[0], values[0]), at + k * step, scatter)
+                add(bins, place, value)
+                ids, values = shifted(ids, ids[0]), shifted(values, values[0])  # `[k]` would stop the unrolling
             at += batch * threads
         while at < stop:
-            place, value = locate((load(ids, at), load(values, at)), at, scatter)
-            if place >= 0:
-                add(bins, place, value)
-            at += threads
+            place, value = locate((load(scatter.ids, at), load(scatter.values, at)), at, scatter)
+            add(bins, place, value)
+            at += step
 
     return add_chunk
 
@@ -105,7 +118,13 @@ def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
 
     if config.private:
         return (_make_with_hot_bins if config.hot_copies else _make_with_own_bins)(config, locate)
-    add_chunk = _make_add_chunk(config.batch, locate, add_atomically)
+
+    @device
+    def add(target: Operand, place: int, value: tuple) -> None:
+        if place >= 0:
+            add_atomically(target, place, value)
+
+    add_chunk = _make_add_chunk(config, locate, add)
 
     @cuda.jit(launch_bounds=(tuning.SCATTER_THREADS, 1))
     def scatter_add(scatter: Scatter, chunk: int, _: int, __: int) -> None:
@@ -122,18 +141,19 @@ class Copies(NamedTuple):
 
 def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
     from ..._device.memory import load, store
-    from ..._device.ptx import add_atomically, cuda, device, i32, make_shared
+    from ..._device.ptx import add_atomically, advanced, cuda, device, i32, make_shared
 
-    threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), config.room)
+    threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), _MOST_COPIES + config.room)
     add = device(lambda copies, place, value: add_atomically(copies.bins, place * copies.each + copies.own, value))
-    add_chunk = _make_add_chunk(config.batch, locate, add)
+    add_chunk = _make_add_chunk(config, locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def scatter_add(scatter: Scatter, chunk: int, bin_count: int, copy_count: int) -> None:
         thread, bins, copies = cuda.threadIdx.x, i32(bin_count), i32(copy_count)
 
         # Clear this block's bins, and fill them. Lanes use different copies, and so meet less often.
-        own, at = shared(), thread
+        # Dropped items go into the room before the first bin, which is cheaper than a branch.
+        own, at = advanced(shared(), _MOST_COPIES), i32(thread - _MOST_COPIES)
         while at < bins * copies:
             store(own, at, (0,))
             at = i32(at + threads)
@@ -170,12 +190,14 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
 
     @device
     def add(hot: HotBins, place: int, value: tuple) -> None:
+        if place < 0:
+            return
         if load(hot.owners, place & slots - 1)[0] == place:
             add_atomically(hot.totals, (place & slots - 1) * copies + (cuda.threadIdx.x & copies - 1), value)
         else:
             add_atomically(hot.target, place, value)
 
-    add_chunk = _make_add_chunk(config.batch, locate, add)
+    add_chunk = _make_add_chunk(config, locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def add_hot_bins_apart(scatter: Scatter, chunk: int, _bins: int, _copies: int) -> None:
