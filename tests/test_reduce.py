@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from oracles import TYPES, UFUNCS, check, intervals, layouts, merge_intervals, packed_field, precise, same_bits, sample
 
+import gpuprims
 from gpuprims._model import dtypes
 
 METHODS = pytest.mark.parametrize("method", ["auto", "recursive"])
@@ -70,6 +71,14 @@ def test_empty(gp):
 @METHODS
 def test_initial_comes_first_and_once(gp, method):
     assert gp.reduce(intervals(gp.long), merge_intervals, initial=(-5, 1), method=method) == (-5, gp.long + 1)
+
+
+@pytest.mark.parametrize("name", ["uint8", "int32", "uint64", "float32", "float64"])
+def test_a_python_number_counts_as_numpys_does(name):
+    x = np.empty(0, name)
+    for number in (0, 255, 7.0, *([-0.0, 0.1, 1e-45, 1e300, 2**62 + 1, np.nan] if x.dtype.kind == "f" else [])):
+        with np.errstate(over="ignore"):
+            same_bits(gpuprims.max(x, initial=number), np.array(number, name)[()])
 
 
 def test_result_types(gp):

@@ -132,7 +132,7 @@ class _Writer:
         for _, out in self.outs:
             lines.append(f"{self.bound('check_writable', out.check_writable)}(arguments[{out.name!r}])")
         for low, high, name, argument in call.scalars:
-            lines.append(f"s{low}, s{high} = {self.bound('encode', dtypes.encode)}(x{low}, {name!r}, {argument!r})")
+            lines.append(f"s{low}, s{high} = {self.bound('encode', dtypes.make_encode(name, argument))}(x{low})")
         for slot, (shape, name, order) in call.results.items():
             allocate = self.bound("allocate", call.library.allocator(name, order, call.device))
             layout = f"{_tuple(shape)}, {_tuple(element_strides(shape, order))}"

@@ -1,7 +1,7 @@
 """Element types, known by their NumPy names, and the rules that relate them."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ SIZES = {
 }  # fmt: skip
 HALVES = ("float16", "bfloat16")
 _KINDS = "buifc"  # a same-kind cast may only move to the right
+_TWO_WORDS = struct.Struct("qq")
 
 
 def kind(name: str) -> str:
@@ -104,7 +105,23 @@ def limits(name: str) -> tuple[Any, Any]:
 
 def encode(value: Any, name: str, argument: str) -> tuple[int, int]:
     """A scalar's bits in a working type, as two 64-bit kernel arguments."""
-    return struct.unpack("qq", as_scalar(value, name, argument).tobytes().ljust(16, b"\0"))
+    return _TWO_WORDS.unpack(as_scalar(value, name, argument).tobytes().ljust(16, b"\0"))
+
+
+def make_encode(name: str, argument: str) -> Callable[[Any], tuple]:
+    """`encode` for every call of a job. Plain numbers that fit are spared NumPy, which takes microseconds."""
+    plain = {"f": (int, float), "i": (int,), "u": (int,)}.get(kind(name), ())
+    layout = f"{np.dtype(name).char}{16 - SIZES[name]}x"
+
+    def encode_quickly(value: Any) -> tuple:
+        try:
+            if type(value) in plain:
+                return _TWO_WORDS.unpack(struct.pack(layout, value))
+        except (struct.error, OverflowError):
+            pass
+        return encode(value, name, argument)
+
+    return encode_quickly
 
 
 def as_scalar(value: Any, name: str, argument: str) -> Any:
