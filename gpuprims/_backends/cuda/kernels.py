@@ -1,6 +1,7 @@
 """Compiling kernels for a GPU, and loading them."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,9 +25,12 @@ def _link(kernel: Kernel, entry: bytes) -> driver.Function:
 
 
 def _warm_up() -> None:
+    """For a new worker. numba-cuda would spend up to a second loading ml_dtypes, for arrays that it never sees."""
     setup.require_compiler()
+    sys.modules["ml_dtypes"] = None  # type: ignore[assignment]
     from .compiler import cuda
 
+    del sys.modules["ml_dtypes"]
     cuda.descriptor.cuda_target.target_context.refresh()
 
 
