@@ -43,12 +43,26 @@ def remembering(base: Any) -> Iterator[None]:
 def with_fewer_passes(define: Callable) -> Callable:
     def define_pipelines(compiler: Any) -> list:
         (pipeline,) = define(compiler)
-        if (compiler.state.func_id.func.__module__ or "").partition(".")[0] == _PACKAGE:
+        if _is_ours(compiler.state.func_id):
             pipeline.passes[:] = [pair for pair in pipeline.passes if pair[0].name() not in _NEEDLESS_PASSES]
             pipeline.finalize()
         return [pipeline]
 
     return define_pipelines
+
+
+def with_lifetimes_once(post_process: Callable) -> Callable:
+    """Numba finds where each variable dies after most passes. Of those that we keep, only the last needs to know."""
+
+    def run(processor: Any, emit_dels: bool = False, **keywords: Any) -> None:
+        if emit_dels or not _is_ours(processor.func_ir.func_id):
+            post_process(processor, emit_dels, **keywords)
+
+    return run
+
+
+def _is_ours(identity: Any) -> bool:
+    return (identity.func.__module__ or "").partition(".")[0] == _PACKAGE
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from ..._device.operands import parameter_type
 from ..._device.ptx import COMPILER
 from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
-from ..frontend import remembering, replaced, with_fewer_passes
+from ..frontend import remembering, replaced, with_fewer_passes, with_lifetimes_once
 from . import setup
 from .assembler import assemble
 from .rewrites import awaiting_the_previous_kernel, rewritten, without_further_unrolling
@@ -39,6 +39,7 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
         cuda.compiler.global_compiler_lock,
         replaced(cuda.dispatcher, "get_current_device", answering),
         replaced(cuda.compiler.CUDACompiler, "define_pipelines", with_fewer_passes),
+        replaced(cuda.core.postproc.PostProcessor, "run", with_lifetimes_once),
         remembering(cuda.core.base),
     ):
         yield COMPILER
