@@ -77,7 +77,8 @@ WIDEST_COLUMN_STATE = 48  # bytes; one for each thread has to fit in shared memo
 
 BITONIC_BITS, BITONIC_HELD_BITS = 12, 4  # a block sorts 2^12 items, and a thread holds 2^4; 4 must divide 12
 BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys, or with less shared memory
-MOST_MERGE_SEARCHES = 1 << 21  # items times a row's tiles, for which merging tiles beats the radix sort's launches
+MOST_MERGE_SEARCHES = 1 << 21  # items times a row's tiles, for which merging beats the radix sort's launches...
+FEW_PASSES_ADVANTAGE = 4  # ...which is so many times less if that would take one or two passes
 MERGE_BATCH = 4  # tiles that a thread searches at once
 FEWEST_FOR_NARROW_POSITIONS = 1 << 21
 DIGIT_BITS = 8

@@ -23,7 +23,9 @@ class MergeConfig(NamedTuple):
 
 
 def suits(sorting: Sorting) -> bool:
-    return sorting.source[0].size * -(-sorting.length // bitonic.longest_row()) <= tuning.MOST_MERGE_SEARCHES
+    searches = sorting.source[0].size * -(-sorting.length // bitonic.longest_row())
+    has_few_passes = sorting.bits <= 2 * tuning.DIGIT_BITS
+    return searches <= tuning.MOST_MERGE_SEARCHES // (tuning.FEW_PASSES_ADVANTAGE if has_few_passes else 1)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
