@@ -100,10 +100,13 @@ def time_sizes(work: str) -> tuple[str, Seconds]:
 
 def time_steps(work: str) -> tuple[str, Seconds]:
     """Steps follow each other with no wait, as in a training loop. The first round compiles."""
+
+    def seconds_of(one: training.Work) -> float:
+        with one.mode():
+            return seconds_each(one.step, [()] * STEPS_IN_A_ROUND)
+
     works = training.CASES[work]()
-    rounds = [
-        {name: seconds_each(step, [()] * STEPS_IN_A_ROUND) for name, step in works.items()} for _ in range(1 + ROUNDS)
-    ]
+    rounds = [{name: seconds_of(one) for name, one in works.items()} for _ in range(1 + ROUNDS)]
     return work, {name: statistics.median(seconds[name] for seconds in rounds[1:]) for name in works}
 
 
