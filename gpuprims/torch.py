@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._interop.torch.scatters import Scatter
+from ._interop.torch import gathers
+from ._interop.torch.scatters import FLOATS, INDICES, Scatter
 from ._interop.torch.versions import IS_RECENT, too_old
 from .groups import group_reduce
 from .scans import cumsum
@@ -19,8 +20,6 @@ from .scans import cumsum
 __all__ = ["reproducible"]
 
 _DISPATCH_KEY = "CUDA"
-_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-_INTEGERS = (torch.int32, torch.int64)
 
 _lock = threading.Lock()
 _checks: list[bool] = []  # one for each `reproducible` that is open
@@ -61,7 +60,7 @@ Update = Callable[[Tensor], Any]
 
 def _is_ours(target: Tensor, dim: int, index: Tensor, source: Tensor) -> bool:
     dtype, axes = target.dtype, target.ndim or 1
-    is_typed = dtype == source.dtype and dtype in _FLOATS and index.dtype in _INTEGERS
+    is_typed = dtype == source.dtype and dtype in FLOATS and index.dtype in INDICES
     is_placed = target.get_device() == index.get_device() == source.get_device() and -axes <= dim < axes
     return is_typed and is_placed and bool(index.numel() and target.numel())
 
@@ -128,7 +127,7 @@ def _run_update(plan: Callable, original: Any, in_place: bool, keys: Any, *argum
 
 def _run_cumsum(original: Any, in_place: bool, keys: Any, x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
     result_type = dtype or x.dtype
-    is_ours = result_type in _FLOATS and not x.is_complex() and -x.ndim <= dim < x.ndim
+    is_ours = result_type in FLOATS and not x.is_complex() and -x.ndim <= dim < x.ndim
     if not is_ours or (in_place and result_type != x.dtype):
         return original.call_boxed(keys, x, dim, dtype=dtype)
     values = x.detach().to(result_type)
@@ -152,6 +151,8 @@ def _kernels(key: str) -> dict[str, Callable]:
         for in_place in (False, True):
             name = "aten::" + pattern.format("_" * in_place)
             kernels[name] = functools.partial(run, torch.library.get_kernel(name, key), in_place)
+    for name, gather in {"aten::index_select": gathers.index_select, "aten::gather": gathers.gather}.items():
+        kernels[name] = functools.partial(gather, torch.library.get_kernel(name, key))
     return kernels
 
 

@@ -69,6 +69,41 @@ def test_cumsum(device, rng):
         assert torch.arange(4, device=device).cumsum(0, dtype=torch.float64).tolist() == [0, 1, 3, 6]
 
 
+@pytest.fixture
+def taken(monkeypatch):
+    """Watches our gather, which here stands in for PyTorch's from 8 rows on."""
+    gathers = gp.torch.gathers
+    monkeypatch.setattr(gathers.tuning, "FEWEST_GATHERED_ROWS", 8)
+    with mock.patch.object(gathers, "take", wraps=gathers.take) as seen:
+        yield seen
+
+
+@pytest.mark.parametrize("features", [(4,), (3, 2)])
+def test_gathers_of_many_short_rows(device, rng, taken, features):
+    table, ids = strided(rng, device, [5, *features]).requires_grad_(), torch.randint(5, (18,), device=device)[::2]
+    expanded = ids.reshape(9, *[1] * len(features)).expand(9, *features)
+    ours = [lambda x: x.index_select(-x.ndim, ids.int()), lambda x: x.gather(0, expanded)]
+    left = [lambda x: x.index_select(1, ids % 3), lambda x: x.index_select(0, ids[:7])]
+    left += [lambda x: x.gather(0, expanded[:, :2]), lambda x: x.gather(0, (expanded + (table[0] > 0)) % 5)]
+    for call in ours + left:
+        wanted = call(table)
+        taken.reset_mock()
+        with gp.torch.reproducible():
+            found = call(table)
+            assert taken.called == (call in ours)
+            assert torch.autograd.gradcheck(call, table, fast_mode=True)
+        assert torch.equal(found, wanted)
+        assert found.stride() == wanted.stride()
+
+
+@pytest.mark.parametrize("bad", [-1, 5])
+def test_a_gather_out_of_range_fails(monkeypatch, taken, bad):
+    """On the CPU, since a GPU's assertion ends the process's use of it."""
+    monkeypatch.setattr(gp.torch, "_DISPATCH_KEY", "CPU")
+    with gp.torch.reproducible(), pytest.raises(RuntimeError, match="index out of bounds"):
+        torch.ones(5, 4).index_select(0, torch.tensor([0] * 8 + [bad]))
+
+
 def test_other_calls_and_bad_ones_are_left_to_pytorch(device):
     x, index = torch.ones(2, dtype=torch.float64, device=device), torch.tensor([1, 1], device=device)
     with gp.torch.reproducible():

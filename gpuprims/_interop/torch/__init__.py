@@ -2,7 +2,7 @@
 
 `autograd.py` records a call, and the `*_gradients.py` files say how each op is differentiated, in terms of our own
 differentiable functions. `operator.py` is the one PyTorch operator that stands for any op in a graph, and `dynamo.py`
-what `torch.compile` sees of a public function.
+what `torch.compile` sees of a public function. `scatters.py` and `gathers.py` serve `reproducible()`.
 """
 
 from collections.abc import Callable
