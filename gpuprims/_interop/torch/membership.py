@@ -55,7 +55,8 @@ def share_rows(call: Call, is_padded: bool) -> None:
         bounds = call.array("offsets").sliced(0, 0, table.shape[0]), call.array("offsets").sliced(0, 1, table.shape[0])
     else:
         bounds = View.number(0, table.shape[:1]), call.array("counts")
-    call.then(share_out, table, bounds, *call.targets((table.type,), (table.shape[0] + is_padded, *table.shape[1:])))
+    rows = table.shape[0] + 1 if is_padded else table.shape[0]  # a symbolic size cannot add a bool
+    call.then(share_out, table, bounds, *call.targets((table.type,), (rows, *table.shape[1:])))
 
 
 def padded(table: Tensor) -> Tensor:
