@@ -144,7 +144,14 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
     from ..._device.ptx import add_atomically, advanced, cuda, device, i32, make_shared
 
     threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), _MOST_COPIES + config.room)
-    add = device(lambda copies, place, value: add_atomically(copies.bins, place * copies.each + copies.own, value))
+    is_native = config.private in ("int32", "uint32")  # others are added by a loop of attempts
+
+    @device
+    def add(copies: Copies, place: int, value: tuple) -> None:
+        """A native add costs less than a branch, so it puts dropped items into the room before the first bin."""
+        if is_native or place >= 0:
+            add_atomically(copies.bins, place * copies.each + copies.own, value)
+
     add_chunk = _make_add_chunk(config, locate, add)
 
     @cuda.jit(launch_bounds=(threads, 1))
@@ -152,7 +159,6 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
         thread, bins, copies = cuda.threadIdx.x, i32(bin_count), i32(copy_count)
 
         # Clear this block's bins, and fill them. Lanes use different copies, and so meet less often.
-        # Dropped items go into the room before the first bin, which is cheaper than a branch.
         own, at = advanced(shared(), _MOST_COPIES), i32(thread - _MOST_COPIES)
         while at < bins * copies:
             store(own, at, (0,))
