@@ -152,7 +152,7 @@ WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after
 REPEAT_STRETCH = 8  # outputs of `repeat` for each search
 PIECE_BITS, HINT_BITS = 4, 6  # ranges are copied 16 bytes at a time, with a hint for every 64 such pieces
 UNCOPIED_EIGHTHS = 7  # a trimmed result that fills this much of its room is a slice of it, and a smaller one a copy
-FEWEST_GATHERED_ROWS, GATHERED_ROW_BYTES = 1 << 19, range(16, 1025)  # for which our gather stands in for PyTorch's
+FEWEST_GATHERED_ROWS, GATHERED_ROW_BYTES = 1 << 19, range(16, 513)  # for which our gather stands in for PyTorch's
 
 CPU_ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than it saves
 CPU_LANE = 8  # the most features that a task takes of a row
