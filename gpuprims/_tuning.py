@@ -44,6 +44,7 @@ WIDE_SHAPES = {
     "scan short rows": TileShape(256, 31, 43 << 10, 5),
 }  # over 4 bytes
 PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan"], 5 << 20)  # ahead, into L2
+MOST_PREFETCHED_ROWS = 3  # a scan of more is up to 8% quicker without
 FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 
 RADIX_BITS = 5  # a node of the look-back tree has 2^5 children, one for each lane

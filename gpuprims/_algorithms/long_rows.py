@@ -43,7 +43,8 @@ def cut_rows(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> tu
     # Equal tiles, in whole warps, so that no row ends in a nearly empty block.
     tiles, for_a_warp = -(-length // config.capacity), 32 * config.items
     span = -(-length // (tiles * for_a_warp)) * for_a_warp
-    tiles_ahead = (prefetch_distance(kind, problem.source) // config.capacity + rows // 2) // rows
+    distance = prefetch_distance(kind, problem.source) if rows <= tuning.MOST_PREFETCHED_ROWS else 0
+    tiles_ahead = (distance // config.capacity + rows // 2) // rows
     return config, tiles, LongRows(problem.by_row(problem.source), divisor(rows), length, span, tiles_ahead * span)
 
 
