@@ -118,6 +118,7 @@ SCATTER_THREADS = 512
 SCATTER_BYTES = 32 << 10  # of bins in shared memory
 SCATTER_BATCH = 8  # items that a thread loads at once; twice as many of two bytes or less
 WIDEST_SCATTERED_SIDE_BY_SIDE = 4  # bytes of an item; wider ones fill their loads as it is
+WORD_SCATTER_BLOCKS = 4  # on a multiprocessor, for items of just that size; a batch of any other would spill
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit

@@ -27,6 +27,7 @@ class ScatterConfig(NamedTuple):
     split: Task | None = None  # makes `split(place, value, scatter.extra) -> (place, value)`, which keeps -1
     batch: int = 0  # items that a thread loads at once
     is_wide: bool = False  # whether they lie side by side
+    blocks: int = 1  # that registers must leave room for on a multiprocessor
 
 
 def scatter_add(plan: Plan, grouping: Grouping) -> None:
@@ -59,7 +60,8 @@ def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, 
     read = (access.type for access in scatter.ids.accesses + scatter.values.accesses if not access.is_scalar)
     item_bytes = size_of(read)
     is_wide = config.is_plain and bool(copies) and item_bytes <= tuning.WIDEST_SCATTERED_SIDE_BY_SIDE
-    config = config._replace(batch=tuning.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide)
+    blocks = tuning.WORD_SCATTER_BLOCKS if is_wide and item_bytes == 4 and plan.chip.loading.bulk else 1
+    config = config._replace(batch=tuning.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide, blocks=blocks)
     threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * config.batch
     batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.SCATTER_BLOCKS))
     chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if config.private else 1)
@@ -154,7 +156,7 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
 
     add_chunk = _make_add_chunk(config, locate, add)
 
-    @cuda.jit(launch_bounds=(threads, 1))
+    @cuda.jit(launch_bounds=(threads, config.blocks))
     def scatter_add(scatter: Scatter, chunk: int, bin_count: int, copy_count: int) -> None:
         thread, bins, copies = cuda.threadIdx.x, i32(bin_count), i32(copy_count)
 
