@@ -157,6 +157,7 @@ UNCOPIED_EIGHTHS = 7  # a trimmed result that fills this much of its room is a s
 FEWEST_GATHERED_ROWS, GATHERED_ROW_BYTES = 1 << 19, range(16, 513)  # for which our gather stands in for PyTorch's
 
 CPU_ITEMS_PER_THREAD = 1 << 18  # below this, handing work over costs more than it saves
+CPU_CACHED_ITEMS = 1 << 18  # the most that are likely to be in a core's own cache
 CPU_LANE = 8  # the most features that a task takes of a row
 CPU_RUN_CHUNK = 2 * CHUNK
 CPU_RUN_STRIDE = 16  # keys that are stepped over at once inside a run

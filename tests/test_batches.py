@@ -6,6 +6,7 @@ from offline import plan_of
 from oracles import same_bits
 
 import gpuprims
+from gpuprims import _tuning as tuning
 from gpuprims._call.arrays.described import Described
 
 
@@ -103,3 +104,9 @@ def test_a_middling_array_takes_one_launch(rng, dtype):
             axis = int(rng.integers(len(x.shape)))
             plan = plan_of(lambda f=function, x=x, a=axis: f(x, a))
             assert len(plan.launches) == 1, (function, x.shape, axis)
+
+
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_a_cpu_sums_a_row_alike_in_and_beyond_its_cache(rng, name):
+    rows = rng.standard_normal((tuning.CPU_CACHED_ITEMS // 5000 + 1, 5000)).astype(name)
+    assert gpuprims.sum(rows, 1).tolist() == [gpuprims.sum(row) for row in rows]

@@ -1,6 +1,7 @@
 """Reducing on the CPU, recursively. Chunks have a fixed size, so the number of threads changes no result."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ... import _tuning as tuning
 from ..._model.folds import Fold
@@ -19,7 +20,10 @@ _BATCH = 8  # chunks that are added up at once, in the lanes of a vector
 def reduce(plan: Plan, problem: Problem) -> None:
     level, config = cut_level(plan, problem, tuning.CHUNK * problem.growth), StretchConfig.of(problem)
     in_lanes = problem.inner == 1 and suits_lanes(problem.fold, problem.by_row(problem.source))
-    (_add_in_lanes if in_lanes else sweep_up)(plan, level, config)
+    if in_lanes and problem.rows * problem.length <= tuning.CPU_CACHED_ITEMS:
+        _add_in_lanes(plan, level, config)
+    else:  # eight chunks at once would come from memory at half the speed, so lanes take the groups of one
+        sweep_up(plan, level, replace(config, in_lanes=in_lanes))
     if level.partials:
         reduce(plan, level.reduction_above())
 
