@@ -152,7 +152,8 @@ def _kernels(key: str) -> dict[str, Callable]:
             name = "aten::" + pattern.format("_" * in_place)
             kernels[name] = functools.partial(run, torch.library.get_kernel(name, key), in_place)
     for name, gather in {"aten::index_select": gathers.index_select, "aten::gather": gathers.gather}.items():
-        kernels[name] = functools.partial(gather, torch.library.get_kernel(name, key))
+        with contextlib.suppress(RuntimeError):  # a PyTorch built without CUDA has no such kernel
+            kernels[name] = functools.partial(gather, torch.library.get_kernel(name, key))
     return kernels
 
 

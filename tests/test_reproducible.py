@@ -104,6 +104,12 @@ def test_a_gather_out_of_range_fails(monkeypatch, taken, bad):
         torch.ones(5, 4).index_select(0, torch.tensor([0] * 8 + [bad]))
 
 
+def test_it_opens_with_or_without_cuda_and_leaves_the_cpu_alone(taken):
+    with gp.torch.reproducible():
+        assert torch.ones(5, 4).index_select(0, torch.zeros(9, dtype=torch.int64)).sum() == 36
+    assert not taken.called
+
+
 def test_other_calls_and_bad_ones_are_left_to_pytorch(device):
     x, index = torch.ones(2, dtype=torch.float64, device=device), torch.tensor([1, 1], device=device)
     with gp.torch.reproducible():
