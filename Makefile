@@ -25,7 +25,7 @@ demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
 
 test: $(call needs,test)
-	$(RUN) -m pytest -q -n $(WORKERS) -p no:benchmark
+	$(RUN) -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark
 
 # The oldest NumPy and Numba that setup.cfg allows, in an environment of their own.
 test-oldest: build/oldest/ready
