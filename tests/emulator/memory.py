@@ -25,8 +25,11 @@ def cast(value, name):
 
 
 def decode(data, name):
+    kind = dtypes.kind(name)
+    if kind in "iu":
+        return int.from_bytes(data[: dtypes.SIZES[name]], "little", signed=kind == "i")
     value = np.frombuffer(data, _dtype(name))[0]
-    return value.item() if dtypes.kind(name) in "biu" else np.float32(value) if name in dtypes.HALVES else value
+    return bool(value) if kind == "b" else np.float32(value) if name in dtypes.HALVES else value
 
 
 def encode(value, name):
