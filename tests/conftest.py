@@ -11,13 +11,14 @@ if "GPUPRIMS_CACHE_DIR" not in os.environ:
     os.environ["GPUPRIMS_CACHE_DIR"] = _cache.name
 os.environ.setdefault("GPUPRIMS_COMPILE_JOBS", "1")  # the tests keep the cores busy as it is
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-gc.set_threshold(100_000)  # the compiler and the emulator make so many small objects that collecting them shows
 
 import backends
 import numpy as np
 import pytest
 
 import gpuprims
+
+gc.set_threshold(100_000)  # the compiler and the emulator make so many small objects that collecting them shows
 
 _KINDS = ("cpu", "emulator", "compile", "gpu")
 _EMULATOR = pytest.param(backends.Emulator, marks=pytest.mark.emulator, id="emulator")
