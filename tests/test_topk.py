@@ -64,6 +64,12 @@ def test_any_axis_and_layout(gp, rng):
     check_top(gp, x[:9], 1, 1)
 
 
+def test_pruning_twice_along_a_middle_axis(gp, rng):
+    """The result holds the chosen groups for a while, in another layout than its own."""
+    rows = awkward(rng, (2, 2, 333 if gp.name == "emulator" else 200_003), "float32")
+    check_top(gp, rows.transpose(0, 2, 1), 2, 1)
+
+
 def test_nothing_to_pick(gp):
     check_top(gp, np.ones((2, 5), np.float32), 0)
     check_top(gp, np.ones((0, 5), np.float32), 2)
@@ -85,7 +91,10 @@ def test_a_bad_k_is_refused(gp, k, error, message):
 
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16"])
-@pytest.mark.parametrize(("shape", "k"), [((1 << 26,), 1024), ((256, 1 << 20), 1024), ((256, 131072), 50)])
+@pytest.mark.parametrize(
+    ("shape", "k"),
+    [((1 << 26,), 1024), ((256, 1 << 20), 1024), ((256, 131072), 50), ((256, 131072), 1024), ((4096, 4096), 32)],
+)
 def test_scratch_is_a_small_part_of_a_large_input(shape, k, name):
     x = Described(shape, name)
     assert plan_of(lambda: gpuprims.topk(x, k)).workspace < 0.1 * x.strides[0] * shape[0]

@@ -28,12 +28,16 @@ class Wanted(NamedTuple):
 
 
 def top(plan: Plan, keys: View, largest: bool, target: Views) -> None:
-    """Along the last axis. `target` takes the keys and their positions."""
+    """Along the last axis. `target` takes the keys and their positions, and is new memory with no gaps."""
     last, k = len(keys.shape) - 1, target[0].shape[-1]
     if not target[0].size:
         return
     if k * tuning.TOP_SHARE_TO_SORT < keys.shape[-1]:
-        return sort_pairs(plan, _pick(plan, keys, Wanted(k, largest)), target, last, largest)
+        # Until the sort fills it, the target's memory is scratch. Seen in C order, it needs no kernel of its own.
+        best = plan.temporary((keys.type, "int64"), target[0].shape)
+        spare = tuple(View.dense(view.type, view.shape, view.address) for view in target)
+        _pick(plan, keys, Wanted(k, largest), best, spare)
+        return sort_pairs(plan, best, target, last, largest)
     ordered = plan.temporary((keys.type, "int64"), keys.shape)
     positions = View.positions("int64", keys.shape)
     sort_pairs(plan, (keys, positions), ordered, last, largest)
@@ -53,14 +57,16 @@ def _is_worth_pruning(keys: View, k: int) -> bool:
     return 4 * candidates <= length and keys.size >= tuning.FEWEST_PRUNED
 
 
-def _pick(plan: Plan, keys: View, wanted: Wanted) -> Views:
-    """The best k keys and their positions, in the order of their positions."""
+def _pick(plan: Plan, keys: View, wanted: Wanted, best: Views, spare: Views) -> None:
+    """Fills `best` with the best k keys and their positions, in the order of their positions.
+
+    `spare` is as large, and takes the chosen groups. The two swap roles at each level of pruning.
+    """
     *rows, length = keys.shape
-    best = plan.temporary((keys.type, "int64"), (*rows, wanted.k))
     groups, in_groups, size = best[1], 0, length
     if _is_worth_pruning(keys, wanted.k):
-        _, groups = _pick(plan, _best_of_groups(plan, keys, wanted.largest), wanted)
-        in_groups = wanted.k << tuning.TOP_GROUP_BITS
+        _pick(plan, _best_of_groups(plan, keys, wanted.largest), wanted, spare, best)
+        groups, in_groups = spare[1], wanted.k << tuning.TOP_GROUP_BITS
         size = in_groups + length % (1 << tuning.TOP_GROUP_BITS)
 
     sorting = Sorting.of((keys,), best[:1], len(rows), wanted.largest)
@@ -69,7 +75,6 @@ def _pick(plan: Plan, keys: View, wanted: Wanted) -> Views:
     )
     picking = Picking(Candidates(read, chosen, in_groups, size, length, sorting.order), wanted.k, written)
     (radix_select if plan.gpu else cpu).pick(plan, picking, sorting.row_count, keys.type)
-    return best
 
 
 def _best_of_groups(plan: Plan, keys: View, largest: bool) -> View:
