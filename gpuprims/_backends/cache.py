@@ -15,6 +15,8 @@ _SUFFIX = ".gpk"
 _OURS = re.compile(r"[0-9a-f]{64}\.gpk(\.[0-9a-f]+)?")
 _TOOLS = re.compile(r"(numba|llvmlite|numpy|(nvidia.|lib|cuda.)+(nvvm|nvjitlink|nvcc)).*\.(dist-info|egg-info|json)")
 _DEFAULT_MEGABYTES = 512
+# Kernels are made of these layers alone. A function that a higher one hands down is part of its kernel's name.
+_COMPILED_LAYERS = ("_algorithms", "_backends", "_device", "_model", "_tuning")
 
 
 def folder() -> Path:
@@ -93,10 +95,12 @@ def _listing(directory: str | Path) -> list[str]:
 
 @functools.cache
 def _environment() -> bytes:
-    """A digest of our source and the compilers' versions, found without importing them."""
+    """A digest of our kernels' source and the compilers' versions, found without importing them."""
     digest = hashlib.sha256(sys.version.encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
+    package = Path(__file__).parents[1]
+    for source in sorted(package.rglob("*.py")):
+        if source.relative_to(package).parts[0].removesuffix(".py") in _COMPILED_LAYERS:
+            digest.update(source.read_bytes())
     places = [*filter(None, sys.path), os.path.join(sys.prefix, "conda-meta")]
     tools = {name for place in places for name in _listing(place) if _TOOLS.fullmatch(name)}
     toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"
