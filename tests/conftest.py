@@ -12,17 +12,17 @@ if "GPUPRIMS_CACHE_DIR" not in os.environ:
 os.environ.setdefault("GPUPRIMS_COMPILE_JOBS", "1")  # the tests keep the cores busy as it is
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
-import backends
 import numpy as np
 import pytest
+import targets
 
 import gpuprims
 
 gc.set_threshold(100_000)  # the compiler and the emulator make so many small objects that collecting them shows
 
 _KINDS = ("cpu", "emulator", "compile", "gpu")
-_EMULATOR = pytest.param(backends.Emulator, marks=pytest.mark.emulator, id="emulator")
-_GPU = pytest.param(backends.Gpu, marks=pytest.mark.gpu, id="gpu")
+_EMULATOR = pytest.param(targets.Emulator, marks=pytest.mark.emulator, id="emulator")
+_GPU = pytest.param(targets.Gpu, marks=pytest.mark.gpu, id="gpu")
 
 
 def pytest_addoption(parser):
@@ -55,7 +55,7 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line("The gpu tests were skipped: this machine has no usable GPU.")
 
 
-@pytest.fixture(params=[pytest.param(backends.Cpu, id="cpu"), _EMULATOR, _GPU])
+@pytest.fixture(params=[pytest.param(targets.Cpu, id="cpu"), _EMULATOR, _GPU])
 def gp(request):
     """The public functions on each backend, taking and giving NumPy arrays."""
     return request.param()

@@ -4,7 +4,7 @@ import sys
 
 import cupy
 import numpy as np
-from backends import Gpu
+from targets import Gpu
 from workload import CALLS, WAITING, inputs, moved
 
 import gpuprims as gp

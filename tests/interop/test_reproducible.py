@@ -180,6 +180,6 @@ with gpuprims.torch.reproducible():
 def test_unchanged_models_train_to_the_same_bits(device):
     pytest.importorskip("torch_geometric")
     command = [sys.executable, "-c", TRAINING, device, "200000" if device == "cuda" else "2000"]
-    first, second = (subprocess.check_output(command, cwd=Path(__file__).parents[1]).split() for _ in range(2))
+    first, second = (subprocess.check_output(command, cwd=Path(__file__).parents[2]).split() for _ in range(2))
     assert len(first) == 2
     assert first == second

@@ -102,4 +102,4 @@ assert torch.compile(gp.cumsum, backend="eager")(x)[-1] == 13
 
 
 def test_torch_compile_goes_around_a_call_even_the_first(x):
-    subprocess.run([sys.executable, "-c", COMPILED, x.device.type], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run([sys.executable, "-c", COMPILED, x.device.type], check=True, cwd=Path(__file__).parents[2])

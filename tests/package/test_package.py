@@ -15,7 +15,7 @@ import pytest
 
 import gpuprims as gp
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 WITHOUT_GPU_LIBRARIES = """
 import sys
 sys.modules.update(cupy=None, torch=None)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from backends import Gpu
 from offline import plan_of
 from oracles import REALS, awkward, check, layouts, same_bits, stable_order
+from targets import Gpu
 
 import gpuprims
 from gpuprims._call.arrays.described import Described

@@ -1,7 +1,8 @@
 """Without a GPU, notices a change in the order of combining, and so in the bits of float results.
 
 The plans fix which items meet in which tile, and the emulator shows what a kernel does inside one. If a change is
-meant, run this file as a program to record both again, and record `checksums.json` on a GPU.
+meant, run this file as a program, with `PYTHONPATH=.:tests`, to record both again. Then record
+`checksums.json` on a GPU.
 """
 
 import json
@@ -9,9 +10,9 @@ import re
 import zlib
 from pathlib import Path
 
-import backends
 import numpy as np
 import pytest
+import targets
 from offline import plan_of
 from workload import inputs
 
@@ -80,11 +81,11 @@ def test_the_plans_are_the_recorded_ones():
     assert plans() == json.loads(SNAPSHOT.read_text())["plans"]
 
 
-@pytest.mark.parametrize("backend", [backends.Cpu, pytest.param(backends.Emulator, marks=pytest.mark.emulator)])
+@pytest.mark.parametrize("backend", [targets.Cpu, pytest.param(targets.Emulator, marks=pytest.mark.emulator)])
 def test_the_bits_are_the_recorded_ones(backend):
     assert bits(backend()) == json.loads(SNAPSHOT.read_text())[backend.name]
 
 
 if __name__ == "__main__":
-    recorded = {"plans": plans()} | {backend.name: bits(backend()) for backend in (backends.Cpu, backends.Emulator)}
+    recorded = {"plans": plans()} | {backend.name: bits(backend()) for backend in (targets.Cpu, targets.Emulator)}
     SNAPSHOT.write_text(json.dumps(recorded, indent=1) + "\n")

@@ -40,7 +40,7 @@ def test_epochs_run_out_and_start_again(kernels, rng, monkeypatch):
 
 @pytest.mark.emulator
 def test_status_buffers_are_bounded_in_number(monkeypatch):
-    from backends import Emulator
+    from targets import Emulator
 
     gp = Emulator()
     monkeypatch.setattr(gp.module("_backends.cuda.scratch"), "MAX_BUFFERS", 3)
@@ -51,8 +51,8 @@ def test_status_buffers_are_bounded_in_number(monkeypatch):
 
 @pytest.mark.emulator
 def test_a_captured_call_brings_its_own_scratch(monkeypatch):
-    from backends import Emulator
     from emulator import driver
+    from targets import Emulator
 
     gp, x = Emulator(), np.arange(500)
     monkeypatch.setattr(driver, "capturing", {7})
@@ -65,8 +65,8 @@ def test_a_captured_call_brings_its_own_scratch(monkeypatch):
 
 @pytest.mark.emulator
 def test_scratch_that_cannot_be_allocated(monkeypatch):
-    from backends import Emulator
     from emulator import heap
+    from targets import Emulator
 
     gp, x = Emulator(), np.ones(300, np.int8)
     with monkeypatch.context() as patch:

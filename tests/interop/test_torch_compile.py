@@ -112,7 +112,7 @@ assert x.grad.tolist() == [5, 4, 3, 2, 1]
 
 
 def test_the_first_call_of_a_process_may_be_compiled(device):
-    subprocess.run([sys.executable, "-c", FIRST, device], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run([sys.executable, "-c", FIRST, device], check=True, cwd=Path(__file__).parents[2])
 
 
 @pytest.mark.gpu
@@ -184,9 +184,9 @@ with pytest.raises(RuntimeError, match="needs 2.9"), gp.torch.reproducible():
 
 
 def test_an_old_pytorch_is_refused_clearly():
-    subprocess.run([sys.executable, "-c", OLD], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run([sys.executable, "-c", OLD], check=True, cwd=Path(__file__).parents[2])
 
 
 def test_importing_gpuprims_does_not_import_torch():
     program = "import sys, gpuprims; gpuprims.sum([1.0]); assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[1])
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])

@@ -12,7 +12,7 @@ from gpuprims._model import dtypes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Host array used|Grid size)")
 INTERVAL = (np.int32, np.int32)
-GUIDE = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / "kernels.md").read_text(), re.DOTALL)
+GUIDE = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / "kernels.md").read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("number", range(1, len(GUIDE)))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from backends import Gpu
+from targets import Gpu
 from workload import CALLS, WAITING, checksum, inputs, keep_busy, moved
 
 import gpuprims as gp
@@ -16,7 +16,7 @@ from gpuprims._backends.cuda import scratch
 
 EVERY = CALLS | WAITING
 # All but the three that take exponentials use only IEEE arithmetic, so their bits are the same under any compiler too.
-RECORDED = json.loads((Path(__file__).parent / "checksums.json").read_text())
+RECORDED = json.loads((Path(__file__).parents[1] / "checksums.json").read_text())
 gpu, stress = pytest.mark.gpu, pytest.mark.stress
 
 

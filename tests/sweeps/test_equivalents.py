@@ -9,7 +9,7 @@ import pytest
 
 import gpuprims as gp
 
-PAGE = (Path(__file__).parents[1] / "docs" / "equivalents.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "equivalents.md").read_text()
 
 
 def rows_of(heading):
