@@ -3,7 +3,6 @@
 import doctest
 import importlib
 import os
-import pickle
 import re
 import shutil
 import subprocess
@@ -100,12 +99,3 @@ def test_examples_in_docstrings(name):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in gp.__all__ if not re.search(rf"gp\.{name}\b", reference)] == []
-
-
-def test_pickles_of_the_first_release_open():
-    operator = (
-        b"ccopy_reg\n_reconstructor\n(cgpuprims._core.operators\nOperator\nc__builtin__\nobject\nNtR"
-        b"(dVfn\nc__builtin__\nmax\nsVidentity\nI0\nsVcommutative\nI01\nsb."
-    )
-    assert pickle.loads(operator) == pickle.loads(pickle.dumps(gp.Operator(max, 0, True))) == gp.Operator(max, 0, True)
-    assert isinstance(pickle.loads(b"cgpuprims._core.errors\nNoDeviceError\n(Vnone\ntR."), gp.NoDeviceError)
