@@ -14,9 +14,9 @@ from ._backends.cuda import kernels, setup
 from ._backends.cuda.backend import current_ordinal, gpu
 from ._backends.protocol import HOST
 from ._backends.worker import POOL
-from ._call.arrays.described import Described, request_of
-from ._call.other_sizes import kernels_for_any_size
 from ._model.plan import Chip, Kernel
+from ._runtime.arrays.described import Described, request_of
+from ._runtime.other_sizes import kernels_for_any_size
 
 _ITEMS, _WIDTH, _GROUPS = 100_000, 64, 1000  # of the examples, from which other sizes are tried
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from ._call import families
+from ._runtime import families
 
 __all__ = ["precompile"]
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._call.user_values import values_for
 from ._device import ptx
 from ._device.block import thread_in_block
 from ._device.memory import make_convert
 from ._device.ptx import count_bits, device, lowest_bit, make_locate
 from ._model.aliases import DType, OperatorLike
 from ._model.dtypes import SIZES, kind
+from ._ops.user_values import values_for
 
 __all__ = ["dec_wrap", "inc_wrap", "make_update", "reserve"]
 

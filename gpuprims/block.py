@@ -6,11 +6,11 @@ Each ends with a barrier, so it can be called again at once.
 from collections.abc import Callable
 from typing import Any
 
-from ._call.user_values import Values, make_initial, values_for
 from ._device.block import block_size, make_block_scan, thread_in_block
 from ._device.ptx import cuda, device
 from ._device.user_copies import copy_share
 from ._model.aliases import DType, OperatorLike
+from ._ops.user_values import Values, make_initial, values_for
 
 __all__ = ["copy_bytes", "make_reduce", "make_scan"]
 

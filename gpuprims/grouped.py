@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ._call import grouped, statistics
-from ._call.dispatch import dispatch
-from ._call.ids import too_many_groups
-from ._call.options import size_argument
-from ._call.public import public
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.operators import resolve
+from ._ops import held_groups as ops
+from ._ops import statistics
+from ._ops.ids import too_many_groups
+from ._ops.options import size_argument
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["Groups", "group_by"]
 
@@ -50,7 +51,7 @@ class Groups(statistics.Indexing):
     ) -> None:  # fmt: skip
         arguments = {"ids": ids, "num_groups": size_argument("num_groups", num_groups)}
         try:
-            offsets, order, own_ids = dispatch(grouped.sort_ids, arguments, (drop_negative, check), device, stream)
+            offsets, order, own_ids = dispatch(ops.sort_ids, arguments, (drop_negative, check), device, stream)
         except MemoryError as error:
             raise too_many_groups(error) if num_groups is None else error from None
         self._held = _Held(offsets, order, own_ids, order.shape[0], bool(drop_negative))
@@ -69,7 +70,7 @@ class Groups(statistics.Indexing):
     ) -> "Groups":  # fmt: skip
         """Items that are in order already, as in CSR: the offsets run from 0 to `size`, the number of items."""
         arguments = {"offsets": offsets, "size": size_argument("size", size)}
-        own, empty = dispatch(grouped.copy_offsets, arguments, (check,), device, stream)
+        own, empty = dispatch(ops.copy_offsets, arguments, (check,), device, stream)
         return cls._holding(_Held(own, None, None, empty.shape[0]))
 
     def __repr__(self) -> str:
@@ -81,7 +82,7 @@ class Groups(statistics.Indexing):
 
     @public
     def _attribute(self, name: str) -> Array:
-        return dispatch(grouped.attribute, self._arrays(), (name,), None, None)
+        return dispatch(ops.attribute, self._arrays(), (name,), None, None)
 
     def _as_index(self) -> dict[str, Any]:
         held = self._held
@@ -117,7 +118,7 @@ class Groups(statistics.Indexing):
         """From `group_by`, each group's key, or a tuple of those. Otherwise None."""
         if self._held.keys is None:
             return None
-        keys = dispatch(grouped.copy_keys, {"keys": self._held.keys}, (), None, None)
+        keys = dispatch(ops.copy_keys, {"keys": self._held.keys}, (), None, None)
         if not isinstance(keys, tuple):
             return _as_times(keys, self._held.time_types[0])
         return tuple(map(_as_times, keys, self._held.time_types))
@@ -144,7 +145,7 @@ class Groups(statistics.Indexing):
             "out": out, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size,
         }  # fmt: skip
         options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full
-        results, learnt = dispatch(grouped.reduce, arguments, options, device, stream)
+        results, learnt = dispatch(ops.reduce, arguments, options, device, stream)
         if learnt is not None:
             held.is_full = True
         return list(results) if isinstance(op, list) else results
@@ -160,7 +161,7 @@ class Groups(statistics.Indexing):
         array([1, 2, 5])
         """
         arguments = self._arrays(values=values, initial=initial, out=out)
-        return dispatch(grouped.scan, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
+        return dispatch(ops.scan, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
 
     @public
     def softmax(
@@ -171,12 +172,12 @@ class Groups(statistics.Indexing):
         >>> Groups([1, 0, 1]).softmax([-1e9, 3.0, -1e9])
         array([0.5, 1. , 0.5])
         """
-        return dispatch(grouped.softmax, self._arrays(values=values), (log, dtype), device, stream)
+        return dispatch(ops.softmax, self._arrays(values=values), (log, dtype), device, stream)
 
     @public
     def gather(self, per_group: Arrays, *, device: Device = None, stream: Stream = None) -> Arrays:
         """Each item's row of `per_group`, or zeros for a dropped item."""
-        return dispatch(grouped.gather, self._arrays(per_group=per_group), (), device, stream)
+        return dispatch(ops.gather, self._arrays(per_group=per_group), (), device, stream)
 
     @public
     def quantile(
@@ -194,7 +195,7 @@ class Groups(statistics.Indexing):
         if fractions.ndim > 1 or not ((fractions >= 0) & (fractions <= 1)).all():
             raise ValueError(f"q is {q!r}; it must be a number from 0 to 1, or a sequence of them")
         arguments = self._arrays(values=values, q=fractions.astype(np.float64)[()])
-        return dispatch(grouped.quantiles, arguments, (skipna,), device, stream)
+        return dispatch(ops.quantiles, arguments, (skipna,), device, stream)
 
 
 Groups.__module__ = "gpuprims"  # the name under which it is pickled
@@ -211,10 +212,8 @@ def group_by(keys: Arrays, *, device: Device = None, stream: Stream = None) -> G
     is_tuple = isinstance(keys, tuple) and not all(map(np.isscalar, keys))
     numbers, time_types = zip(*map(_as_numbers, keys if is_tuple else [keys]), strict=True)
     arguments = {"keys": numbers if is_tuple else numbers[0]}
-    order, ranks = dispatch(grouped.rank_keys, arguments, (), device, stream)
-    offsets, ids, distinct = dispatch(
-        grouped.number_keys, arguments | {"order": order, "ranks": ranks}, (), device, stream
-    )
+    order, ranks = dispatch(ops.rank_keys, arguments, (), device, stream)
+    offsets, ids, distinct = dispatch(ops.number_keys, arguments | {"order": order, "ranks": ranks}, (), device, stream)
     return Groups._holding(_Held(offsets, order, ids, order.shape[0], False, distinct, time_types, is_full=True))
 
 

@@ -1,14 +1,12 @@
 """Groups given by an id for each value, in any order."""
 
-from ._algorithms.groups import quantile
-from ._algorithms.groups.choose import count_groups, reduce_groups, sum_groups
-from ._call import statistics
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.ids import check_none_empty, ids_of, number_of_groups, too_many_groups
-from ._call.options import size_argument
-from ._call.public import public
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
+from ._ops import groups as ops
+from ._ops import statistics
+from ._ops.ids import too_many_groups
+from ._ops.options import size_argument
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["bincount", "group_reduce"]
 
@@ -34,7 +32,7 @@ def group_reduce(
     }  # fmt: skip
     options = *statistics.prepared(arguments, op, dtype, skipna, ddof), drop_negative, deterministic, check
     try:
-        results = dispatch(_group_reduce, arguments, options, device, stream)
+        results = dispatch(ops.group_reduce, arguments, options, device, stream)
     except MemoryError as error:
         raise too_many_groups(error) if num_groups is None else error from None
     return list(results) if isinstance(op, list) else results
@@ -57,36 +55,7 @@ def bincount(
         raise ValueError(f"minlength is {least}; it must not be more than size, {size}")
     try:
         return dispatch(
-            _bincount, {"ids": ids, "weights": weights, "minlength": least, "size": size}, (check,), device, stream
+            ops.bincount, {"ids": ids, "weights": weights, "minlength": least, "size": size}, (check,), device, stream
         )
     except MemoryError as error:
         raise too_many_groups(error) if size is None else error from None
-
-
-def _bincount(call: Call, check: bool) -> None:
-    ids = ids_of(call)
-    groups = number_of_groups(call, ids, "size", check, drop_negative=False)
-    if not call.has("weights"):
-        return call.then(count_groups, ids, *call.targets(("int64",), (*ids.shape[:-1], groups)))
-    weights = call.array("weights", "biuf")
-    if weights.shape != ids.shape:
-        raise ValueError(f"weights has shape {weights.shape}; it must have the shape of ids, {ids.shape}")
-    call.then(sum_groups, ids, weights, *call.targets(("float64",), (*ids.shape[:-1], groups)))
-
-
-def _group_reduce(
-    call: Call, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, drop_negative: bool, deterministic: bool,
-    check: bool,
-) -> None:  # fmt: skip
-    ids = ids_of(call)
-    items, groups = (
-        statistics.items_of(call, ids.shape),
-        number_of_groups(call, ids, "num_groups", check, drop_negative),
-    )
-    declared = statistics.declare(call, items, (*ids.shape[:-1], groups), op, dtype, skipna, ddof, check)
-    if declared.needs_items:
-        check_none_empty(call, count_groups, ids, (*ids.shape[:-1], groups))
-    if declared.reduction:
-        call.then(reduce_groups, declared.reduction, ids, groups, bool(deterministic))
-    for median in declared.medians:
-        call.then(quantile.of_groups, items, ids, groups, median)

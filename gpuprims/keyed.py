@@ -3,23 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ._algorithms.by_key.choose import reduce_runs
-from ._algorithms.by_key.problem import RunTargets
-from ._call.along_axes import declare_scan
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.public import public
-from ._call.rules import (
-    fold_for,
-    with_initial,
-)
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
-from ._model.axes import Axes
-from ._model.folds import Fold
-from ._model.operators import Resolved, fold_of, resolve
-from ._model.problem import Problem
+from ._model.operators import resolve
 from ._model.summaries import SPREADS, SUMMARIES
-from ._model.views import View, Views
+from ._ops import runs as ops
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["Runs", "reduce_by_key", "run_length_encode", "scan_by_key", "sum_by_key"]
 
@@ -52,7 +41,7 @@ def reduce_by_key(
     (array([7, 2, 7]), array([5, 3, 4]))
     """
     options = resolve(op, SUMMARIES + SPREADS), dtype, trim
-    return Runs(*dispatch(_reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
+    return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
 
 
 @public
@@ -65,7 +54,7 @@ def sum_by_key(
     >>> runs.keys, runs.values, runs.offsets
     (array([1, 2, 2]), array([ 3,  3, 15]), array([0, 2, 3]))
     """
-    return Runs(*dispatch(_reduce_by_key, {"values": values, "keys": keys}, ("add", dtype, trim), device, stream))
+    return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, ("add", dtype, trim), device, stream))
 
 
 @public
@@ -75,7 +64,7 @@ def run_length_encode(keys: Array, *, trim: bool = True, device: Device = None, 
     >>> tuple(run_length_encode([5, 5, 5, 8]))
     (array([5, 8]), array([3, 1]))
     """
-    return Runs(*dispatch(_run_lengths, {"keys": keys}, (trim,), device, stream))
+    return Runs(*dispatch(ops.run_lengths, {"keys": keys}, (trim,), device, stream))
 
 
 @public
@@ -89,55 +78,4 @@ def scan_by_key(
     array([ 1,  3,  3,  7, 12])
     """
     arguments = {"values": values, "keys": keys, "initial": initial, "out": out}
-    return dispatch(_scan_by_key, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
-
-
-def _keys(call: Call) -> View:
-    keys = call.array("keys", "biuf")
-    if not keys.shape:
-        raise ValueError("keys is a scalar; it must have at least one axis")
-    return keys
-
-
-def _along_last(keys: View) -> Axes:
-    last = len(keys.shape) - 1
-    return Axes(tuple(range(last)), (last,))
-
-
-def _reduce_by_key(call: Call, op: Resolved, dtype: DType, trim: bool) -> None:
-    keys, source = _keys(call), call.values("values")
-    if keys.shape != source[0].shape[: 1 if len(keys.shape) == 1 else None]:
-        raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    _declare_runs(call, keys, source, fold_for(call, "values", op, dtype), trim)
-
-
-def _run_lengths(call: Call, trim: bool) -> None:
-    keys = _keys(call)
-    _declare_runs(call, keys, (View.number(1, keys.shape),), fold_of("add", ("int64",)), trim)
-
-
-def _declare_runs(call: Call, keys: View, source: Views, fold: Fold, trim: bool) -> None:
-    features = source[0].shape[len(keys.shape) :]
-    target = tuple(call.result(name, (keys.size, *features)) for name in fold.results)
-    problem = Problem(fold, _along_last(keys), source, target, (), keys=(keys,))
-    offsets = call.result("int64", (problem.rows + 1,)) if len(keys.shape) > 1 else None
-    heads = call.result(keys.type, (keys.size,))
-    found = RunTargets(heads, call.count((heads, *target) if trim else ()), offsets)
-    call.returns((heads, target if fold.gives_tuple else target[0], found.total[0], offsets))
-    call.then(reduce_runs, problem, found)
-
-
-def _scan_by_key(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType) -> None:
-    keys, source = _keys(call), call.values("values")
-    shape, axes = source[0].shape, _along_last(keys)
-    if len(keys.shape) == 1 and shape[:1] == keys.shape:  # any further axes are features, each scanned as a row
-        keys = keys.with_axes(range(1, len(shape))).broadcast(shape, "keys")
-        axes = Axes(tuple(range(1, len(shape))), (0,))
-    if shape != keys.shape:
-        raise ValueError(f"values has shape {shape}; it must have the shape of keys, {keys.shape}")
-    fold = fold_for(call, "values", op, dtype)
-    fold, initial = with_initial(call, fold, (), "the first place of a run" if exclusive else None)
-    initial = tuple(view.with_axes(range(len(shape))) for view in initial)
-    target = call.targets(fold.results, shape, fold.gives_tuple)
-    call.allow_in_place("values", source, target)
-    declare_scan(call, Problem(fold, axes, source, target, initial, bool(exclusive), (keys,)), reverse)
+    return dispatch(ops.scan_by_key, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)

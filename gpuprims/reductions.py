@@ -1,24 +1,17 @@
 """Reductions: `reduce`, and its named forms."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-from ._call.along_axes import declare_reduction
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.options import check_choice, plain_axis
-from ._call.public import public
-from ._call.rules import (
-    fold_for,
-)
 from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, OperatorLike, Stream
 from ._model.functions import Function
-from ._model.operators import Resolved, resolve
+from ._model.operators import resolve
+from ._ops import reductions as ops
+from ._ops.options import plain_axis
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["all", "any", "max", "min", "prod", "reduce", "sum"]
-
-_METHODS = ("auto", "recursive")
 
 
 @public
@@ -52,18 +45,7 @@ def reduce(
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
     lifting = None if transform is None else Function.of(transform, "transform")
     options = resolve(op), plain_axis(axis, several=True), dtype, lifting, keepdims, method
-    return dispatch(_reduce, arguments, options, device, stream)
-
-
-def _reduce(
-    call: Call, op: Resolved, axis: Axes, dtype: DType, transform: Function | None, keepdims: bool, method: str
-) -> None:
-    check_choice("method", method, _METHODS)
-    source = call.values("x")
-    fold = fold_for(call, "x", op, dtype, transform)
-    if op in ("min", "max"):  # NumPy's rule: the type's limit is no one's minimum
-        fold = replace(fold, identity=None)
-    declare_reduction(call, source, fold, axis, keepdims, method)
+    return dispatch(ops.reduce, arguments, options, device, stream)
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
@@ -83,7 +65,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
     ) -> Arrays:
         if initial is where is transform is out is device is stream is None:  # the short way
             axis = axis if axis is None or type(axis) is int else plain_axis(axis, several=True)
-            return dispatch(_reduce, {"x": x}, (op, axis, dtype, None, keepdims, method), None, None)
+            return dispatch(ops.reduce, {"x": x}, (op, axis, dtype, None, keepdims, method), None, None)
         return reduce(
             x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, keepdims=keepdims,
             out=out, method=method, device=device, stream=stream,

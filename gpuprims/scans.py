@@ -3,21 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._algorithms.copy.items import copy
-from ._algorithms.scan import choose
-from ._algorithms.scan.monotone import scan as monotone_scan
-from ._call.along_axes import declare_scan, scan_axes, scan_targets
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.options import check_choice, plain_axis
-from ._call.public import public
-from ._call.recurrences import recurrence
-from ._call.rules import fold_for, with_initial
-from ._model import dtypes
 from ._model.aliases import Array, Arrays, Axis, Device, DType, Initial, OperatorLike, Stream
-from ._model.axes import arrange
-from ._model.operators import Resolved, resolve
-from ._model.problem import Problem
+from ._model.operators import resolve
+from ._ops import scans as ops
+from ._ops.options import plain_axis
+from ._ops.recurrences import recurrence
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "linear_recurrence", "logcumsumexp", "scan"]
 
@@ -49,40 +41,7 @@ def scan(
     array([0, 7, 7, 7, 2])
     """
     options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method
-    return dispatch(_scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
-
-
-def _scan(
-    call: Call, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
-    dtype: DType, method: str, algorithm: Callable = choose.scan,
-) -> None:  # fmt: skip
-    check_choice("method", method, ("auto", "blelloch"))
-    if exclusive and include_initial:
-        raise ValueError("exclusive and include_initial are both set; include_initial alone gives both ends")
-    source, along = scan_axes(call.values("x"), axis)
-    fold = fold_for(call, "x", op, dtype)
-    rows = tuple(size for other, size in enumerate(source[0].shape) if other not in along)
-    fold, initial = with_initial(call, fold, rows, "the first place" if exclusive or include_initial else None)
-    initial = tuple(view.with_axes(along) for view in initial)
-    target, spare = scan_targets(call, source, fold, axis, (-1 if reverse else 0) if include_initial else None)
-
-    if include_initial:
-        call.then(copy, initial, spare)
-    else:
-        call.allow_in_place("x", source, target)
-    problem = Problem(fold, arrange(source, along), source, target, initial, bool(exclusive))
-    declare_scan(call, problem, reverse, method, algorithm)
-
-
-def _monotone_cumsum(
-    call: Call, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str
-) -> None:
-    call.check_count("x", 1, tupled=False)
-    (result,) = fold_for(call, "x", "add", dtype).results
-    if dtypes.kind(result) == "c":
-        raise TypeError(f"monotone is set and the sums are {result}, which have no order; they must be real")
-    algorithm = monotone_scan if dtypes.kind(result) == "f" else choose.scan  # integers add exactly
-    _scan(call, "add", axis, exclusive, reverse, include_initial, dtype, method, algorithm)
+    return dispatch(ops.scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
 
 
 @public
@@ -113,8 +72,10 @@ def cumsum(
     axis = axis if axis is None or type(axis) is int else plain_axis(axis)  # this spares a call
     if monotone:
         options = axis, exclusive, reverse, include_initial, dtype, method
-        return dispatch(_monotone_cumsum, arguments, options, device, stream)
-    return dispatch(_scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method), device, stream)
+        return dispatch(ops.monotone_cumsum, arguments, options, device, stream)
+    return dispatch(
+        ops.scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method), device, stream
+    )
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
@@ -133,7 +94,9 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         stream: Stream = None,
     ) -> Arrays:
         if initial is out is device is stream is None and (axis is None or type(axis) is int):  # the short way
-            return dispatch(_scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method), None, None)
+            return dispatch(
+                ops.scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method), None, None
+            )
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,
             dtype=dtype, out=out, method=method, device=device, stream=stream,

@@ -1,17 +1,11 @@
 """Segments given by offsets, as in CSR matrices and Arrow lists."""
 
-from ._algorithms.groups import quantile
-from ._algorithms.segments.choose import reduce_members, scan_segments
-from ._algorithms.segments.problem import Members
-from ._call import statistics
-from ._call.along_axes import restarting_scan
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.offsets import check_offsets, offsets_of
-from ._call.public import public
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
-from ._model.operators import Resolved, resolve
-from ._model.sizes import larger
+from ._model.operators import resolve
+from ._ops import segments as ops
+from ._ops import statistics
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["segment_reduce", "segment_scan"]
 
@@ -35,7 +29,7 @@ def segment_reduce(
         "fill_value": fill_value, "out": out,
     }  # fmt: skip
     options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check
-    results = dispatch(_segment_reduce, arguments, options, device, stream)
+    results = dispatch(ops.segment_reduce, arguments, options, device, stream)
     return list(results) if isinstance(op, list) else results
 
 
@@ -51,27 +45,4 @@ def segment_scan(
     array([1, 3, 6, 4])
     """
     arguments = {"values": values, "offsets": offsets, "initial": initial, "out": out}
-    return dispatch(_segment_scan, arguments, (resolve(op), exclusive, reverse, dtype, check), device, stream)
-
-
-def _segment_reduce(call: Call, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool) -> None:
-    items, offsets = statistics.items_of(call, None), call.array("offsets", "iu", ndim=1)
-    size, segments = items.indices.size, larger(offsets.size - 1, 0)
-    declared = statistics.declare(call, items, (segments,), op, dtype, skipna, ddof, check)
-    if offsets.size and (check or declared.needs_items):
-        named = "len(index)" if call.has("index") else "len(values)"
-        check_offsets(call, offsets, size, must_cover=False, must_fill=declared.needs_items, named=named)
-    if declared.reduction:
-        call.then(reduce_members, declared.reduction, Members.in_order(offsets, size))
-    for median in declared.medians:
-        call.then(quantile.find_quantiles, items, Members.in_order(offsets, size), median)
-
-
-def _segment_scan(call: Call, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:
-    source, offsets = statistics.items_of(call, None).values, offsets_of(call)
-    if check:
-        check_offsets(call, offsets, source[0].shape[0], must_cover=True)
-    problem = restarting_scan(call, source, op, exclusive, dtype)
-    call.allow_in_place("values", source, problem.target)
-    if source[0].size:
-        call.then(scan_segments, problem, offsets, bool(reverse))
+    return dispatch(ops.segment_scan, arguments, (resolve(op), exclusive, reverse, dtype, check), device, stream)

@@ -4,19 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._algorithms.copy.repeat import repeat_evenly, repeat_rows
-from ._algorithms.select import choose
-from ._algorithms.select.problem import IS_NONZERO, Selection
-from ._algorithms.validation import TOO_MANY, Finding
-from ._backends.protocol import HOST
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.options import size_argument
-from ._call.public import public
-from ._call.validation import Validation, settled_total
 from ._model.aliases import Array, Arrays, Device, Stream
 from ._model.functions import Function
-from ._model.views import Shape, View, Views
+from ._ops import selection as ops
+from ._ops.options import size_argument
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["flatnonzero", "repeat", "select"]
 
@@ -33,8 +26,8 @@ def select(
     array([3, 4])
     """
     if callable(keep):
-        return dispatch(_select, {"x": x}, (Function.of(keep, "keep"), trim), device, stream)
-    return dispatch(_select, {"x": x, "keep": keep}, (None, trim), device, stream)
+        return dispatch(ops.select, {"x": x}, (Function.of(keep, "keep"), trim), device, stream)
+    return dispatch(ops.select, {"x": x, "keep": keep}, (None, trim), device, stream)
 
 
 @public
@@ -44,7 +37,7 @@ def flatnonzero(x: Array, *, trim: bool = True, device: Device = None, stream: S
     >>> flatnonzero([[0, 7], [1, 0]])
     array([1, 2])
     """
-    return dispatch(_flatnonzero, {"x": x}, (trim,), device, stream)
+    return dispatch(ops.flatnonzero, {"x": x}, (trim,), device, stream)
 
 
 @public
@@ -66,74 +59,4 @@ def repeat(
     """
     times = int(counts) if isinstance(counts, int | np.integer) and 0 <= counts < 2**63 else None
     arguments = {"x": x, "counts": counts, "times": times, "size": size_argument("size", size)}
-    return dispatch(_repeat, arguments, (check,), device, stream)
-
-
-def _rows(call: Call) -> View:
-    x = call.array("x")
-    if not x.shape:
-        raise ValueError("x is a scalar; it must have at least one axis")
-    return x
-
-
-def _judge_kept(item: tuple) -> tuple:
-    return 0, 0, 0, 1 if item[1] else 0
-
-
-def _results(call: Call, tested: View, is_mask: bool, name: str, features: Shape, trim: bool) -> tuple[View, Views]:
-    """The target, and the places for its length, unless that is known."""
-    if trim and is_mask and call.device != HOST:  # reading a mask twice costs less than copying the result
-        length = call.measure(Validation(lambda _: (tested,), (), _judge_kept, lambda found: found.total))
-        return call.targets((name,), (length, *features))[0], ()
-    target = call.result(name, (tested.size, *features))
-    total = call.count((target,) if trim else ())
-    call.returns(target if trim else (target, total[0]))
-    return target, total
-
-
-def _select(call: Call, keep: Function | None, trim: bool) -> None:
-    x = _rows(call)
-    tested = x if keep else call.array("keep", "b")
-    if tested.shape != x.shape[:1]:
-        wanted = (
-            "x must be 1-D when keep is a function"
-            if keep
-            else f"keep has shape {tested.shape} and must match its first axis"
-        )
-        raise ValueError(f"x has shape {x.shape}; {wanted}")
-    target, total = _results(call, tested, not keep, x.type, x.shape[1:], trim)
-    if len(x.shape) == 1:
-        call.then(choose.select, Selection(tested, x.as_bits(), target.as_bits(), total, keep or IS_NONZERO))
-    else:
-        call.then(choose.select_rows, Selection(tested, x, target, total))
-
-
-def _flatnonzero(call: Call, trim: bool) -> None:
-    x = call.array("x")
-    target, total = _results(call, x, x.type == "bool", "int64", (), trim)
-    call.then(choose.select, Selection(x, View.positions("int64", x.shape), target, total))
-
-
-def _judge_count(item: tuple) -> tuple:
-    position, given, _ = item
-    count = np.int64(given)
-    return 1 if given < 0 else 0, position, count, count if count >= 0 or given < 0 else TOO_MANY
-
-
-def _repeat(call: Call, check: bool) -> None:
-    x = _rows(call)
-    if "times" in call.sizes:  # one count for all, which the host knows
-        rows = x.shape[0] * call.sizes["times"]
-        if call.sizes.get("size", rows) == rows:
-            return call.then(repeat_evenly, x, call.sizes["times"], *call.targets((x.type,), (rows, *x.shape[1:])))
-    counts = call.array("counts", "biu").broadcast(x.shape[:1], "counts")
-
-    def settle(found: Finding, size: int) -> int:
-        if found.fault and check:
-            raise ValueError(f"counts[{found.position}] is {found.value}; it must not be negative")
-        return settled_total(found, size, "the total of counts")
-
-    size = call.sizes.get("size", -1)
-    if check or "size" not in call.sizes:
-        size = call.measure(Validation(lambda _: (counts,), (size,), _judge_count, settle))
-    call.then(repeat_rows, x, counts, *call.targets((x.type,), (size, *x.shape[1:])))
+    return dispatch(ops.repeat, arguments, (check,), device, stream)

@@ -1,16 +1,10 @@
 """Stable sorts, merges and top-k. NaN is the largest value, whatever its sign, and -0.0 ties with 0.0."""
 
-from ._algorithms.by_key.problem import RunTargets
-from ._algorithms.sort import choose, two_way
-from ._algorithms.topk.choose import top, top_of_all
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.offsets import check_offsets, offsets_of
-from ._call.options import one_axis, plain_axis, size_argument
-from ._call.public import public
-from ._model import dtypes
 from ._model.aliases import Array, Arrays, Axis, Device, Stream
-from ._model.views import Shape, View, Views
+from ._ops import sorting as ops
+from ._ops.options import plain_axis, size_argument
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 
 __all__ = ["argsort", "merge", "segment_sort", "sort", "sort_by_key", "topk", "unique"]
 
@@ -32,7 +26,7 @@ def sort(
     array([[3, 2, 1],
            [9, 8, 7]])
     """
-    return dispatch(_sort, {"x": x, "out": out}, (plain_axis(axis), descending, return_indices), device, stream)
+    return dispatch(ops.sort, {"x": x, "out": out}, (plain_axis(axis), descending, return_indices), device, stream)
 
 
 @public
@@ -44,7 +38,7 @@ def argsort(
     >>> argsort([5, 7, 5], descending=True)
     array([1, 0, 2])
     """
-    return dispatch(_argsort, {"x": x}, (plain_axis(axis), descending), device, stream)
+    return dispatch(ops.argsort, {"x": x}, (plain_axis(axis), descending), device, stream)
 
 
 @public
@@ -62,7 +56,7 @@ def sort_by_key(
     >>> sort_by_key([2, 1, 2], [0.5, 1.5, 2.5])
     (array([1, 2, 2]), array([1.5, 0.5, 2.5]))
     """
-    return dispatch(_sort_by_key, {"values": values, "keys": keys}, (plain_axis(axis), descending), device, stream)
+    return dispatch(ops.sort_by_key, {"values": values, "keys": keys}, (plain_axis(axis), descending), device, stream)
 
 
 @public
@@ -77,7 +71,7 @@ def unique(
     >>> unique([3, 1, 3], return_inverse=True, return_counts=True)
     (array([1, 3]), array([1, 0, 1]), array([1, 2]))
     """
-    return dispatch(_unique, {"x": x}, (return_index, return_inverse, return_counts), device, stream)
+    return dispatch(ops.unique, {"x": x}, (return_index, return_inverse, return_counts), device, stream)
 
 
 @public
@@ -91,7 +85,7 @@ def topk(
     """
     if k is None:
         raise TypeError("k is None; it must be an integer")
-    return dispatch(_topk, {"x": x, "k": size_argument("k", k)}, (plain_axis(axis), largest), device, stream)
+    return dispatch(ops.topk, {"x": x, "k": size_argument("k", k)}, (plain_axis(axis), largest), device, stream)
 
 
 @public
@@ -105,7 +99,7 @@ def segment_sort(
     (array([1, 3, 0, 2]), array([1, 0, 3, 2]))
     """
     arguments = {"values": values, "offsets": offsets}
-    return dispatch(_segment_sort, arguments, (descending, return_indices, check), device, stream)
+    return dispatch(ops.segment_sort, arguments, (descending, return_indices, check), device, stream)
 
 
 @public
@@ -115,77 +109,4 @@ def merge(a: Array, b: Array, *, return_indices: bool = False, device: Device = 
     >>> merge([1, 4], [1, 2], return_indices=True)
     (array([1, 1, 2, 4]), array([0, 2, 3, 1]))
     """
-    return dispatch(_merge, {"a": a, "b": b}, (return_indices,), device, stream)
-
-
-def _keys(call: Call, name: str, axis: Axis) -> tuple[View, Axis, Shape]:
-    """The keys, the axis counted from the front, and the shape of the results."""
-    keys = call.array(name, "biuf")
-    return (keys, None, (keys.size,)) if axis is None else (keys, one_axis(axis, len(keys.shape)), keys.shape)
-
-
-def _with_indices(call: Call, name: str, shape: Shape, return_indices: bool) -> Views:
-    """The place for the values, and for their indices if those are wanted."""
-    return call.targets((name, "int64") if return_indices else (name,), shape, bool(return_indices))
-
-
-def _sort(call: Call, axis: Axis, descending: bool, return_indices: bool) -> None:
-    x, axis, shape = _keys(call, "x", axis)
-    if not return_indices:
-        return call.then(choose.sort_keys, x, *call.targets((x.type,), shape), axis, bool(descending))
-    (ordered,), indices = call.targets((x.type,), shape), call.result("int64", shape)
-    call.returns((ordered, indices))
-    call.then(choose.sort_positions, x, indices, axis, bool(descending), ordered)
-
-
-def _argsort(call: Call, axis: Axis, descending: bool) -> None:
-    x, axis, shape = _keys(call, "x", axis)
-    call.then(choose.sort_positions, x, *call.targets(("int64",), shape), axis, bool(descending))
-
-
-def _sort_by_key(call: Call, axis: Axis, descending: bool) -> None:
-    (keys, axis, shape), values = _keys(call, "keys", axis), call.values("values")
-    if values[0].shape != keys.shape:
-        raise ValueError(f"values has shape {values[0].shape}; it must have the shape of keys, {keys.shape}")
-    target = tuple(call.result(view.type, shape) for view in (keys, *values))
-    call.returns((target[0], target[1:] if call.is_tuple("values") else target[1]))
-    call.then(choose.sort_pairs, (keys, *values), target, axis, bool(descending))
-
-
-def _unique(call: Call, return_index: bool, return_inverse: bool, return_counts: bool) -> None:
-    x, _, flat = _keys(call, "x", None)
-    distinct, wanted = (
-        call.result(x.type, flat),
-        ((return_index, flat), (return_inverse, x.shape), (return_counts, flat)),
-    )
-    extras = choose.Extras(*(call.result("int64", shape) if is_wanted else None for is_wanted, shape in wanted))
-    call.returns((distinct, *filter(None, extras)) if any(extras) else distinct)
-    found = RunTargets(distinct, call.count(tuple(filter(None, (distinct, extras.firsts, extras.counts)))))
-    call.then(choose.unique, x, found, extras)
-
-
-def _topk(call: Call, axis: Axis, largest: bool) -> None:
-    (x, axis, shape), k = _keys(call, "x", axis), call.sizes["k"]
-    if k > shape[axis or 0]:
-        raise ValueError(f"k is {k}; it must not be more than the length of the axis, {shape[axis or 0]}")
-    if axis is None:
-        return call.then(top_of_all, x, bool(largest), _with_indices(call, x.type, (k,), True))
-    target = _with_indices(call, x.type, (*shape[:axis], k, *shape[axis + 1 :]), True)
-    order = [*range(axis), *range(axis + 1, len(shape)), axis]
-    call.then(top, x.transposed(order), bool(largest), tuple(view.transposed(order) for view in target))
-
-
-def _segment_sort(call: Call, descending: bool, return_indices: bool, check: bool) -> None:
-    values, offsets = call.array("values", "biuf", ndim=1), offsets_of(call)
-    if check:
-        check_offsets(call, offsets, values.size, must_cover=True)
-    target = _with_indices(call, values.type, values.shape, return_indices)
-    source = (values, View.positions("int64", values.shape))[: len(target)]
-    call.then(choose.sort_segments, source, offsets, target, bool(descending))
-
-
-def _merge(call: Call, return_indices: bool) -> None:
-    a, b = call.array("a", "biuf", ndim=1), call.array("b", "biuf", ndim=1)
-    call.then(
-        two_way.merge, a, b, _with_indices(call, dtypes.promoted(a.type, b.type), (a.size + b.size,), return_indices)
-    )
+    return dispatch(ops.merge, {"a": a, "b": b}, (return_indices,), device, stream)

@@ -1,17 +1,10 @@
 """Reductions whose state is more than their result. Each is a fold for the general machinery."""
 
-from ._call.along_axes import declare_reduction
-from ._call.call import Call
-from ._call.dispatch import dispatch
-from ._call.options import plain_axis, real_number, several_axes
-from ._call.public import public
-from ._call.rules import (
-    index_type,
-    single_type,
-)
-from ._model import dtypes
 from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, Stream
-from ._model.summaries import mean_fold, minmax_fold, position_fold, variance_fold
+from ._ops import reductions as ops
+from ._ops.options import plain_axis, real_number
+from ._runtime.dispatch import dispatch
+from ._runtime.public import public
 from .reductions import reduce
 
 __all__ = ["argmax", "argmin", "logsumexp", "mean", "minmax", "std", "var"]
@@ -28,7 +21,9 @@ def argmin(
     stream: Stream = None,
 ) -> Array:
     """The index of the first smallest value, or of the first NaN. Over several axes it counts in C order."""
-    return dispatch(_position, {"x": x, "out": out}, (False, plain_axis(axis, several=True), keepdims), device, stream)
+    return dispatch(
+        ops.position, {"x": x, "out": out}, (False, plain_axis(axis, several=True), keepdims), device, stream
+    )
 
 
 @public
@@ -46,7 +41,9 @@ def argmax(
     >>> int(argmax([0, 0, 5, 5, 5]))
     2
     """
-    return dispatch(_position, {"x": x, "out": out}, (True, plain_axis(axis, several=True), keepdims), device, stream)
+    return dispatch(
+        ops.position, {"x": x, "out": out}, (True, plain_axis(axis, several=True), keepdims), device, stream
+    )
 
 
 @public
@@ -61,7 +58,7 @@ def minmax(
     """
     initial = initial if initial is None or isinstance(initial, tuple) else (initial, initial)
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
-    return dispatch(_minmax, arguments, (plain_axis(axis, several=True), keepdims), device, stream)
+    return dispatch(ops.minmax, arguments, (plain_axis(axis, several=True), keepdims), device, stream)
 
 
 @public
@@ -71,7 +68,7 @@ def mean(
 ) -> Array:  # fmt: skip
     """The mean along `axis`: float64 for integers, and NaN of nothing."""
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(_mean, arguments, (plain_axis(axis, several=True), dtype, keepdims), device, stream)
+    return dispatch(ops.mean, arguments, (plain_axis(axis, several=True), dtype, keepdims), device, stream)
 
 
 @public
@@ -89,7 +86,7 @@ def var(
     """
     arguments = {"x": x, "where": None if where is True else where, "out": out}
     options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, False
-    return dispatch(_variance, arguments, options, device, stream)
+    return dispatch(ops.variance, arguments, options, device, stream)
 
 
 @public
@@ -104,7 +101,7 @@ def std(
     """
     arguments = {"x": x, "where": None if where is True else where, "out": out}
     options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, True
-    return dispatch(_variance, arguments, options, device, stream)
+    return dispatch(ops.variance, arguments, options, device, stream)
 
 
 def _ddof(ddof: float, correction: float | None) -> float:
@@ -124,26 +121,3 @@ def logsumexp(
         x, "logaddexp", axis=axis, dtype=dtype, initial=initial, where=where, keepdims=keepdims, out=out,
         device=device, stream=stream,
     )  # fmt: skip
-
-
-def _position(call: Call, largest: bool, axis: Axes, keepdims: bool) -> None:
-    x, (name,) = call.array("x"), call.types("x")
-    if any(x.shape[one] == 0 for one in several_axes(axis, len(x.shape))):
-        raise ValueError(f"x has shape {x.shape} and axis is {axis}; there must be at least one value to choose from")
-    declare_reduction(call, (x,), position_fold(name, index_type(call), largest), axis, keepdims)
-
-
-def _minmax(call: Call, axis: Axes, keepdims: bool) -> None:
-    declare_reduction(call, (call.array("x"),), minmax_fold(*call.types("x")), axis, keepdims)
-
-
-def _mean(call: Call, axis: Axes, dtype: DType, keepdims: bool) -> None:
-    x, (name,) = call.array("x"), call.types("x")
-    fold = mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
-    declare_reduction(call, (x,), fold, axis, keepdims)
-
-
-def _variance(call: Call, axis: Axes, dtype: DType, ddof: float, keepdims: bool, root: bool) -> None:
-    x, (name,) = call.array("x"), call.types("x")
-    result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-    declare_reduction(call, (x,), variance_fold(name, result, float(ddof), root=root), axis, keepdims)

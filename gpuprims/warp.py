@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._call.user_values import make_initial, values_for
 from ._device.block import block_size, thread_in_block
 from ._device.ptx import device, i32, shuffle, shuffle_up
 from ._device.warp import make_warp_scan
 from ._model.aliases import DType, OperatorLike
+from ._ops.user_values import make_initial, values_for
 
 __all__ = ["make_reduce", "make_scan"]
 

@@ -1,8 +1,8 @@
 """Plans calls for a GPU that is not here, so that their kernels can be compiled and read."""
 
 from gpuprims._backends.cuda.setup import typical_chip
-from gpuprims._call.arrays.described import request_of
-from gpuprims._call.other_sizes import planned
+from gpuprims._runtime.arrays.described import request_of
+from gpuprims._runtime.other_sizes import planned
 
 
 def plan_of(work, capability=(9, 0)):

@@ -112,7 +112,7 @@ class _Device(Cpu):
     @contextlib.contextmanager
     def pretending(self, **traits):
         """Plans as for another GPU."""
-        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_call.families").FAMILIES
+        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_runtime.families").FAMILIES
         jobs.clear()
         try:
             with mock.patch.object(gpu, "chip", gpu.chip._replace(**traits)):
@@ -134,13 +134,15 @@ class Emulator(_Device):
 
     def upload(self, host):
         view = self.module("_model.views").View.dense("uint8", host.shape, 0)
-        return self.module("_call.arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
+        return self.module("_runtime.arrays.uploads").DeviceArray.upload(view, host.ctypes.data, 0, self._home, 0)
 
     def view(self, buffer, offset, like):
-        kind = self.module("_call.arrays.library").Kind(*self._home.view(like, "x")[0][:-1], not offset % like.itemsize)
+        kind = self.module("_runtime.arrays.library").Kind(
+            *self._home.view(like, "x")[0][:-1], not offset % like.itemsize
+        )
         array = object.__new__(type(buffer))
         vars(array).update(vars(buffer), address=buffer.address + offset)
-        array.view = self.module("_call.arguments").Argument.of(0, kind, like.shape, like.strides).view
+        array.view = self.module("_runtime.arguments").Argument.of(0, kind, like.shape, like.strides).view
         return array
 
     def download(self, array):
@@ -161,7 +163,7 @@ class Emulator(_Device):
 
     @property
     def _home(self):
-        return self.module("_call.arrays.host").NUMPY
+        return self.module("_runtime.arrays.host").NUMPY
 
 
 class Gpu(_Device):

@@ -1,6 +1,6 @@
 """Other frameworks. Their modules import the public functions, and nothing below imports them."""
 
-from .._call.overrides import FRAMEWORKS, Framework
+from .._runtime.overrides import FRAMEWORKS, Framework
 
 DASK = Framework("dask.array", "Array", f"{__name__}.dask", "a Dask array")
 TORCH = Framework("torch", "Tensor", f"{__name__}.torch", "a tensor", is_asked_for=True)

@@ -7,7 +7,7 @@ from oracles import same_bits
 
 import gpuprims
 from gpuprims import _tuning as tuning
-from gpuprims._call.arrays.described import Described
+from gpuprims._runtime.arrays.described import Described
 
 
 def _compose(first, then):

@@ -17,7 +17,7 @@ from offline import plan_of
 from workload import inputs
 
 import gpuprims as gp
-from gpuprims._call.arrays.described import Described
+from gpuprims._runtime.arrays.described import Described
 
 SNAPSHOT = Path(__file__).parent / "orders.json"
 SHAPES = ((1000,), (3_000_017,), (100_003, 3), (70, 9001), (5000, 40), (3, 70_000), (4, 3000, 100))

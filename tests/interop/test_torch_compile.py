@@ -135,10 +135,10 @@ def test_opcheck(device):
 
     x, weights, targets, sources = graph(device)
     for op, arguments, options in [
-        (gp.scans._scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto")),
-        (gp.sorting._topk, {"x": weights, "k": 3}, (-1, True)),
+        (gp._ops.scans.scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto")),
+        (gp._ops.sorting.topk, {"x": weights, "k": 3}, (-1, True)),
         (
-            gp.groups._group_reduce,
+            gp._ops.groups.group_reduce,
             {"values": x, "ids": targets, "index": sources, "weights": weights, "num_groups": 7},
             ("add", None, False, 0, False, True, True),
         ),

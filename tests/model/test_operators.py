@@ -93,7 +93,7 @@ def test_every_kind_of_capture_counts(gp):
 
 
 def test_an_equal_operator_is_not_planned_again(gp):
-    families = gp.module("_call.families").FAMILIES
+    families = gp.module("_runtime.families").FAMILIES
     gp.reduce(np.int32([1, 2]), lambda a, b: a ^ b)
     known = set(families)
     assert gp.reduce(np.int32([1, 2]), lambda x, y: x ^ y) == 3

@@ -5,7 +5,7 @@ from oracles import REALS, awkward, check, layouts, same_bits, stable_order
 from targets import Gpu
 
 import gpuprims
-from gpuprims._call.arrays.described import Described
+from gpuprims._runtime.arrays.described import Described
 
 
 def check_top(gp, x, k, axis=-1, largest=True):

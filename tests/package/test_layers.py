@@ -15,7 +15,8 @@ LAYERS = (
     "_interop",
     "public",
     "_core",
-    "_call",
+    "_ops",
+    "_runtime",
     "_algorithms",
     "_backends",
     "_device",
@@ -55,7 +56,7 @@ def layer(name):
 
 def test_no_import_points_up():
     pairs = [(name, other) for name, others in IMPORTS.items() for other in others]
-    assert ("reductions", "_call.dispatch") in pairs
+    assert ("reductions", "_runtime.dispatch") in pairs
     assert ("_algorithms.reduce.recursive", "_device.tile") in pairs  # which is inside a function
     assert [pair for pair in pairs if LAYERS.index(layer(pair[0])) > LAYERS.index(layer(pair[1]))] == []
 

@@ -15,8 +15,8 @@ from gpuprims import _warm
 from gpuprims._backends import cache
 from gpuprims._backends.cuda import kernels
 from gpuprims._backends.cuda.setup import typical_chip
-from gpuprims._call.arrays.described import Described, request_of
-from gpuprims._call.other_sizes import kernels_for_any_size, planned
+from gpuprims._runtime.arrays.described import Described, request_of
+from gpuprims._runtime.other_sizes import kernels_for_any_size, planned
 
 
 def ids(length):

@@ -135,7 +135,7 @@ def test_tensors_in_another_librarys_graph_do_not_borrow_scratch(torch, cupy):
 
 
 def test_a_graph_keeps_its_kernels(torch):
-    from gpuprims._call.families import FAMILIES
+    from gpuprims._runtime.families import FAMILIES
 
     def kernels_of(x, op):
         FAMILIES.clear()

@@ -9,8 +9,8 @@ import gpuprims as gp
 from gpuprims._backends.cuda.assembler import assemble
 from gpuprims._backends.cuda.compiler import compile_kernel
 from gpuprims._backends.cuda.setup import SHARED_KIB
-from gpuprims._call.arrays.described import Described
 from gpuprims._model.dtypes import SIZES
+from gpuprims._runtime.arrays.described import Described
 
 pytestmark = pytest.mark.compile
 N = 1 << 28

@@ -5,8 +5,8 @@ import pytest
 from workload import CALLS, WAITING, inputs, moved
 
 import gpuprims as gp
-from gpuprims._call import dispatch
-from gpuprims._call.call import mapped
+from gpuprims._runtime import dispatch
+from gpuprims._runtime.call import mapped
 
 MODULES = (
     gp.grouped,
@@ -49,9 +49,14 @@ def test_results_are_as_described(name, monkeypatch):
 def test_lengths_that_the_data_decides_are_unknown():
     ids, x = np.zeros(5, np.int32), np.zeros((5, 3), np.float16)
     options = "add", None, False, 0, False, True, True
-    assert dispatch.describe(gp.groups._group_reduce, {"ids": ids, "values": x}, options)[:2] == ((None, 3), "float16")
-    assert dispatch.describe(gp.groups._group_reduce, {"ids": ids, "values": x, "num_groups": 7}, options).shape == (
+    assert dispatch.describe(gp._ops.groups.group_reduce, {"ids": ids, "values": x}, options)[:2] == (
+        (None, 3),
+        "float16",
+    )
+    assert dispatch.describe(
+        gp._ops.groups.group_reduce, {"ids": ids, "values": x, "num_groups": 7}, options
+    ).shape == (
         7,
         3,
     )
-    assert dispatch.describe(gp.selection._flatnonzero, {"x": x}, (True,)).shape == (None,)
+    assert dispatch.describe(gp._ops.selection.flatnonzero, {"x": x}, (True,)).shape == (None,)

@@ -12,11 +12,11 @@ import gpuprims as gp
 from gpuprims import _tuning as tuning
 from gpuprims._backends.cuda.setup import typical_chip
 from gpuprims._backends.protocol import Prepared
-from gpuprims._call import families, job
-from gpuprims._call.arguments import read_arguments
-from gpuprims._call.arrays import BY_TYPE
-from gpuprims._call.arrays.library import Library
 from gpuprims._model import sizes
+from gpuprims._runtime import families, job
+from gpuprims._runtime.arguments import read_arguments
+from gpuprims._runtime.arrays import BY_TYPE
+from gpuprims._runtime.arrays.library import Kind, Library, Viewed
 
 
 class Array(SimpleNamespace):
@@ -30,8 +30,8 @@ class Recorder(Library):
         self.device, self.chip, self.log, self.length = device, typical_chip((9, 0)) if device == 0 else None, [], 0
 
     def view(self, value, argument):
-        kind = argument, self, self.device, value.dtype, len(value.shape), value.strides is None, True
-        return kind, value, value.address, value.shape, value.strides
+        kind = Kind(argument, self, self.device, value.dtype, len(value.shape), value.strides is None, True)
+        return Viewed(kind, value, value.address, value.shape, value.strides)
 
     def note(self, *event):
         self.log.append(event)
@@ -119,9 +119,9 @@ def _inputs(chance):
     return SimpleNamespace(m=m, **{name: _array(chance, *layout) for name, layout in arrays.items()})
 
 
-def _untraced(viewed, trace):
+def _untraced(op, viewed, trace):
     """Plain integers, but for the addresses."""
-    return read_arguments(viewed)
+    return read_arguments(op, viewed)
 
 
 def _outcome(recorder, call, data):

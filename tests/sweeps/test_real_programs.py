@@ -107,7 +107,7 @@ def _check_graphs(cupy, torch, call):
 def test_jax_arrays_are_taken_without_a_copy_and_outlive_the_work(cupy):
     jnp = pytest.importorskip("jax.numpy")
     host = inputs()
-    from gpuprims._call.arrays import library_of
+    from gpuprims._runtime.arrays import library_of
 
     x = jnp.asarray(host["x"])
     assert library_of(x, "x").view(x, "x")[2] == x.unsafe_buffer_pointer()

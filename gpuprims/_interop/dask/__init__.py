@@ -11,10 +11,11 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from ... import groups, keyed, reductions, scans, searching, selection, sorting, summaries
-from ..._call.call import Op
-from ..._call.dispatch import describe
-from ..._call.overrides import OVERRIDES
+from ..._ops import groups, reductions, scans, searching, selection, sorting
+from ..._ops import runs as run_ops
+from ..._runtime.dispatch import describe
+from ..._runtime.op import Op
+from ..._runtime.overrides import OVERRIDES
 from .. import DASK
 from . import order, rows, runs, scattered
 from .graphs import Graph
@@ -43,24 +44,24 @@ def _register(op: Op, build: Callable) -> None:
                 raise TypeError(f"{name} is not supported with Dask arrays, whose results are lazy; leave it out")
         results = describe(op, {name: _stand_in(value) for name, value in given.items()}, options)
         # An operator's repr has its fingerprint, so equal calls get equal keys.
-        graph = Graph(tokenize(op.__name__, given, repr(options), str(device)))
+        graph = Graph(tokenize(op.name, given, repr(options), str(device)))
         return build(Context(graph, results, device), *options, **given)
 
     OVERRIDES[DASK, op] = override
 
 
-_register(reductions._reduce, rows.reduce)
-_register(summaries._position, rows.position)
-_register(summaries._minmax, rows.minmax)
-_register(summaries._mean, rows.mean)
-_register(summaries._variance, rows.variance)
-_register(scans._scan, rows.scan)
-_register(scans._monotone_cumsum, rows.monotone_cumsum)
-_register(keyed._reduce_by_key, runs.reduce_by_key)
-_register(keyed._scan_by_key, runs.scan_by_key)
-_register(groups._group_reduce, scattered.group_reduce)
-_register(groups._bincount, scattered.bincount)
-_register(selection._select, scattered.select)
-_register(sorting._topk, order.topk)
-_register(searching._histogram, order.histogram)
-_register(searching._ends, order.refuse_ends)
+_register(reductions.reduce, rows.reduce)
+_register(reductions.position, rows.position)
+_register(reductions.minmax, rows.minmax)
+_register(reductions.mean, rows.mean)
+_register(reductions.variance, rows.variance)
+_register(scans.scan, rows.scan)
+_register(scans.monotone_cumsum, rows.monotone_cumsum)
+_register(run_ops.reduce_by_key, runs.reduce_by_key)
+_register(run_ops.scan_by_key, runs.scan_by_key)
+_register(groups.group_reduce, scattered.group_reduce)
+_register(groups.bincount, scattered.bincount)
+_register(selection.select, scattered.select)
+_register(sorting.topk, order.topk)
+_register(searching.histogram, order.histogram)
+_register(searching.ends, order.refuse_ends)

@@ -7,11 +7,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ... import reductions, searching, sorting
-from ..._call.dispatch import dispatch
-from ..._call.options import one_axis
+from ... import reductions, sorting
 from ..._model import dtypes
 from ..._model.aliases import Axis
+from ..._ops import searching
+from ..._ops.options import one_axis
+from ..._runtime.dispatch import dispatch
 from . import graphs
 from .graphs import Lazy, beside
 from .states import Context
@@ -55,7 +56,7 @@ def histogram(context: Context, *options: Any, x: Any, weights: Any = None, **ed
     def of_chunk(block: Any, *weights: Any) -> tuple:
         working = (beside(block, one).astype(dtypes.working(counted.type), copy=False) for one in weights)
         return dispatch(
-            searching._histogram, {"x": block, "weights": next(working, None), **edges}, options, device, None
+            searching.histogram, {"x": block, "weights": next(working, None), **edges}, options, device, None
         )
 
     def merge(parts: list[tuple]) -> tuple:

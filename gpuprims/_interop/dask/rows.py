@@ -6,12 +6,12 @@ import dask.array as da
 import numpy as np
 
 from ... import reductions, scans
-from ..._call.options import one_axis, several_axes
 from ..._model import summaries
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
 from ..._model.functions import Function
 from ..._model.operators import Resolved
+from ..._ops.options import one_axis, several_axes
 from . import graphs
 from .graphs import Lazy, beside
 from .states import Combiner, Context, Partial, as_tuple, finished, gathered, lazy_values, with_positions

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from ..._call.call import Op
-from ..._call.overrides import OVERRIDES, TRACERS
+from ..._runtime.op import Op
+from ..._runtime.overrides import OVERRIDES, TRACERS
 from .. import TORCH
 from .versions import IS_RECENT, too_old
 

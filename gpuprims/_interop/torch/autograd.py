@@ -11,10 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._call.arguments import OUTPUTS
-from ..._call.call import Op, mapped
-from ..._call.dispatch import dispatch
-from ..._call.families import check_hashable
+from ..._runtime.call import mapped
+from ..._runtime.dispatch import dispatch
+from ..._runtime.op import OUTPUT, Op
 
 _NUMBERS = (int, numbers.Number, np.generic, torch.SymInt)  # the first is quick to test, and the usual one
 
@@ -51,10 +50,6 @@ def gradient_of(*ops: Op) -> Callable:
         return choose
 
     return register
-
-
-def named_options(op: Op, options: tuple) -> dict[str, Any]:
-    return dict(zip(op.__code__.co_varnames[1:], options, strict=False))
 
 
 def leaves(nested: Any) -> list:
@@ -100,7 +95,7 @@ def _split(name: str) -> tuple[str, int | None]:
 @functools.lru_cache(maxsize=256)
 def _rule_for(op: Op, options: tuple, *kinds: tuple[str, torch.dtype, bool]) -> _Rule:
     """`kinds` has each tensor's name and type, and whether it needs a gradient."""
-    named, needing = named_options(op, options), {name: _split(name)[0] for name, _, needs in kinds if needs}
+    named, needing = op.named(options), {name: _split(name)[0] for name, _, needs in kinds if needs}
     gradient = GRADIENTS[op](Saved(**named, wanted=set(needing.values()))) if op in GRADIENTS else None
     of, keeps, ignores = (gradient.of, gradient.keeps, gradient.ignores) if gradient else ((), (), ())
     wanted = [name for name, parameter in needing.items() if parameter not in ignores]
@@ -121,13 +116,13 @@ def record(op: Op, arguments: dict[str, Any], options: tuple, device: Any, strea
             kinds.append((name, value.dtype, value.requires_grad))
         else:
             others[name] = value
-    if stream is not None or any(name.startswith(OUTPUTS) and _split(name)[0] in OUTPUTS for name in arguments):
+    if stream is not None or any(op.role_of(name) is OUTPUT for name in arguments):
         needing = next(name for name, _, needs in kinds if needs)
         raise _refusal(needing, "with stream=" if stream is not None else "into out=")
     try:
         rule = _rule_for(op, options, *kinds)
     except TypeError:
-        check_hashable(op, options)
+        op.check_hashable(options)
         raise
 
     if not rule.gradient:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ... import keyed, reductions, scans, summaries
-from ..._call.options import one_axis, several_axes
+from ... import _ops, keyed, reductions, scans, summaries
+from ..._ops.options import one_axis, several_axes
 from .arithmetic import as_tensor, exp_of_gap, ratio, working
 from .autograd import Gradient, Gradients, Saved, gradient_of
 
@@ -86,10 +86,12 @@ _OF_REDUCTIONS = {
     "max": _EXTREME,
     "logaddexp": Gradient(("x",), _pull_logsumexp, ("x", "initial", "result")),
 }
-gradient_of(reductions._reduce)(lambda options: None if options.transform else _OF_REDUCTIONS.get(options.op))
-gradient_of(summaries._minmax)(lambda _: _EXTREME)
-gradient_of(summaries._mean)(lambda _: Gradient(("x",), _pull_mean))
-gradient_of(summaries._variance)(lambda options: Gradient(("x",), _pull_variance, ("x", "result")[: 1 + options.root]))
+gradient_of(_ops.reductions.reduce)(lambda options: None if options.transform else _OF_REDUCTIONS.get(options.op))
+gradient_of(_ops.reductions.minmax)(lambda _: _EXTREME)
+gradient_of(_ops.reductions.mean)(lambda _: Gradient(("x",), _pull_mean))
+gradient_of(_ops.reductions.variance)(
+    lambda options: Gradient(("x",), _pull_variance, ("x", "result")[: 1 + options.root])
+)
 
 # Scans
 
@@ -134,7 +136,7 @@ def _pull_running(saved: Saved, grad: Tensor) -> Gradients:
     return {"x": own, "initial": found[..., 0]} if has_start else {"x": own}
 
 
-@gradient_of(scans._scan, scans._monotone_cumsum)
+@gradient_of(_ops.scans.scan, _ops.scans.monotone_cumsum)
 def _of_scan(options: Saved) -> Gradient | None:
     if options.op in ("add", None):
         return Gradient(("x", "initial"), _pull_cumsum)

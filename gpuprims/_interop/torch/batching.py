@@ -5,21 +5,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..._call.call import Op
-from ..._call.dispatch import dispatch
-from ..._call.options import one_axis, several_axes
-from .autograd import leaves, named_options
-
-_ALONG_THE_AXIS = ("x", "where", "a", "b", "keys", "values")
+from ..._ops.options import one_axis, several_axes
+from ..._runtime.dispatch import dispatch
+from ..._runtime.op import ALONG, Batching, Op
+from .autograd import leaves
 
 
 def over_batch(op: Op, arguments: dict[str, Any], options: tuple, batched: dict[str, int], size: int) -> list[Tensor]:
     """`batched` says along which axis of which arguments the batch lies. It is the results' first."""
-    named = named_options(op, options)
+    named = op.named(options)
     arguments = arguments | {name: arguments[name].movedim(dim, 0) for name, dim in batched.items()}
-    along = [name for name, value in arguments.items() if name in _ALONG_THE_AXIS and isinstance(value, Tensor)]
+    along = [name for name, value in arguments.items() if op.role_of(name) is ALONG and isinstance(value, Tensor)]
     ndim = max((arguments[name].ndim - (name in batched) for name in along), default=0)
-    if "axis" not in named or not ndim or not set(batched) <= set(along):
+    if op.batching is Batching.ONE_BY_ONE or not ndim or not set(batched) <= set(along):
         members = ({**arguments, **{name: arguments[name][at] for name in batched}} for at in range(size))
         results = (leaves(dispatch(op, member, options, None, None)) for member in members)
         return [torch.stack(column) for column in zip(*results, strict=True)]
@@ -27,7 +25,7 @@ def over_batch(op: Op, arguments: dict[str, Any], options: tuple, batched: dict[
     for name in along:
         tensor = arguments[name] if name in batched else arguments[name].expand(size, *arguments[name].shape)
         arguments[name] = tensor[(slice(None), *[None] * (1 + ndim - tensor.ndim))]
-    if "keepdims" in named:  # a reduction
+    if op.batching is Batching.REDUCTION:
         named["axis"] = tuple(1 + axis for axis in several_axes(named["axis"], ndim))
     elif named["axis"] is None:
         arguments, named["axis"] = arguments | {name: arguments[name].flatten(1) for name in along}, 1

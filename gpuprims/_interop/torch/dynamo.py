@@ -12,13 +12,15 @@ import torch
 from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from ..._call.arrays.library import SIZES, NeedsOverride
-from ..._call.public import FUNCTIONS
+from ..._runtime.arrays.library import NeedsOverride
+from ..._runtime.op import OPS
+from ..._runtime.public import FUNCTIONS
 from ...grouped import Groups, _Held
 from ...keyed import Runs
 from .operator import CALL
 
-_GIVING_RUNS = ("reduce_by_key", "sum_by_key", "run_length_encode")
+_LENGTHS = frozenset().union(*(op.lengths for op in OPS.values()))  # public keywords are named as their ops' are
+_GIVING_RUNS = tuple(name for name, function in FUNCTIONS.items() if function.__annotations__.get("return") is Runs)
 _GIVING_GROUPS = ("Groups.__init__", "Groups.from_offsets", "group_by")
 _GROUPS = "a Groups"  # the first member of a tuple that stands for one
 
@@ -77,7 +79,7 @@ def _run(name: str, given: tuple, named: dict[str, Any]) -> Any:
     first = {"Groups.__init__": (made,), "Groups.from_offsets": (Groups,)}.get(name, ())
     bound = inspect.signature(FUNCTIONS[name]).bind(*first, *given, **named).arguments
     try:
-        results = FUNCTIONS[name](**{key: _rebuilt(value, key in SIZES) for key, value in bound.items()})
+        results = FUNCTIONS[name](**{key: _rebuilt(value, key in _LENGTHS) for key, value in bound.items()})
     except NeedsOverride:
         raise DataDependentOutputException(CALL) from None
     if name in _GIVING_GROUPS:

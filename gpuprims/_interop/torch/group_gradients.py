@@ -7,14 +7,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ... import groups, keyed, scans, segments
-from ..._call import grouped
-from ..._call.call import Op
-from ..._call.dispatch import dispatch
+from ... import _ops, keyed, scans
+from ..._ops.rows import dot_rows, share_rows, take_rows
+from ..._runtime.dispatch import dispatch
+from ..._runtime.op import Op
 from .arithmetic import as_tensor, working
 from .autograd import Gradient, Gradients, Saved, gradient_of
 from .item_gradients import EXTREMES, LINEAR, NAMES, Statistic
-from .membership import Membership, dot_rows, dots, padded, share_rows, take, take_rows
+from .membership import Membership, dots, padded, take
 
 _PARTS = 16  # into which features are cut, where a gradient needs the items themselves
 _WITHOUT_GRADIENT = ("count", "argmin", "argmax")
@@ -180,10 +180,10 @@ def _register_reduction(op: Op, pull: Callable[[Saved, Tensor], Gradients], plac
         )
 
 
-_register_reduction(segments._segment_reduce, _pull_segments)
-_register_reduction(groups._group_reduce, _pull_groups)
-_register_reduction(grouped.reduce, lambda saved, grad: _pull_reduction(saved, grad, _held(saved)), place=0)
-_register_reduction(keyed._reduce_by_key, _pull_runs, place=1)
+_register_reduction(_ops.segments.segment_reduce, _pull_segments)
+_register_reduction(_ops.groups.group_reduce, _pull_groups)
+_register_reduction(_ops.held_groups.reduce, lambda saved, grad: _pull_reduction(saved, grad, _held(saved)), place=0)
+_register_reduction(_ops.runs.reduce_by_key, _pull_runs, place=1)
 
 
 @gradient_of(dot_rows)
@@ -218,7 +218,7 @@ def _register_scan(op: Op, *arrays: str) -> None:
     def pull(saved: Saved, grad: Tensor) -> Gradients:
         """The same scan, the other way."""
         arguments = {"values": grad} | {name: getattr(saved, name) for name in arrays}
-        options = ("add", saved.exclusive, not saved.reverse, None, False)[: op.__code__.co_argcount - 1]
+        options = ("add", saved.exclusive, not saved.reverse, None, False)[: len(op.Options._fields)]
         found = {"values": dispatch(op, arguments, options, None, None)}
         if "initial" in saved.wanted:
             found["initial"] = (grad if saved.order is None else _held(saved).reduce(grad)).sum()
@@ -228,9 +228,9 @@ def _register_scan(op: Op, *arrays: str) -> None:
     gradient_of(op)(lambda options: gradient if options.op == "add" else None)
 
 
-_register_scan(keyed._scan_by_key, "keys")
-_register_scan(segments._segment_scan, "offsets")
-_register_scan(grouped.scan, "offsets", "order", "ids", "size")
+_register_scan(_ops.runs.scan_by_key, "keys")
+_register_scan(_ops.segments.segment_scan, "offsets")
+_register_scan(_ops.held_groups.scan, "offsets", "order", "ids", "size")
 
 
 def _pull_softmax(saved: Saved, grad: Tensor) -> Gradients:
@@ -245,8 +245,8 @@ def _pull_taken(saved: Saved, grad: Tensor) -> Gradients:
     return {"per_group": Membership(saved.ids, saved.shapes["per_group"][0]).reduce(grad)}
 
 
-gradient_of(grouped.softmax)(lambda _: Gradient(("values",), _pull_softmax, ("result",)))
-gradient_of(grouped.gather)(
+gradient_of(_ops.held_groups.softmax)(lambda _: Gradient(("values",), _pull_softmax, ("result",)))
+gradient_of(_ops.held_groups.gather)(
     lambda _: Gradient(("per_group",), lambda saved, grad: {"per_group": _held(saved).reduce(grad)})
 )
 gradient_of(take_rows)(lambda _: Gradient(("per_group",), _pull_taken))

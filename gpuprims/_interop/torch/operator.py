@@ -5,25 +5,24 @@ Its `spec` is JSON with the op's name, its options and its other constants, so i
 
 import contextlib
 import functools
-import importlib
 import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import DynamicOutputShapeException
 
 from ..._backends.protocol import HOST
-from ..._call.arguments import OUTPUTS
-from ..._call.arrays import BY_TYPE
-from ..._call.arrays.host import PYTHON_SCALARS
-from ..._call.arrays.library import SIZES, NeedsOverride, Viewed
-from ..._call.arrays.torch_tensors import Torch
-from ..._call.call import Op
-from ..._call.dispatch import describe, dispatch
 from ..._model import dtypes
-from .autograd import leaves, named_options, record, refilled
+from ..._runtime.arrays import BY_TYPE
+from ..._runtime.arrays.host import PYTHON_SCALARS
+from ..._runtime.arrays.library import Kind, NeedsOverride, Viewed
+from ..._runtime.arrays.torch_tensors import Torch
+from ..._runtime.dispatch import describe, dispatch
+from ..._runtime.op import OPS, OUTPUT, Op
+from .autograd import leaves, record, refilled
 from .batching import over_batch
 
 _PACKAGE = __name__.partition(".")[0]
@@ -39,7 +38,7 @@ class Untraceable(NeedsOverride):
 def override(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
     if _needs_gradient(arguments.values()):
         return record(op, arguments, options, device, stream)
-    if stream is not None or device is not None or any(name.partition("[")[0] in OUTPUTS for name in arguments):
+    if stream is not None or device is not None or any(op.role_of(name) is OUTPUT for name in arguments):
         raise Untraceable("out=, target, device= and stream= cannot be traced or transformed; leave them out")
     return refilled(_described(op, arguments, options), CALL(*packed(op, arguments, options)))
 
@@ -50,17 +49,15 @@ def _needs_gradient(values: Any) -> bool:
 
 def packed(op: Op, arguments: dict[str, Any], options: tuple) -> tuple[list[Tensor], list[int], str]:
     tensors = {name: value for name, value in arguments.items() if isinstance(value, Tensor)}
-    sizes = {name: value for name, value in arguments.items() if name in SIZES}
+    sizes = {name: value for name, value in arguments.items() if name in op.lengths}
     constants = {name: value for name, value in arguments.items() if name not in tensors | sizes}
-    plain = [
-        dtypes.name_of(value, name) if name == "dtype" and value is not None else value
-        for name, value in named_options(op, options).items()
-    ]
-    spec = op.__module__, op.__name__, plain, list(arguments), list(tensors), list(sizes), constants
-    return list(tensors.values()), list(sizes.values()), json.dumps(spec, default=_as_numbers)
+    spec = op.name, options, list(arguments), list(tensors), list(sizes), constants
+    return list(tensors.values()), list(sizes.values()), json.dumps(spec, default=_as_json)
 
 
-def _as_numbers(value: Any) -> Any:
+def _as_json(value: Any) -> Any:
+    if isinstance(value, torch.dtype | np.dtype | type) or type(value).__module__.startswith("numba"):
+        return dtypes.name_of(value, "dtype")
     if str(getattr(value, "dtype", "")) in ("bool", "int64", "float64"):  # they come back as the same types
         return value.tolist()
     raise Untraceable(f"a {type(value).__name__} cannot be traced or transformed; use named operators, and tensors")
@@ -81,11 +78,11 @@ class _Spec(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def _read(spec: str) -> _Spec:
-    module, name, options, *rest = json.loads(spec)
-    if module.partition(".")[0] != _PACKAGE:
-        raise ValueError(f"spec names {module}, which is not a module of {_PACKAGE}")
+    name, options, *rest = json.loads(spec)
+    if name not in OPS:
+        raise ValueError(f"spec names {name}, which is not an op of this release of {_PACKAGE}; trace the call again")
     options = tuple(tuple(option) if isinstance(option, list) else option for option in options)
-    return _Spec(getattr(importlib.import_module(module), name), options, *rest)
+    return _Spec(OPS[name], options, *rest)
 
 
 def _dispatched(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
@@ -140,8 +137,8 @@ class _Layouts(Torch):
 
     def view(self, value: Any, argument: str) -> Viewed:
         tensor = value.tensor
-        kind = argument, self, tensor.device.index if tensor.is_cuda else HOST, tensor.dtype, tensor.ndim, True, True
-        return kind, None, 0, tensor.shape, None
+        device = tensor.device.index if tensor.is_cuda else HOST
+        return Viewed(Kind(argument, self, device, tensor.dtype, tensor.ndim, True, True), None, 0, tensor.shape, None)
 
 
 BY_TYPE.update({_Layout: _Layouts(), torch.SymInt: PYTHON_SCALARS})

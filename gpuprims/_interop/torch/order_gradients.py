@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from ... import reductions, scans, searching, segments, selection, sorting
-from ..._call import grouped
+from ... import _ops, reductions, scans, segments, sorting
 from .autograd import Gradient, Gradients, Saved, gradient_of
 from .membership import take
 
@@ -16,7 +15,7 @@ def _pull_selected(saved: Saved, grad: Tensor) -> Gradients:
     return {"x": take(grad, torch.where(keep, scans.cumsum(keep, exclusive=True), -1))}
 
 
-@gradient_of(selection._select)
+@gradient_of(_ops.selection.select)
 def _of_select(options: Saved) -> Gradient:
     return Gradient(("x",), _pull_selected, ("x",) if options.keep else (), None if options.trim else 0)
 
@@ -44,7 +43,7 @@ def _pull_sorted(saved: Saved, grad: Tensor) -> Gradients:
     return _put_back(saved, grad, sorting.argsort(keys.detach(), saved.axis, descending=saved.descending), name)
 
 
-@gradient_of(sorting._sort)
+@gradient_of(_ops.sorting.sort)
 def _of_sort(options: Saved) -> Gradient:
     return (
         Gradient(("x",), _pull_by_indices, place=0)
@@ -57,8 +56,8 @@ def _stepwise(*names: str) -> Gradient:
     return Gradient((), lambda *_: {}, ignores=names)
 
 
-gradient_of(selection._repeat)(lambda _: Gradient(("x",), _pull_repeated))
-gradient_of(sorting._sort_by_key)(lambda _: Gradient(("values",), _pull_sorted, ("keys",), place=1))
-gradient_of(sorting._topk)(lambda _: Gradient(("x",), _pull_by_indices, place=0))
-gradient_of(searching._histogram, searching._ends)(lambda _: _stepwise("x", "bins"))
-gradient_of(grouped.number_keys)(lambda _: _stepwise("keys"))
+gradient_of(_ops.selection.repeat)(lambda _: Gradient(("x",), _pull_repeated))
+gradient_of(_ops.sorting.sort_by_key)(lambda _: Gradient(("values",), _pull_sorted, ("keys",), place=1))
+gradient_of(_ops.sorting.topk)(lambda _: Gradient(("x",), _pull_by_indices, place=0))
+gradient_of(_ops.searching.histogram, _ops.searching.ends)(lambda _: _stepwise("x", "bins"))
+gradient_of(_ops.held_groups.number_keys)(lambda _: _stepwise("keys"))

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ... import reductions, scans
-from ..._call.dispatch import dispatch
-from ..._call.options import one_axis
-from ..._call.recurrences import recurrence, recurrence_gradients
+from ..._ops.options import one_axis
+from ..._ops.recurrences import recurrence, recurrence_gradients
+from ..._runtime.dispatch import dispatch
 from .arithmetic import as_tensor
 from .autograd import Gradient, Gradients, Saved, gradient_of
 

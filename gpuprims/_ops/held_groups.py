@@ -1,0 +1,194 @@
+"""The ops behind `Groups` and `group_by`.
+
+A `Groups` holds `offsets`, and unless its items are in order already, `ids` (-1 for a dropped item) and `order`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._algorithms.copy.items import copy
+from .._algorithms.groups import keys, members, quantile, within
+from .._algorithms.groups.members import narrowest_type
+from .._algorithms.groups.spread import spread
+from .._algorithms.segments.choose import reduce_members
+from .._algorithms.segments.problem import Members
+from .._model import dtypes
+from .._model.aliases import DType
+from .._model.operators import Resolved
+from .._model.plan import Plan
+from .._model.views import View, Views
+from .._runtime.call import UNKNOWN, Call
+from .._runtime.op import INDICES, INPUT, LENGTH, NUMBERS, OUTPUT, declare_op
+from .._runtime.validation import Validation
+from . import statistics
+from .along_axes import restarting_scan
+from .ids import check_none_empty, ids_of, number_of_groups
+from .offsets import check_offsets, offsets_of
+from .rules import single_type
+
+_HELD = {"offsets": INDICES, "order": INDICES, "ids": INDICES, "size": LENGTH}
+_NAMED = "the number of items"
+
+# Making them
+
+
+def _entries(groups: int) -> int:
+    """Of their offsets."""
+    return groups if groups is UNKNOWN else groups + 1
+
+
+@declare_op(ids=INDICES, num_groups=LENGTH)
+def sort_ids(call: Call, *, drop_negative: bool, check: bool) -> None:
+    given = ids_of(call, ndim=1)
+    groups = number_of_groups(call, given, "num_groups", check, drop_negative)
+    found = Members(*(call.result(narrowest_type(given.size), (length,)) for length in (_entries(groups), given.size)))
+    ids = call.result(narrowest_type(groups), given.shape)
+    call.returns((*found, ids))
+    call.then(members.flat_ids, given, groups, ids)
+    call.then(members.sort_members, ids, found)
+
+
+def _judge_end(item: tuple) -> tuple:
+    return 0, 0, 0, max(np.int64(item[1]), 0)
+
+
+def _last_of(call: Call, array: View, plus: int) -> int:
+    """Its last entry, as a length."""
+    last = array.sliced(0, array.size - 1, 1)
+    return call.measure(Validation(lambda _: (last,), (), _judge_end, lambda found: found.largest + plus))
+
+
+@declare_op(offsets=INDICES, size=LENGTH)
+def copy_offsets(call: Call, *, check: bool) -> None:
+    """Also returns an array with no bytes, whose length is the number of items."""
+    given = offsets_of(call)
+    size = call.sizes["size"] if call.has("size") else _last_of(call, given, 0)
+    if check:
+        check_offsets(call, given, size, must_cover=True, named="size")
+    offsets = call.result(narrowest_type(size), given.shape)
+    call.returns((offsets, call.result("uint8", (size, 0))))
+    call.then(copy, (given,), (offsets,))
+
+
+def _keys_of(call: Call) -> Views:
+    views = call.views("keys")
+    for slot, view in zip(call.slots("keys"), views, strict=True):
+        name = call.arguments[slot].name
+        if dtypes.kind(view.type) == "c":
+            raise TypeError(f"{name} has type {view.type}; it must hold bool, integers or real floats")
+        if len(view.shape) != 1 or view.shape != views[0].shape:
+            raise ValueError(f"{name} has shape {view.shape}; keys must be 1-D, and of one length")
+    return views
+
+
+@declare_op(keys=INPUT)
+def rank_keys(call: Call) -> None:
+    given = _keys_of(call)
+    order, ranks = call.targets((narrowest_type(given[0].size),) * 2, given[0].shape, tupled=True)
+    call.then(keys.rank_keys, given, order, ranks)
+
+
+@declare_op(keys=INPUT, order=INDICES, ranks=INPUT)
+def number_keys(call: Call) -> None:
+    """The second half of `group_by`, which waits for the number of groups."""
+    given, order, ranks = _keys_of(call), call.array("order"), call.array("ranks")
+    groups = _last_of(call, ranks, 1) if ranks.size else 0
+    offsets, ids = call.result(order.type, (_entries(groups),)), call.result(narrowest_type(groups), order.shape)
+    distinct = tuple(call.result(view.type, (groups,)) for view in given)
+    call.returns((offsets, ids, distinct if call.is_tuple("keys") else distinct[0]))
+    call.then(keys.finish_groups, given, ranks, Members(offsets, order), ids, distinct)
+
+
+# Using them
+
+
+def _members(call: Call) -> Members:
+    offsets = call.array("offsets")
+    return Members(offsets, call.array("order")) if call.has("order") else Members.in_order(offsets, call.sizes["size"])
+
+
+def _then_with_ids(call: Call, step: Callable[[Plan, View], None]) -> None:
+    """Ids that are not held are found from the offsets."""
+    held, offsets = call.array("ids") if call.has("ids") else None, call.array("offsets")
+    call.then(lambda plan: step(plan, held or members.ids_of_offsets(plan, offsets, call.sizes["size"])))
+
+
+@declare_op(**_HELD)
+def attribute(call: Call, *, name: str) -> None:
+    """As a new array of int64."""
+    offsets, order = _members(call)
+    length = {"offsets": offsets.size, "counts": offsets.size - 1}.get(name, order.size)
+    (target,) = call.targets(("int64",), (length,))
+    if name == "counts":
+        call.then(members.count_members, offsets, target)
+    elif name == "ids":
+        _then_with_ids(call, lambda plan, ids: copy(plan, (ids,), (target,)))
+    else:
+        call.then(copy, (offsets if name == "offsets" else order,), (target,))
+
+
+@declare_op(keys=INPUT)
+def copy_keys(call: Call) -> None:
+    given = _keys_of(call)
+    target = call.targets(call.types("keys"), given[0].shape, call.is_tuple("keys"))
+    call.then(copy, *(tuple(view.as_bits() for view in views) for views in (given, target)))
+
+
+@declare_op(**statistics.ARGUMENTS, **_HELD)
+def reduce(
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool, is_full: bool
+) -> None:
+    """Beside the results it returns None, unless it has learnt that no group is empty."""
+    found = _members(call)
+    items = statistics.items_of(call, found.order.shape, _NAMED)
+    declared = statistics.declare(call, items, (found.offsets.size - 1,), op, dtype, skipna, ddof, check)
+    learns = declared.needs_items and not is_full
+    if learns:
+        check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))
+    call.returned = call.returned, call.slots("offsets")[0] if learns else None
+    if declared.reduction:
+        call.then(reduce_members, declared.reduction, found)
+    for median in declared.medians:
+        call.then(quantile.find_quantiles, items, found, median)
+
+
+@declare_op(values=INPUT, initial=NUMBERS, out=OUTPUT, **_HELD)
+def scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType) -> None:
+    found = _members(call)
+    source = statistics.items_of(call, found.order.shape, _NAMED).values
+    problem = restarting_scan(call, source, op, exclusive, dtype)
+    call.allow_in_place("values", source, problem.target)
+    if source[0].size:
+        call.then(within.scan_members, problem, found, bool(reverse))
+
+
+@declare_op(values=INPUT, **_HELD)
+def softmax(call: Call, *, log: bool, dtype: DType) -> None:
+    found, given = _members(call), call.array("values", "biuf")
+    (scores,) = statistics.items_of(call, found.order.shape, _NAMED).values
+    if dtypes.kind(result := single_type(call, dtypes.inexact(given.type), dtype)) != "f":
+        raise TypeError(f"dtype is {result}; a softmax gives real floats")
+    (target,) = call.targets((result,), scores.shape)
+    _then_with_ids(call, lambda plan, ids: within.softmax(plan, scores, ids, found, bool(log), target))
+
+
+@declare_op(per_group=INPUT, **_HELD)
+def gather(call: Call) -> None:
+    table, groups = call.values("per_group"), call.array("offsets").size - 1
+    if table[0].shape[:1] != (groups,):
+        raise ValueError(f"per_group has shape {table[0].shape}; it must have a row for each of the {groups} groups")
+    target = call.targets(
+        call.types("per_group"), (call.sizes["size"], *table[0].shape[1:]), call.is_tuple("per_group")
+    )
+    _then_with_ids(call, lambda plan, ids: spread(plan, ids, table, target))
+
+
+@declare_op(values=INPUT, q=INDICES, **_HELD)
+def quantiles(call: Call, *, skipna: bool) -> None:
+    found, given, (fractions,) = _members(call), call.array("values"), call.views("q")
+    items = statistics.items_of(call, (call.sizes["size"],), _NAMED)
+    (target,) = call.targets((dtypes.inexact(given.type),), (*fractions.shape, found.offsets.size - 1, *items.features))
+    wanted = statistics.quantiles_of(fractions, given.type, skipna, target)
+    if target.size:
+        call.then(quantile.find_quantiles, items, found, wanted)

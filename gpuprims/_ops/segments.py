@@ -1,0 +1,38 @@
+"""Segments given by offsets."""
+
+from .._algorithms.groups import quantile
+from .._algorithms.segments.choose import reduce_members, scan_segments
+from .._algorithms.segments.problem import Members
+from .._model.aliases import DType
+from .._model.operators import Resolved
+from .._model.sizes import larger
+from .._runtime.call import Call
+from .._runtime.op import INDICES, INPUT, NUMBERS, OUTPUT, declare_op
+from . import statistics
+from .along_axes import restarting_scan
+from .offsets import check_offsets, offsets_of
+
+
+@declare_op(offsets=INDICES, **statistics.ARGUMENTS)
+def segment_reduce(call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool) -> None:
+    items, offsets = statistics.items_of(call, None), call.array("offsets", "iu", ndim=1)
+    size, segments = items.indices.size, larger(offsets.size - 1, 0)
+    declared = statistics.declare(call, items, (segments,), op, dtype, skipna, ddof, check)
+    if offsets.size and (check or declared.needs_items):
+        named = "len(index)" if call.has("index") else "len(values)"
+        check_offsets(call, offsets, size, must_cover=False, must_fill=declared.needs_items, named=named)
+    if declared.reduction:
+        call.then(reduce_members, declared.reduction, Members.in_order(offsets, size))
+    for median in declared.medians:
+        call.then(quantile.find_quantiles, items, Members.in_order(offsets, size), median)
+
+
+@declare_op(values=INPUT, offsets=INDICES, initial=NUMBERS, out=OUTPUT)
+def segment_scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:
+    source, offsets = statistics.items_of(call, None).values, offsets_of(call)
+    if check:
+        check_offsets(call, offsets, source[0].shape[0], must_cover=True)
+    problem = restarting_scan(call, source, op, exclusive, dtype)
+    call.allow_in_place("values", source, problem.target)
+    if source[0].size:
+        call.then(scan_segments, problem, offsets, bool(reverse))

@@ -1,0 +1,156 @@
+"""PyTorch tensors, on the CPU or a GPU."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from ..._backends.cuda import driver
+from ..._backends.protocol import HOST, Allocator
+from ..._model.views import Shape
+from .library import Kind, Library, NeedsOverride, Viewed
+
+# The public routes take longer than a small kernel runs. These are what `torch.compile`'s own code uses.
+_raw_stream = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+)
+_empty_on_gpu = getattr(
+    getattr(getattr(torch._C, "_dynamo", None), "guards", None),
+    "_empty_strided_cuda",
+    lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device="cuda"),
+)
+_Tensor, _is_tracing, _count_modes = torch.Tensor, torch._C._get_tracing_state, torch._C._len_torch_dispatch_stack
+
+_COMPLEX = frozenset((torch.complex64, torch.complex128))
+_LOWEST_TRUSTED = 1 << 40  # a tensor whose storage is gone has its offset for an address
+_TRACING_MODES = ("FakeTensorMode", "ProxyTorchDispatchMode", "FunctionalTensorMode")
+_TRACING_TENSORS = ("FakeTensor", "FunctionalTensor")
+
+
+class Torch(Library):
+    name = "a PyTorch tensor"
+    strides_in_bytes = False
+    uint8_widens_to = "int64"
+
+    def view(self, value: Any, argument: str) -> Viewed:
+        if value.requires_grad and torch.is_grad_enabled():
+            raise NeedsOverride(f"{argument} requires grad")
+        if _is_tracing() or _count_modes() or forward_ad._current_level >= 0:
+            _check_unwatched(value, argument)
+        try:
+            address, device, shape = value.data_ptr() if type(value) is _Tensor else 0, value.get_device(), value.shape
+        except RuntimeError:
+            address = 0
+        if address < _LOWEST_TRUSTED or not (device == HOST or value.is_cuda):
+            _check_plain(value, argument)
+            address, device, shape = value.data_ptr(), value.get_device(), value.shape
+        dtype, is_dense = value.dtype, value.is_contiguous()
+        if value.is_neg() or (dtype in _COMPLEX and value.is_conj()):
+            return self.view(value.resolve_conj().resolve_neg(), argument)
+        kind = Kind(
+            argument, self, device, dtype, len(shape), is_dense, not (address & 15 and address % dtype.itemsize)
+        )
+        return Viewed(kind, value, address, shape, None if is_dense else value.stride())
+
+    def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
+        dtype = getattr(torch, name)
+        empty: Callable = _empty_on_host if device == HOST else _empty_on_gpu
+
+        def allocate(shape: Shape, strides: Shape, _: Any, __: int) -> tuple[Any, int]:
+            try:
+                tensor = empty(shape, strides, dtype)
+            except RuntimeError as error:
+                if any(sign in str(error) for sign in ("out of memory", "can't allocate", "overflow")):
+                    place = "cpu" if device == HOST else f"cuda:{device}"
+                    raise MemoryError(f"no room on {place} for a tensor of shape {shape} and type {name}") from error
+                raise
+            return tensor, tensor.data_ptr()
+
+        return allocate
+
+    def graph_memory(self, device: int, size: int, zeros: int, stream: int) -> tuple[Any, int] | None:
+        if not _is_own_capture(device, driver.capture_identity(stream)):
+            return None
+        memory, address = self.allocator("uint8", None, device)((size + zeros,), (1,), None, stream)
+        if zeros:
+            memory[size:].fill_(0)
+        return memory, address
+
+    def written(self, value: Any, array: Any) -> None:
+        if array is not value:
+            value.copy_(array)
+        elif not value.is_inference():
+            torch.autograd.graph.increment_version(value)  # so that autograd notices a saved tensor has changed
+
+    def current_stream(self, array: Any) -> int:
+        device = array.get_device()
+        return 0 if device == HOST else _raw_stream(device)
+
+    def make_current_stream(self, device: int) -> Callable[[], int]:
+        return int if device == HOST else functools.partial(_raw_stream, device)
+
+    def using(self, stream: int, device: int) -> Any:
+        is_default = stream in (0, 1)
+        return torch.cuda.stream(
+            torch.cuda.default_stream(device) if is_default else torch.cuda.ExternalStream(stream, device)
+        )
+
+    def memory_of(self, array: Any) -> Any:
+        """`record_stream` would use the stream again when the tensor is freed, and it may be gone by then."""
+        return array.untyped_storage()
+
+
+def _empty_on_host(shape: Shape, strides: Shape, dtype: Any) -> Any:
+    return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+
+
+def _check_unwatched(tensor: Any, argument: str) -> None:
+    """Whatever follows PyTorch's operators does not see our kernels."""
+    if _is_tracing():
+        raise TypeError(f"{argument} is being traced, and the trace would leave this call out; use torch.compile")
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError(
+            f"{argument} has a forward-mode tangent, which gpuprims does not carry; pass {argument}.detach()"
+        )
+    modes = map(type, torch.utils._python_dispatch._get_current_dispatch_mode_stack())
+    if any(mode.__name__ in _TRACING_MODES for mode in modes):
+        raise NeedsOverride(f"{argument} is being traced")
+
+
+def _check_plain(tensor: Any, argument: str) -> None:
+    kind = type(tensor)
+    if kind.__name__ in _TRACING_TENSORS or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise NeedsOverride(f"{argument} is being traced or transformed")
+    if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu) or tensor.is_nested:
+        raise TypeError(f"{argument} is a {tensor.layout} tensor on {tensor.device}; it must be dense, on cpu or cuda")
+    if kind.__name__ == "MaskedTensor":
+        raise TypeError(f"{argument} is a masked tensor; pass its data, with its mask as where=")
+    if kind.__torch_dispatch__ is not _Tensor.__torch_dispatch__:
+        raise TypeError(f"{argument} is a {kind.__name__}, which is not plain memory; pass the tensor that it holds")
+    try:
+        storage = tensor.untyped_storage()
+        last = tensor.storage_offset() + sum(
+            (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+        )
+        has_memory = storage.data_ptr() and storage.nbytes() > last * tensor.element_size()
+    except RuntimeError:
+        has_memory = False
+    if tensor.numel() and not has_memory:
+        raise TypeError(f"{argument} is a tensor with no memory of its own; its storage is freed, or was never made")
+
+
+@functools.lru_cache(maxsize=8)
+def _is_own_capture(device: int, capture: int) -> bool:
+    """Only then does its allocator draw on a private pool, which lasts as long as the graph."""
+    if torch.cuda.get_allocator_backend() != "native":
+        return False
+    trial = torch.empty(1, device=f"cuda:{device}")
+    for segment in torch.cuda.memory_snapshot():
+        if 0 <= trial.data_ptr() - segment["address"] < segment["total_size"]:
+            return any(segment["segment_pool_id"])
+    return False
+
+
+TORCH = Torch()
