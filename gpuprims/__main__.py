@@ -53,7 +53,7 @@ def _main() -> None:
     )  # fmt: skip
     warming.add_argument("--arch", choices=_ARCHITECTURES, help="a GPU that need not be present")
     warming.add_argument(
-        "--jobs", type=int, help="how many kernels to compile at once; by default, one for each core, up to 16"
+        "--jobs", type=int, help="how many kernels to compile at once; by default, as cores and memory allow, up to 16"
     )
     options = parser.parse_args()
     if not options.command:

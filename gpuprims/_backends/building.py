@@ -5,18 +5,20 @@ import functools
 import gc
 import itertools
 import logging
+import os
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .._model.functions import TRANSIENT, USERS
 from .._model.plan import Kernel
-from . import cache, guard
+from . import cache, guard, resources
 from .settings import number_from
-from .worker import POOL, Build, Built, timed, usable_cores
+from .worker import POOL, Build, Built, timed
 
 USERS_BUILDS_AT_HOME = 16  # a program that keeps making operators has the rest compiled in a worker
 _MOST_JOBS = 16
+_ROOM_FOR_A_JOB = 500 * 10**6  # a compiler takes 240 MB, and as much again is left to the program
 
 _logger = logging.getLogger("gpuprims")
 _users_builds = itertools.count()
@@ -89,7 +91,9 @@ def fetch_all(
 
 
 def default_jobs() -> int:
-    return number_from("GPUPRIMS_COMPILE_JOBS", min(usable_cores(), _MOST_JOBS), least=1)
+    if os.environ.get("GPUPRIMS_COMPILE_JOBS"):
+        return number_from("GPUPRIMS_COMPILE_JOBS", 1, least=1)
+    return max(min(resources.usable_cores(), resources.spare_bytes() // _ROOM_FOR_A_JOB, _MOST_JOBS), 1)
 
 
 def _shared_out(

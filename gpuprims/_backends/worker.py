@@ -37,10 +37,6 @@ def timed(build: Build) -> Built:
     return Built(build(), time.perf_counter() - start)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Worker(threading.Thread):
     """Feeds one process. It takes no build until that has loaded the compiler, since the caller may be quicker."""
 

@@ -34,6 +34,13 @@ def test_a_second_process_does_not_even_import_numba(folder, device):
     assert outputs == ["14.0 True\n", "14.0 False\n"]
 
 
+def test_a_small_call_from_the_cache_asks_nothing_of_the_machine(monkeypatch):
+    monkeypatch.delenv("GPUPRIMS_COMPILE_JOBS")
+    gp.cumsum([1.0, 2.0])
+    program = "import sys, gpuprims as gp; gp.cumsum([1.0, 2.0]); print({'joblib', 'psutil'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
 @pytest.mark.parametrize("damage", [lambda entry: entry[:-1], lambda entry: b"", lambda entry: entry[:-1] + b"?"])
 def test_a_damaged_entry_is_a_miss(folder, damage):
     assert fetch("kernel", lambda: b"first") == fetch("kernel", lambda: b"unused") == b"first"

@@ -130,3 +130,8 @@ except KeyboardInterrupt:
 print(work())
 """
     assert run(SEVERAL_KERNELS + program) == printed
+
+
+def test_a_first_large_call_while_the_program_ends(run):
+    program = "import atexit; gp.sum(np.ones(5000)); atexit.register(lambda: print(gp.sum(np.ones(1 << 21))))"
+    assert run(program) == "2097152.0\n"

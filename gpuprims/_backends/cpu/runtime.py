@@ -16,7 +16,7 @@ from ... import _tuning as tuning
 from ..._model.plan import Kernel, Launch
 from .. import building
 from ..protocol import Launcher
-from ..worker import usable_cores
+from ..resources import usable_cores
 
 # Numba's calling convention: a status, from places for the result and the exception, then the arguments.
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
