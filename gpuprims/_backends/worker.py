@@ -11,6 +11,7 @@ import gc
 import os
 import pickle
 import queue
+import re
 import subprocess
 import sys
 import threading
@@ -35,6 +36,12 @@ class Built(NamedTuple):
 def timed(build: Build) -> Built:
     start = time.perf_counter()
     return Built(build(), time.perf_counter() - start)
+
+
+def _can_start_python() -> bool:
+    """In a frozen app, or a program that embeds Python, `sys.executable` is that program, or nothing."""
+    name = os.path.basename(sys.executable or "").lower()
+    return not getattr(sys, "frozen", False) and bool(re.fullmatch(r"python[\d.]*(w|t|d|_d)*(\.exe)?", name))
 
 
 class _Worker(threading.Thread):
@@ -99,7 +106,7 @@ class _Pool:
         """Whether there is any worker now."""
         self.workers = [worker for worker in self.workers if worker.is_alive()]
         with contextlib.suppress(OSError, RuntimeError):  # no more processes, or threads, can be started
-            while len(self.workers) < count:
+            while len(self.workers) < count and _can_start_python():
                 self.workers.append(_Worker(self.offers, warm_up))
         return bool(self.workers)
 

@@ -1,4 +1,4 @@
-"""Forks, Ctrl-C and long lives. Each test has a fresh process and an empty cache."""
+"""Forks, Ctrl-C and long lives. Most tests have a fresh process, and each an empty cache."""
 
 import contextlib
 import os
@@ -8,6 +8,8 @@ import time
 
 import psutil
 import pytest
+
+from gpuprims._backends import building, worker
 
 OPENING = "import os, signal, sys, threading, time, numpy as np, gpuprims as gp\nx = np.float64([1, 2, 3])\n"
 
@@ -100,11 +102,11 @@ process = multiprocessing.get_context("fork").Process(target=daemon, daemon=True
 process.start()
 process.join()
 """
-    total, is_shared, worker = run(SEVERAL_KERNELS + program).split()
+    total, is_shared, child = run(SEVERAL_KERNELS + program).split()
     assert (total, is_shared) == ("15.0", "True")
     with contextlib.suppress(psutil.NoSuchProcess):
         deadline = time.monotonic() + 60
-        while psutil.Process(int(worker)).status() != psutil.STATUS_ZOMBIE:
+        while psutil.Process(int(child)).status() != psutil.STATUS_ZOMBIE:
             assert time.monotonic() < deadline
             time.sleep(0.1)
 
@@ -135,3 +137,17 @@ print(work())
 def test_a_first_large_call_while_the_program_ends(run):
     program = "import atexit; gp.sum(np.ones(5000)); atexit.register(lambda: print(gp.sum(np.ones(1 << 21))))"
     assert run(program) == "2097152.0\n"
+
+
+@pytest.mark.parametrize(
+    ("executable", "is_frozen"),
+    [("/app/python", True), ("/usr/bin/uwsgi", False), ("/app/python-editor", False), ("", False), (None, False)],
+)
+def test_an_app_that_is_not_python_is_never_started(monkeypatch, tmp_path, executable, is_frozen):
+    monkeypatch.setenv("GPUPRIMS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **_: pytest.fail(f"it starts {command[0]}"))
+    monkeypatch.setattr(sys, "executable", executable)
+    monkeypatch.setattr(sys, "frozen", is_frozen, raising=False)
+    worker.POOL.dismiss()
+    recipes = [building.Recipe(word, word, word.encode) for word in "abc"]
+    assert dict(building.fetch_all(recipes, jobs=3)) == {"a": b"a", "b": b"b", "c": b"c"}
