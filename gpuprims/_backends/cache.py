@@ -101,6 +101,8 @@ def _environment() -> bytes:
     for source in sorted(package.rglob("*.py")):
         if source.relative_to(package).parts[0].removesuffix(".py") in _COMPILED_LAYERS:
             digest.update(source.read_bytes())
+    if getattr(sys, "frozen", False):  # such an app has neither source nor packages' metadata
+        digest.update(repr((sys.executable, os.stat(sys.executable).st_mtime_ns)).encode())
     places = [*filter(None, sys.path), os.path.join(sys.prefix, "conda-meta")]
     tools = {name for place in places for name in _listing(place) if _TOOLS.fullmatch(name)}
     toolkit = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH") or "/usr/local/cuda"

@@ -112,3 +112,13 @@ def test_clearing_spares_other_files(folder):
     (folder / "notes.txt").touch()
     gp.clear_cache()
     assert os.listdir(folder) == ["notes.txt"]
+
+
+def test_each_build_of_a_frozen_app_has_entries_of_its_own(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_environment", cache._environment.__wrapped__)
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(sys, "executable", str(folder / "app"))
+    (folder / "app").touch()
+    assert fetch("kernel", lambda: b"old") == fetch("kernel", lambda: b"unused") == b"old"
+    os.utime(folder / "app", (0, 0))
+    assert fetch("kernel", lambda: b"new") == b"new"
