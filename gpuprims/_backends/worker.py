@@ -8,17 +8,19 @@ while, or when its input does, and so never outlives this process.
 import atexit
 import contextlib
 import gc
+import io
 import os
 import pickle
 import queue
 import re
+import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from . import guard
 
@@ -53,15 +55,19 @@ class _Worker(threading.Thread):
         self.offers, self.warm_up = offers, warm_up
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", program],
+            bufsize=0,  # so that only this thread ever writes: closing has nothing to flush
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,  # Ctrl-C is for the caller
         )
+        self.replies = io.BufferedReader(cast(io.RawIOBase, self.process.stdout))
         self.start()
 
     def run(self) -> None:
+        if hasattr(signal, "SIGPIPE"):  # a write to a dead worker raises it here, and the program may have it kill
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
         self.ask(pickle.dumps(self.warm_up))
         left = BUILDS_IN_A_WORKER
         with contextlib.suppress(queue.Empty):
@@ -74,18 +80,18 @@ class _Worker(threading.Thread):
 
     def ask(self, request: bytes) -> Built | None:
         assert self.process.stdin
-        assert self.process.stdout
         try:
-            self.process.stdin.write(request)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
+            unsent = memoryview(request)
+            while unsent:
+                unsent = unsent[self.process.stdin.write(unsent) :]
+            return pickle.load(self.replies)
         except (OSError, EOFError, ValueError, pickle.PickleError):
             self.stop()
             return None
 
     def stop(self) -> None:
         self.process.kill()
-        with contextlib.suppress(BrokenPipeError), self.process:
+        with self.process:  # closes the pipes, and waits
             pass
 
 

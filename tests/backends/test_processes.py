@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from gpuprims._backends import building, worker
+from gpuprims._backends import building, cache, worker
 
 OPENING = "import os, signal, sys, threading, time, numpy as np, gpuprims as gp\nx = np.float64([1, 2, 3])\n"
 
@@ -145,9 +145,30 @@ def test_a_first_large_call_while_the_program_ends(run):
 )
 def test_an_app_that_is_not_python_is_never_started(monkeypatch, tmp_path, executable, is_frozen):
     monkeypatch.setenv("GPUPRIMS_CACHE_DIR", str(tmp_path))
+    assert cache.read("a") is None  # the cache takes stock of this Python before it is disguised
     monkeypatch.setattr(subprocess, "Popen", lambda command, **_: pytest.fail(f"it starts {command[0]}"))
     monkeypatch.setattr(sys, "executable", executable)
     monkeypatch.setattr(sys, "frozen", is_frozen, raising=False)
     worker.POOL.dismiss()
     recipes = [building.Recipe(word, word, word.encode) for word in "abc"]
     assert dict(building.fetch_all(recipes, jobs=3)) == {"a": b"a", "b": b"b", "c": b"c"}
+
+
+@pytest.mark.parametrize("size", [10, 1_000_000], ids=["a request that a buffer holds", "a long one"])
+def test_a_dead_worker_does_not_take_its_caller_along(run, size):
+    """Command-line tools often restore the default action of SIGPIPE, which is to die."""
+    program = f"""
+import functools, psutil
+from gpuprims._backends.worker import POOL
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+def share():
+    shares = POOL.share([functools.partial(bytes, b"x" * {size})], 1, bytes, joins_in=False)
+    return [built and len(built.content) for _, built in shares]
+print(share())
+(child,) = psutil.Process().children()
+child.kill()
+while child.status() != psutil.STATUS_ZOMBIE:
+    time.sleep(0.01)
+print(share(), signal.getsignal(signal.SIGPIPE) == signal.SIG_DFL, signal.pthread_sigmask(signal.SIG_BLOCK, []))
+"""
+    assert run(program) == f"[{size}]\n[None] True set()\n"
