@@ -34,7 +34,7 @@ class Constant(NamedTuple):
     value: Any  # floats are given by their bits, which tell 0.0 from -0.0
 
 
-class Items(NamedTuple):
+class Container(NamedTuple):
     kind: Any  # tuple, frozenset, slice, or a `TupleClass`
     items: tuple[Node, ...]
 
@@ -228,7 +228,7 @@ class _Walk:
             )
         return Opaque(array) if array.dtype.hasobject or isinstance(array, _masked_array()) else _frozen(array)
 
-    def items(self, value: Any, attributes: tuple[str, ...]) -> Items:
+    def items(self, value: Any, attributes: tuple[str, ...]) -> Container:
         kind = type(value)
         members = (value.start, value.stop, value.step) if kind is slice else value
         if len(members) > LONGEST_CAPTURED_TUPLE:
@@ -237,8 +237,8 @@ class _Walk:
             )
         items = [self.node(member, attributes) for member in members]
         if isinstance(value, tuple):
-            return Items(self.tuple_class(kind) if hasattr(kind, "_fields") else tuple, tuple(items))
-        return Items(kind, tuple(sorted(items, key=repr) if kind is frozenset else items))
+            return Container(self.tuple_class(kind) if hasattr(kind, "_fields") else tuple, tuple(items))
+        return Container(kind, tuple(sorted(items, key=repr) if kind is frozenset else items))
 
     def tuple_class(self, kind: Any) -> TupleClass:
         return TupleClass(kind.__name__, kind._fields, self.node(kind.__new__.__defaults__, ()))

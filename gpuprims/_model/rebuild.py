@@ -9,7 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .captures import Again, Constant, EnumClass, EnumMember, Frozen, Items, Module, Node, Source, TupleClass, Typing
+from .captures import (
+    Again,
+    Constant,
+    Container,
+    EnumClass,
+    EnumMember,
+    Frozen,
+    Module,
+    Node,
+    Source,
+    TupleClass,
+    Typing,
+)
 
 Jit = Callable[[Callable], Callable]
 
@@ -34,9 +46,9 @@ def rebuild(description: Node, compiler: Compiler) -> Any:
             case Constant(kind, value) if kind in (float, complex):
                 real, imaginary = struct.unpack("dd", value)
                 return real if kind is float else complex(real, imaginary)
-            case Items(TupleClass() as kind, items):
+            case Container(TupleClass() as kind, items):
                 return built_class(kind)(*map(built, items))
-            case Items(kind, items):
+            case Container(kind, items):
                 return slice(*map(built, items)) if kind is slice else kind(map(built, items))
             case TupleClass() | EnumClass():
                 return built_class(node)

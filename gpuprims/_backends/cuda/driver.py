@@ -137,7 +137,7 @@ def _despite_capture() -> Iterator[None]:
         _call("cuThreadExchangeStreamCaptureMode", byref(mode))
 
 
-class Function:
+class LoadedKernel:
     """A loaded kernel. Unloading may wait for the GPU, so a dropped one lingers until the next is loaded."""
 
     _dropped: ClassVar[list[int]] = []
@@ -264,7 +264,7 @@ class _LaunchConfig(ctypes.Structure):
 _OVERLAP = (c_int * 18)(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, 1)
 
 
-def make_launcher(function: Function, launch: Launch, overlap: bool) -> Launcher:
+def make_launcher(function: LoadedKernel, launch: Launch, overlap: bool) -> Launcher:
     """With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it."""
     threads, shared = int(launch.size), int(launch.shared)
     if shared:

@@ -14,14 +14,14 @@ def toolchain(capability: tuple[int, int]) -> building.Toolchain:
     return building.Toolchain("sm_{}{}".format(*capability), "", functools.partial(_build, capability), _warm_up)
 
 
-def load(kernels: Sequence[Kernel], capability: tuple[int, int], context: int) -> list[driver.Function]:
+def load(kernels: Sequence[Kernel], capability: tuple[int, int], context: int) -> list[driver.LoadedKernel]:
     """Into `context`, which must be current."""
     return building.load(kernels, toolchain(capability), _link, context)
 
 
-def _link(kernel: Kernel, entry: bytes) -> driver.Function:
+def _link(kernel: Kernel, entry: bytes) -> driver.LoadedKernel:
     name, _, cubin = entry.partition(b"\n")
-    return driver.Function(cubin, name.decode(), kernel)
+    return driver.LoadedKernel(cubin, name.decode(), kernel)
 
 
 def _warm_up() -> None:
