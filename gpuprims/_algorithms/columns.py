@@ -13,6 +13,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import _tuning as tuning
+from .._device.lazy import (
+    ColumnStatus,
+    Share,
+    State,
+    Team,
+    Tile,
+    compile_fold,
+    cuda,
+    device,
+    i32,
+    make_await_fetches,
+    make_claim,
+    make_fetch,
+    make_look_back,
+    make_scan_few_bands,
+    make_scan_many_bands,
+)
 from .._model.dtypes import Types, size_of, word_count
 from .._model.operands import Divisor, Operand, divisor
 from .._model.plan import Argument, Factory, Loading, Plan
@@ -52,12 +69,12 @@ class Place(NamedTuple):
 
 def chunk_for_one_thread(problem: Problem) -> int:
     """Where tiles do not suit, how many items of a column each thread takes by itself. Else 0."""
-    is_narrow, is_plenty = problem.inner < tuning.STRIP_WIDTH, problem.inner >= tuning.ENOUGH_COLUMNS
-    groups = tuning.GROUPS_ALONE["narrow" if is_narrow else "plenty" if is_plenty else "wide"]
-    longest = groups * StretchConfig.of(problem, tuning.COLUMN_GROUP).group
+    is_narrow, is_plenty = problem.inner < tuning.columns.STRIP_WIDTH, problem.inner >= tuning.columns.ENOUGH
+    groups = tuning.columns.GROUPS_ALONE["narrow" if is_narrow else "plenty" if is_plenty else "wide"]
+    longest = groups * StretchConfig.of(problem, tuning.columns.GROUP).group
     if problem.length <= longest:
         return longest
-    return tuning.DEEP_BAND * problem.growth if size_of(problem.fold.state) > tuning.WIDEST_COLUMN_STATE else 0
+    return tuning.columns.DEEP_BAND * problem.growth if size_of(problem.fold.state) > tuning.columns.WIDEST_STATE else 0
 
 
 def stretch_config(problem: Problem) -> StretchConfig:
@@ -65,20 +82,20 @@ def stretch_config(problem: Problem) -> StretchConfig:
     config = StretchConfig.of(problem)
     if problem.length <= config.group:
         return replace(config, group=min(config.group, 4 if problem.length <= 4 else 8), short=True)
-    return StretchConfig.of(problem, tuning.COLUMN_GROUP)
+    return StretchConfig.of(problem, tuning.columns.GROUP)
 
 
 def narrow_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> TileConfig:
-    state, bits, columns = problem.fold.state, tuning.COLUMN_RADIX_BITS, tuning.STRIP_WIDTH
-    window = max(tuning.COLUMN_WINDOW // word_count(state), 1)
-    states = tuning.SHAPES[kind].threads + (window + level_count(bits)) * columns  # of bands and the look-back
+    state, bits, columns = problem.fold.state, tuning.lookback.COLUMN_RADIX_BITS, tuning.columns.STRIP_WIDTH
+    window = max(tuning.lookback.COLUMN_WINDOW // word_count(state), 1)
+    states = tuning.tiles.SHAPES[kind].threads + (window + level_count(bits)) * columns  # of bands and the look-back
     config = tile_config(plan, kind, problem, results, reserved=states * size_of(state))
     return replace(config, radix_bits=bits, window=window, columns=columns)
 
 
 def wide_config(problem: Problem, items: int, blocks: int) -> TileConfig:
-    fold, threads, bits = problem.fold, tuning.STRIP_THREADS, tuning.COLUMN_RADIX_BITS
-    return TileConfig(fold, threads, items, (), Loading(), bits, blocks, window=1, columns=tuning.STRIP_WIDTH)
+    fold, threads, bits = problem.fold, tuning.columns.STRIP_THREADS, tuning.lookback.COLUMN_RADIX_BITS
+    return TileConfig(fold, threads, items, (), Loading(), bits, blocks, window=1, columns=tuning.columns.STRIP_WIDTH)
 
 
 def cut_strips(problem: Problem, config: TileConfig, deepest: int = 0) -> tuple[int, Strips]:
@@ -106,8 +123,6 @@ def launch_tiles(plan: Plan, make: Factory, config: TileConfig, tiles: int, stri
 
 
 def make_place_of(is_narrow: bool = False) -> Callable:
-    from .._device.ptx import cuda, device, i32
-
     @device
     def divide(number: int, by: Divisor) -> tuple[int, int]:
         """For a number below 2^31, the top of (number + 1) * reciprocal is exact, and takes two 32-bit products."""
@@ -134,10 +149,6 @@ def make_place_of(is_narrow: bool = False) -> Callable:
 
 
 def make_load_narrow(config: TileConfig) -> Callable:
-    from .._device.ptx import device, i32
-    from .._device.staging import make_await_fetches, make_claim, make_fetch
-    from .._device.tile import Share, Tile
-
     claim, place_of = make_claim(config), make_place_of(is_narrow=True)
     fetch, await_fetches = make_fetch(config), make_await_fetches(config)
 
@@ -162,11 +173,6 @@ def make_load_narrow(config: TileConfig) -> Callable:
 
 
 def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_narrow: bool) -> Callable:
-    from .._device.block import make_scan_few_bands, make_scan_many_bands
-    from .._device.folds import State, compile_fold
-    from .._device.lookback import ColumnStatus, Team, make_look_back
-    from .._device.ptx import device, i32
-
     fold, window = compile_fold(config.fold, compiler), config.window
     make_scan_bands = make_scan_many_bands if is_narrow else make_scan_few_bands
     combine, scan_bands = fold.combine, make_scan_bands(fold.combine, fold.state, config.threads)

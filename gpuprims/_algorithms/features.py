@@ -16,8 +16,8 @@ def by_rows(views: Views, features: int) -> Operand:
 def lane_width(plan: Plan, run: int, arrays: Views, state: Types = ()) -> int:
     """It divides `run`, so that no lane is ragged. On a GPU it is a power of two, which makes a lane one load."""
     widest = max(SIZES[name] for name in ("int16", *stored_types(arrays)))
-    width = tuning.group_of_bytes(widest, tuning.LANE_BYTES) if plan.gpu else tuning.CPU_LANE
-    width = min(width, tuning.group_of_bytes(size_of(state), tuning.LANE_STATE_BYTES))
+    width = tuning.tasks.group_of_bytes(widest, tuning.segments.LANE_BYTES) if plan.gpu else tuning.cpu.LANE
+    width = min(width, tuning.tasks.group_of_bytes(size_of(state), tuning.segments.LANE_STATE_BYTES))
     while run % width:
         width = width // 2 if plan.gpu else width - 1
     return width

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import _tuning as tuning
+from .._device.lazy import Arrival, device, divide, i32, make_claim
 from .._model.dtypes import Types
 from .._model.operands import Divisor, Operand, divisor
 from .._model.plan import Plan
@@ -43,7 +44,7 @@ def cut_rows(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> tu
     # Equal tiles, in whole warps, so that no row ends in a nearly empty block.
     tiles, for_a_warp = -(-length // config.capacity), 32 * config.items
     span = -(-length // (tiles * for_a_warp)) * for_a_warp
-    distance = prefetch_distance(kind, problem.source) if rows <= tuning.MOST_PREFETCHED_ROWS else 0
+    distance = prefetch_distance(kind, problem.source) if rows <= tuning.rows.MOST_PREFETCHED else 0
     tiles_ahead = (distance // config.capacity + rows // 2) // rows
     return config, tiles, LongRows(problem.by_row(problem.source), divisor(rows), length, span, tiles_ahead * span)
 
@@ -51,7 +52,7 @@ def cut_rows(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> tu
 def _without_idle_warps(config: TileConfig, length: int) -> TileConfig:
     """Smaller blocks leave room for more rows at once. The warps that remain do just what they did."""
     threads = config.threads
-    while threads > tuning.FEWEST_ROW_THREADS and length <= threads // 2 * config.items:
+    while threads > tuning.rows.FEWEST_THREADS and length <= threads // 2 * config.items:
         threads //= 2
     if threads == config.threads:
         return config
@@ -59,10 +60,6 @@ def _without_idle_warps(config: TileConfig, length: int) -> TileConfig:
 
 
 def make_claim_chunk(config: TileConfig) -> Callable:
-    from .._device.memory import divide
-    from .._device.ptx import device, i32
-    from .._device.staging import Arrival, make_claim
-
     claim = make_claim(config)
 
     @device

@@ -8,6 +8,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import _tuning as tuning
+from .._device.lazy import (
+    State,
+    compile_fold,
+    cuda,
+    device,
+    i32,
+    make_await_fetches,
+    make_claim,
+    make_fetch,
+    make_fold_stretch,
+    shuffle_up,
+)
 from .._model.dtypes import SIZES, Types, word_count
 from .._model.operands import Operand
 from .._model.plan import Plan
@@ -44,17 +56,17 @@ class Piece(NamedTuple):
 def short_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> ShortConfig | None:
     """None unless the rows are short."""
     tile = tile_config(plan, kind, problem, results)
-    if problem.length > tile.capacity // tuning.FEWEST_SHORT_ROWS:
+    if problem.length > tile.capacity // tuning.rows.FEWEST_SHORT:
         return None
     widest = max(SIZES[name] for name in ("int16", *stored_types(problem.source), *results))
-    group = min(tuning.group_of_bytes(widest, 16), StretchConfig.of(problem).group)
+    group = min(tuning.tasks.group_of_bytes(widest, 16), StretchConfig.of(problem).group)
     return ShortConfig(tile, StretchConfig(problem.fold, problem.exclusive, group, short=problem.length <= group))
 
 
 def cut_rows(problem: Problem, config: ShortConfig) -> tuple[int, ShortRows]:
     """Also returns the number of tiles."""
     length, group, is_light = problem.length, config.piece.group, word_count(problem.fold.state) <= 2
-    wanted = tuning.LIGHT_PIECE if is_light and not problem.fold.costly else tuning.HEAVY_PIECE
+    wanted = tuning.rows.LIGHT_PIECE if is_light and not problem.fold.costly else tuning.rows.HEAVY_PIECE
     team_bits = 0 if config.piece.short else smaller(((length - 1) // wanted).bit_length(), 5)
 
     # A piece is an odd number of loads, so that lanes use different banks. Loads are wide if all rows stay aligned.
@@ -66,9 +78,6 @@ def cut_rows(problem: Problem, config: ShortConfig) -> tuple[int, ShortRows]:
 
 
 def make_load_rows(config: ShortConfig) -> Callable:
-    from .._device.ptx import cuda, device, i32
-    from .._device.staging import make_await_fetches, make_claim, make_fetch
-
     claim, fetch, await_fetches = make_claim(config.tile), make_fetch(config.tile), make_await_fetches(config.tile)
 
     @device
@@ -87,10 +96,6 @@ def make_load_rows(config: ShortConfig) -> Callable:
 
 
 def make_join_team(config: ShortConfig, compiler: Compiler) -> Callable:
-    from .._device.folds import State, compile_fold
-    from .._device.ptx import device, i32, shuffle_up
-    from .._device.thread import make_fold_stretch
-
     fold, fold_stretch = compile_fold(config.tile.fold, compiler), make_fold_stretch(config.piece, compiler)
     combine, blank, is_alone = fold.combine, fold.blank, config.piece.short
 

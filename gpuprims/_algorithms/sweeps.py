@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from .._device.lazy import at_row, compile_fold, divide, load, make_fold_stretch, make_scan_stretch, store
 from .._model.operands import Operand
 from .._model.plan import Plan
 from .._model.rebuild import Compiler
@@ -26,8 +27,6 @@ def sweep_down(plan: Plan, level: Level, config: StretchConfig) -> None:
 
 
 def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:
-    from .._device.memory import divide
-
     if config.short:
         return compiler.jit(lambda task, chunks: (task, 0, chunks.length))
 
@@ -44,10 +43,6 @@ def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_up(config: StretchConfig, compiler: Compiler) -> Callable:
-    from .._device.folds import compile_fold
-    from .._device.memory import at_row, load, store
-    from .._device.thread import make_fold_stretch
-
     locate, fold_stretch = make_locate(config, compiler), make_fold_stretch(config, compiler)
     conclude = compile_fold(config.fold, compiler).conclude
 
@@ -64,10 +59,6 @@ def make_up(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_down(config: StretchConfig, compiler: Compiler) -> Callable:
-    from .._device.folds import compile_fold
-    from .._device.memory import at_row, load
-    from .._device.thread import make_scan_stretch
-
     locate, scan_stretch = make_locate(config, compiler), make_scan_stretch(config, compiler)
     blank = compile_fold(config.fold, compiler).blank
 

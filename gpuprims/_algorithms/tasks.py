@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from .. import _tuning as tuning
+from .._device.lazy import cuda
 from .._model.plan import Argument, Factory, Plan
 from .._model.rebuild import Compiler
 
@@ -18,7 +19,7 @@ class Task(NamedTuple):
 
 
 def _bounds(task: Task) -> tuple[int, int]:
-    return task.bounds or (tuning.TASK_THREADS, 1)
+    return task.bounds or (tuning.tasks.THREADS, 1)
 
 
 def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argument) -> None:
@@ -33,8 +34,6 @@ def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argume
 
 
 def make_each_alone(task: Task, compiler: Compiler) -> Callable:
-    from .._device.ptx import cuda
-
     do_task = task.make(task.config, compiler)
 
     @cuda.jit(launch_bounds=_bounds(task))

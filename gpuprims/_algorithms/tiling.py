@@ -19,7 +19,7 @@ def tile_config(
     fold, stored = problem.fold, stored_types(problem.source)
     apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
     item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
-    shape = (tuning.SHAPES | tuning.WIDE_SHAPES if item_bytes > 4 else tuning.SHAPES)[kind]
+    shape = (tuning.tiles.SHAPES | tuning.tiles.WIDE_SHAPES if item_bytes > 4 else tuning.tiles.SHAPES)[kind]
     shape = shape._replace(max_bytes=min(shape.max_bytes, _BLOCK_BYTES - reserved))
     threads = shape.threads
     while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
@@ -29,19 +29,29 @@ def tile_config(
         raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
     items -= 1 - items % 2
     loading, words = plan.chip.loading, word_count(fold.state)
-    blocks = min(shape.blocks, tuning.FINISHING_BLOCKS) if fold.finish else shape.blocks
+    blocks = min(shape.blocks, tuning.tiles.FINISHING_BLOCKS) if fold.finish else shape.blocks
     blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)
-    window = 1 if fold.costly or items < tuning.FEWEST_ITEMS_FOR_A_WINDOW else window
+    window = 1 if fold.costly or items < tuning.lookback.FEWEST_ITEMS_FOR_A_WINDOW else window
     key = problem.keys[0].type if problem.keys else ""
     return TileConfig(
-        fold, threads, items, results, loading, tuning.RADIX_BITS, blocks, window, key, heads, problem.exclusive
+        fold,
+        threads,
+        items,
+        results,
+        loading,
+        tuning.lookback.RADIX_BITS,
+        blocks,
+        window,
+        key,
+        heads,
+        problem.exclusive,
     )
 
 
 def counter_type(size: int) -> str:
-    return "int32" if size <= tuning.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
+    return "int32" if size <= tuning.tiles.MOST_ITEMS_FOR_32_BIT_COUNTS else "int64"
 
 
 def tile_status(
@@ -57,14 +67,14 @@ def tile_status(
 
 def persistent_blocks(plan: Plan, config: TileConfig, kind: str, tiles: int, state: Types) -> tuple[int, TileStatus]:
     """For blocks that take tile after tile: how many fill the GPU, and their status."""
-    blocks = smaller(tiles, plan.chip.multiprocessors * tuning.SHAPES[kind].blocks)
+    blocks = smaller(tiles, plan.chip.multiprocessors * tuning.tiles.SHAPES[kind].blocks)
     # Every block but the one with the last tile takes a ticket too many.
     return blocks, tile_status(plan, config, tiles, state, spare_tickets=blocks - 1)
 
 
 def prefetch_distance(kind: str, read: Views) -> int:
     """In items. A multiple of 16 keeps every array's alignment."""
-    return tuning.PREFETCH_BYTES.get(kind, 0) // max(size_of(stored_types(read)), 1) // 16 * 16
+    return tuning.tiles.PREFETCH_BYTES.get(kind, 0) // max(size_of(stored_types(read)), 1) // 16 * 16
 
 
 def flat_input(problem: Problem, span: int, prefetch: int = 0) -> FlatInput:

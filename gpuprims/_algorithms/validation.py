@@ -8,6 +8,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import _tuning as tuning
+from .._device.lazy import (
+    compile_fold,
+    cuda,
+    fence_for_host,
+    load,
+    make_block_scan,
+    make_claim,
+    make_fold_stretch,
+    make_look_back,
+    store,
+)
 from .._model.axes import Axes
 from .._model.dtypes import size_of
 from .._model.folds import Fold
@@ -52,10 +63,10 @@ def validate(plan: Plan, arrays: Views, verdict: Callable, mailbox: View) -> Non
     read = tuple(view.type for view in source)
     fold = Fold(_STATE, Function.of(_merge), True, Function.of(judge), read, transform_tupled=True)
     if plan.gpu:
-        group, threads = tuning.group_of_bytes(size_of(stored_types(arrays)), 32), tuning.TASK_THREADS
-        config = TileConfig(fold, threads, group, (), Loading(), tuning.RADIX_BITS, blocks=1, window=1)
-        most = plan.chip.multiprocessors * tuning.VALIDATING_BLOCKS
-        blocks = smaller(-(-source[0].size // (config.capacity * tuning.VALIDATING_TURNS)), most)
+        group, threads = tuning.tasks.group_of_bytes(size_of(stored_types(arrays)), 32), tuning.tasks.THREADS
+        config = TileConfig(fold, threads, group, (), Loading(), tuning.lookback.RADIX_BITS, blocks=1, window=1)
+        most = plan.chip.multiprocessors * tuning.validation.BLOCKS
+        blocks = smaller(-(-source[0].size // (config.capacity * tuning.validation.TURNS)), most)
         arguments = operand(source), source[0].size, tile_status(plan, config, blocks, _STATE), operand((mailbox,))
         plan.launch(make_validate, StridingConfig(config, Function.of(verdict)), blocks, threads, *arguments)
     else:
@@ -69,8 +80,6 @@ def _merge(a: tuple, b: tuple) -> tuple:
 
 
 def _make_explain(verdict: Function, compiler: Compiler) -> Callable:
-    from .._device.memory import load, store
-
     judge = verdict.compiled(compiler, 1)
 
     @compiler.jit
@@ -89,8 +98,6 @@ def _make_explain(verdict: Function, compiler: Compiler) -> Callable:
 
 
 def make_report(verdict: Function, compiler: Compiler) -> Callable:
-    from .._device.memory import load, store
-
     explain = _make_explain(verdict, compiler)
 
     @compiler.jit
@@ -102,14 +109,6 @@ def make_report(verdict: Function, compiler: Compiler) -> Callable:
 
 
 def make_validate(striding: StridingConfig, compiler: Compiler) -> Callable:
-    from .._device.block import make_block_scan
-    from .._device.folds import compile_fold
-    from .._device.lookback import make_look_back
-    from .._device.memory import load, store
-    from .._device.ptx import cuda, fence_for_host
-    from .._device.staging import make_claim
-    from .._device.thread import make_fold_stretch
-
     config, fold = striding.tile, compile_fold(striding.tile.fold, compiler)
     lift, combine, threads, group = fold.lift, fold.combine, config.threads, config.items
     fold_group = make_fold_stretch(StretchConfig(config.fold, False, group, short=True), compiler)

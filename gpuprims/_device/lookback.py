@@ -127,7 +127,7 @@ def make_look_back(config: TileConfig, combine: Callable, types: Types) -> LookB
 
 def _make_warp_siblings(combine: Callable, types: Types) -> tuple[Callable, Callable]:
     words, (to_words, from_words), blank = word_count(types), make_word_codec(types), make_blank(types)
-    warp_scan, nanoseconds = make_warp_scan(combine, thread_in_line), tuning.PAUSE_NANOSECONDS
+    warp_scan, nanoseconds = make_warp_scan(combine, thread_in_line), tuning.lookback.PAUSE_NANOSECONDS
 
     @device
     def await_node(slot: int, epoch: int) -> State:
@@ -153,8 +153,8 @@ def _make_warp_siblings(combine: Callable, types: Types) -> tuple[Callable, Call
 
 def _make_column_siblings(config: TileConfig, combine: Callable, types: Types) -> Callable:
     words, (to_words, from_words), blank = word_count(types), make_word_codec(types), make_blank(types)
-    batch = min(tuning.group_of_bytes(words, tuning.STATUS_WORDS_AT_ONCE), 1 << config.radix_bits)
-    repeat, step, nanoseconds = make_repeat(batch), 8 * config.columns, tuning.PAUSE_NANOSECONDS
+    batch = min(tuning.tasks.group_of_bytes(words, tuning.lookback.STATUS_WORDS_AT_ONCE), 1 << config.radix_bits)
+    repeat, step, nanoseconds = make_repeat(batch), 8 * config.columns, tuning.lookback.PAUSE_NANOSECONDS
 
     @device
     def siblings(slot: int, count: int, epoch: int) -> State:

@@ -1,4 +1,8 @@
-"""Reading and writing operands from compiled code. An item is always a tuple, with one value from each array."""
+"""Reading and writing operands from compiled code.
+
+An item is a tuple, with one value from each of an operand's arrays. `load_one`, `load_index` and `store_one` spare the
+tuple where there is one array.
+"""
 
 import functools
 from collections.abc import Callable
@@ -9,24 +13,29 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from .._model import rounding
 from .._model.dtypes import Types
 from .._model.operands import Access
 from . import bits
 from .bits import I32, I64, Value
+from .numba_private import compile_as
 from .operands import Lowered, OperandType, pack, pointer, quotient_and_remainder, unpack
 
 
-def generated(result: Callable[..., types.Type], arity: int | None = None) -> Callable[[Callable], Any]:
+def generated(
+    result: Callable[..., types.Type], arity: int | None = None, values: int = 0
+) -> Callable[[Callable], Any]:
     """Turns `generate(context, builder, argument_types, *arguments)` into a function that compiled code can call.
 
     `result` gives the return type from the argument types. Integers arrive as int64, operands as `Lowered` lists.
+    The last `values` arguments are data rather than indices, and keep their own types.
     """
 
     def decorate(generate: Callable) -> Any:
-        def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Value:
+        def lower(context: Any, builder: ir.IRBuilder, signature: Any, given: Any) -> Value:
             arguments = [
                 unpack(builder, kind, value) if isinstance(kind, OperandType) else value
-                for kind, value in zip(signature.args, values, strict=True)
+                for kind, value in zip(signature.args, given, strict=True)
             ]
             returned = generate(context, builder, signature.args, *arguments)
             if signature.return_type == types.void:
@@ -36,7 +45,9 @@ def generated(result: Callable[..., types.Type], arity: int | None = None) -> Ca
             return returned
 
         def typed(*kinds: types.Type) -> Any:
-            widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds]
+            indices = kinds[: len(kinds) - values]
+            widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in indices]
+            widened += map(types.unliteral, kinds[len(indices) :])
             return result(*widened)(*widened), lower
 
         # Numba reads the number of arguments off the signature.
@@ -83,6 +94,28 @@ def store(context: Any, builder: ir.IRBuilder, kinds: Any, target: list[Lowered]
         array.store(index, raw)
 
 
+@generated(lambda source, _: bits.numba_type(source.names[0]))
+def load_one(context: Any, builder: ir.IRBuilder, _: Any, source: list[Lowered], index: Value) -> Value:
+    """The first array's value."""
+    return bits.from_raw(context, builder, source[0].load(index), source[0].access.type)
+
+
+@generated(lambda *_: types.int64)
+def load_index(context: Any, builder: ir.IRBuilder, _: Any, source: list[Lowered], index: Value) -> Value:
+    """The first array's value as an int64, whatever its type of integer."""
+    name = source[0].access.type
+    value = bits.from_raw(context, builder, source[0].load(index), name)
+    return bits.cast(context, builder, value, bits.numba_type(name), "int64")
+
+
+@generated(nothing, values=1)
+def store_one(context: Any, builder: Any, kinds: Any, target: list[Lowered], index: Value, value: Value) -> None:
+    """Casts one value to the array's type. If there are several arrays, each gets it."""
+    for array in target:
+        name = array.access.type
+        array.store(index, bits.to_raw(builder, bits.cast(context, builder, value, kinds[2], name), name))
+
+
 @generated(nothing)
 def move(_: Any, __: Any, ___: Any, target: list[Lowered], place: Value, source: list[Lowered], index: Value) -> None:
     """Copies one item's bits between operands of the same types."""
@@ -125,6 +158,40 @@ def make_local(count: int) -> Any:
 def divide(_: Any, builder: ir.IRBuilder, __: Any, number: Value, divisor: Value) -> list[Value]:
     """`divmod` by a `Divisor`."""
     return quotient_and_remainder(builder, number, builder.extract_value(divisor, 0), builder.extract_value(divisor, 1))
+
+
+@generated(lambda *_: types.int64)
+def _ceil_div(_: Any, builder: ir.IRBuilder, __: Any, number: Value, divisor: Value) -> Value:
+    """In compiled code neither may be negative."""
+    return builder.udiv(builder.add(number, builder.sub(divisor, I64(1))), divisor)
+
+
+@generated(lambda *_: types.int64)
+def _round_up(_: Any, builder: ir.IRBuilder, __: Any, number: Value, multiple: Value) -> Value:
+    """Likewise."""
+    above = builder.add(number, builder.sub(multiple, I64(1)))
+    return builder.sub(above, builder.urem(above, multiple))
+
+
+@generated(lambda *_: types.int64)
+def _ceil_shift(_: Any, builder: ir.IRBuilder, __: Any, number: Value, shift: Value) -> Value:
+    return builder.neg(builder.ashr(builder.neg(number), shift))
+
+
+compile_as(rounding.ceil_div, _ceil_div)
+compile_as(rounding.round_up, _round_up)
+compile_as(rounding.ceil_shift, _ceil_shift)
+
+
+@functools.cache
+def make_cast(name: str) -> Any:
+    """`cast(value)` casts one value to this type."""
+
+    @generated(lambda _: bits.numba_type(name), values=1)
+    def cast(context: Any, builder: ir.IRBuilder, kinds: Any, value: Value) -> Value:
+        return bits.cast(context, builder, value, kinds[0], name)
+
+    return cast
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from .._model.operands import Operand
 from .._model.rebuild import Compiler
 from .._model.tiles import StretchConfig
 from .folds import State, compile_fold
+from .lanes import make_add_chunks
 from .memory import make_load_group, make_repeat, shifted, store_group
 
 
@@ -21,11 +22,8 @@ def _make_load_group(config: StretchConfig, compiler: Compiler) -> Callable:
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
     fold, jit = compile_fold(config.fold, compiler), compiler.jit
     lift, combine, group, load_group = fold.lift, fold.combine, config.group, _make_load_group(config, compiler)
-    in_lanes, add_groups = config.in_lanes, lift
-    if in_lanes:
-        from .lanes import make_add_chunks
-
-        add_groups = make_add_chunks(fold.state[0], group)
+    in_lanes = config.in_lanes
+    add_groups = make_add_chunks(fold.state[0], group) if in_lanes else lift
 
     @jit
     def fold_group(source: Operand, at: int, count: int) -> State:
@@ -58,7 +56,7 @@ def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_scan_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
-    fold, jit, chunk = compile_fold(config.fold, compiler), compiler.jit, tuning.CHUNK
+    fold, jit, chunk = compile_fold(config.fold, compiler), compiler.jit, tuning.tasks.CHUNK
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
     group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
     load_group, repeat = _make_load_group(config, compiler), make_repeat(group)

@@ -30,7 +30,7 @@ def arrange(views: Views, along: Sequence[int], any_order: bool = False) -> Axes
     kept = [axis for axis in order if axis not in along]
     along = [axis for axis in order if axis in along] if any_order else sorted(along)
     spread = [place for place, axis in enumerate(order) if axis in along and lead.shape[axis] > 1]
-    reaching = [place for place in spread if _span(lead, order[place]) >= tuning.SECTOR_BYTES] or spread
+    reaching = [place for place in spread if _span(lead, order[place]) >= tuning.columns.SECTOR_BYTES] or spread
     inner = [axis for axis in kept if order.index(axis) > reaching[-1]] if spread else []
     return Axes(tuple(axis for axis in kept if axis not in inner), tuple(along), tuple(inner))
 

@@ -69,7 +69,7 @@ class TileConfig:
     @property
     def parking(self) -> int:
         """Room for the results of a tile that has few, until they are written."""
-        return max(self.capacity // tuning.PARKED_SHARE, 1)
+        return max(self.capacity // tuning.tiles.PARKED_SHARE, 1)
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class StretchConfig:
     in_lanes: bool = False  # whether a CPU adds up eight groups at once
 
     @classmethod
-    def of(cls, problem: Problem, narrow_group: int = tuning.GROUP) -> "StretchConfig":
+    def of(cls, problem: Problem, narrow_group: int = tuning.tasks.GROUP) -> "StretchConfig":
         width = max(size_of(problem.fold.state), size_of(stored_types(problem.source)))
-        return cls(problem.fold, problem.exclusive, tuning.group_for(width, narrow_group))
+        return cls(problem.fold, problem.exclusive, tuning.tasks.group_for(width, narrow_group))
 
     def unfinished(self) -> "StretchConfig":
         return replace(self, fold=self.fold.unfinished(), exclusive=False)

@@ -69,7 +69,9 @@ class Family:
     def _put_first(self, job: Job) -> None:
         if job is not self.latest:
             # A new list, as other threads may be walking this one.
-            self.jobs = [job, *[other for other in self.jobs if other not in (job, _miss)]][: tuning.JOBS_IN_A_FAMILY]
+            self.jobs = [job, *[other for other in self.jobs if other not in (job, _miss)]][
+                : tuning.runtime.JOBS_IN_A_FAMILY
+            ]
             self.latest = job
 
     def _run_measured(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, length: int) -> Any:
@@ -83,7 +85,9 @@ class Family:
         """A user's function brings kernels that nothing else shares, and what it captured."""
         options = [option.fn if isinstance(option, Operator) else option for option in self.options]
         functions = [option for option in options if isinstance(option, Function)]
-        return 1 + sum(tuning.FUNCTION_WEIGHT + (one.captured_bytes >> tuning.WEIGHT_BITS) for one in functions)
+        return 1 + sum(
+            tuning.runtime.FUNCTION_WEIGHT + (one.captured_bytes >> tuning.runtime.WEIGHT_BITS) for one in functions
+        )
 
 
 FAMILIES: dict[tuple, Family] = {}
@@ -95,7 +99,7 @@ def add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Fami
     op.check_hashable(options)
     family = Family(op, options, viewed)
     with guard.lock:
-        while _weights and sum(_weights.values()) + family.weight > tuning.FAMILIES_WEIGHT:
+        while _weights and sum(_weights.values()) + family.weight > tuning.runtime.FAMILIES_WEIGHT:
             oldest = next(iter(_weights))
             del _weights[oldest]
             FAMILIES.pop(oldest, None)

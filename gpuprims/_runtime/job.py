@@ -201,7 +201,7 @@ def _make_trim(call: Call, backend: Backend, result: Result) -> Callable:
     allocate, item_size = call.library.allocator(result.type, None, call.device), dtypes.SIZES[result.type]
 
     def trim(array: Any, address: int, shape: Shape, length: int, lead: Any, stream: int) -> Any:
-        if 8 * length >= tuning.UNCOPIED_EIGHTHS * shape[0] and hasattr(array, "__getitem__"):
+        if 8 * length >= tuning.runtime.UNCOPIED_EIGHTHS * shape[0] and hasattr(array, "__getitem__"):
             return array[:length] if length < shape[0] else array
         shape = (length, *shape[1:])
         short, place = allocate(shape, element_strides(shape) if shape[1:] else (1,), lead, stream)

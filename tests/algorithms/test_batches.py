@@ -108,5 +108,5 @@ def test_a_middling_array_takes_one_launch(rng, dtype):
 
 @pytest.mark.parametrize("name", ["float32", "float64"])
 def test_a_cpu_sums_a_row_alike_in_and_beyond_its_cache(rng, name):
-    rows = rng.standard_normal((tuning.CPU_CACHED_ITEMS // 5000 + 1, 5000)).astype(name)
+    rows = rng.standard_normal((tuning.cpu.CACHED_ITEMS // 5000 + 1, 5000)).astype(name)
     assert gpuprims.sum(rows, 1).tolist() == [gpuprims.sum(row) for row in rows]

@@ -1,6 +1,6 @@
 """Runs the real kernels and host drivers without a GPU, with a greenlet for each CUDA thread.
 
-`load()` imports a second copy of the package against stand-ins for the four modules that touch LLVM or the driver.
+`load()` imports a second copy of the package against stand-ins for the modules that touch LLVM or the driver.
 The emulator does not reproduce Numba's typing or the GPU's memory model.
 """
 
@@ -8,6 +8,7 @@ import functools
 import importlib
 import importlib.util
 import sys
+from types import SimpleNamespace
 
 import gpuprims
 
@@ -19,6 +20,7 @@ NAME = "emulated_gpuprims"
 @functools.cache
 def load():
     stand_ins = {
+        "_device.lanes": SimpleNamespace(make_add_chunks=None),  # which only a CPU uses
         "_device.memory": memory,
         "_device.ptx": ptx,
         "_backends.cuda.driver": driver,
@@ -27,6 +29,9 @@ def load():
     sys.modules.update({f"{NAME}.{name}": stand_in for name, stand_in in stand_ins.items()})
     spec = importlib.util.spec_from_file_location(NAME, gpuprims.__file__)
     package = sys.modules[NAME] = importlib.util.module_from_spec(spec)
+    # Kernels run as Python here, so each use of a lazy name would cost a call.
+    for stand_in in (ptx, memory):
+        vars(module("_device.lazy")).update({k: v for k, v in vars(stand_in).items() if not k.startswith("_")})
     spec.loader.exec_module(package)
     _shrink(module("_tuning"))
     return package
@@ -36,32 +41,83 @@ def module(name):
     return importlib.import_module(f"{NAME}.{name}")
 
 
+def _set(module, **numbers):
+    assert numbers.keys() <= vars(module).keys()
+    vars(module).update(numbers)
+
+
 def _shrink(tuning):
     """Small tiles and a tree of radix 2, so that a few thousand items reach every level."""
-    tuning.SHAPES = {
-        kind: shape._replace(threads=64, max_items=3, blocks=3, window=3) for kind, shape in tuning.SHAPES.items()
-    }
-    tuning.WIDE_SHAPES = {}
-    tuning.PREFETCH_BYTES = dict.fromkeys(tuning.SHAPES, 1024)
-    tuning.RADIX_BITS, tuning.FEWEST_ITEMS_FOR_A_WINDOW = 1, 1
-    tuning.MOST_ITEMS_FOR_32_BIT_COUNTS = 1000
-    tuning.PARKED_SHARE, tuning.OFFSET_BATCH, tuning.PREFETCHED_ENDS = 4, 2, 1
-    tuning.TASK_THREADS, tuning.SEGMENT_PIECE_BITS, tuning.PIECE_BATCH = 32, 2, 2
-    tuning.PIECE_THREADS, tuning.LATER_PIECE_THREADS, tuning.FIXED_POINT_WINDOW = 32, 32, 250
-    tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS, tuning.DIGIT_BITS, tuning.COUNTING_CHUNK = 8, 2, 6, 700
-    tuning.MOST_MERGE_SEARCHES, tuning.MERGE_BATCH, tuning.FEWEST_FOR_NARROW_POSITIONS = 2400, 2, 900
-    tuning.SORT_SHAPE, tuning.WIDE_SORT_SHAPE = tuning.TileShape(64, 3, 1 << 15), tuning.TileShape(96, 2, 1 << 15)
-    tuning.SCATTER_THREADS, tuning.SCATTER_BYTES, tuning.SCATTER_BATCHES = 32, 512, 2
-    tuning.HOT_BINS, tuning.TAKING_THREADS, tuning.VALIDATING_BLOCKS = 32, 64, 3
-    tuning.BIN_TABLE, tuning.BIN_WARPS, tuning.BIN_BATCH, tuning.BIN_CHUNKS = 128, 2, 2, 5
-    tuning.FEWEST_SHORT_ROWS, tuning.LIGHT_PIECE, tuning.HEAVY_PIECE, tuning.FEWEST_ROW_THREADS = 3, 3, 5, 32
-    tuning.STRIP_WIDTH, tuning.STRIP_THREADS, tuning.COLUMN_RADIX_BITS, tuning.STATUS_WORDS_AT_ONCE = 8, 32, 2, 4
-    tuning.COLUMN_GROUP, tuning.SHALLOW_BAND, tuning.DEEP_BAND, tuning.DEEP_BAND_ITEMS = 2, 4, 8, 300
-    tuning.HELD_BANDS = {1024: (3, 1)}
-    tuning.ENOUGH_COLUMNS, tuning.GROUPS_ALONE = 24, {"narrow": 1, "wide": 1, "plenty": 2}
-    tuning.SORTED_PIECE_BITS, tuning.MERGED_BITS, tuning.MERGING_BLOCKS = 5, 1, 2
-    tuning.LONGEST_COUNTED, tuning.SHORTEST_FOR_RADIX = 6, 150
-    tuning.TOP_GROUP_BITS, tuning.LONGEST_UNPRUNED, tuning.TOP_THREADS, tuning.TOP_BATCH = 2, 40, 64, 2
-    tuning.MOST_FOR_A_WARP, tuning.MOST_FOR_A_BLOCK, tuning.TOP_CHUNKS = 70, 200, 3
-    tuning.FEWEST_FOR_A_TREE, tuning.SEARCH_TREE_BITS, tuning.SAMPLE_BITS = 100, 3, 2
-    tuning.SEARCH_THREADS, tuning.SEARCH_BATCH = 32, 2
+    _set(
+        tuning.tiles,
+        SHAPES={
+            kind: shape._replace(threads=64, max_items=3, blocks=3, window=3)
+            for kind, shape in tuning.tiles.SHAPES.items()
+        },
+        WIDE_SHAPES={},
+        PREFETCH_BYTES=dict.fromkeys(tuning.tiles.SHAPES, 1024),
+        MOST_ITEMS_FOR_32_BIT_COUNTS=1000,
+        PARKED_SHARE=4,
+    )
+    _set(tuning.lookback, RADIX_BITS=1, FEWEST_ITEMS_FOR_A_WINDOW=1, COLUMN_RADIX_BITS=2, STATUS_WORDS_AT_ONCE=4)
+    _set(
+        tuning.segments,
+        OFFSET_BATCH=2,
+        PREFETCHED_ENDS=1,
+        PIECE_BITS=2,
+        PIECE_BATCH=2,
+        PIECE_THREADS=32,
+        LATER_PIECE_THREADS=32,
+    )
+    _set(tuning.tasks, THREADS=32)
+    _set(
+        tuning.groups,
+        FIXED_POINT_WINDOW=250,
+        SCATTER_THREADS=32,
+        SCATTER_BYTES=512,
+        SCATTER_BATCHES=2,
+        HOT_BINS=32,
+        BIN_TABLE=128,
+        BIN_WARPS=2,
+        BIN_BATCH=2,
+        BIN_CHUNKS=5,
+    )
+    _set(
+        tuning.sort,
+        BITONIC_BITS=8,
+        BITONIC_HELD_BITS=2,
+        DIGIT_BITS=6,
+        COUNTING_CHUNK=700,
+        MOST_MERGE_SEARCHES=2400,
+        MERGE_BATCH=2,
+        FEWEST_FOR_NARROW_POSITIONS=900,
+        RADIX_SHAPE=tuning.tiles.TileShape(64, 3, 1 << 15),
+        WIDE_RADIX_SHAPE=tuning.tiles.TileShape(96, 2, 1 << 15),
+    )
+    _set(tuning.copy, TAKING_THREADS=64)
+    _set(tuning.validation, BLOCKS=3)
+    _set(tuning.rows, FEWEST_SHORT=3, LIGHT_PIECE=3, HEAVY_PIECE=5, FEWEST_THREADS=32)
+    _set(
+        tuning.columns,
+        STRIP_WIDTH=8,
+        STRIP_THREADS=32,
+        GROUP=2,
+        SHALLOW_BAND=4,
+        DEEP_BAND=8,
+        DEEP_BAND_ITEMS=300,
+        HELD_BANDS={1024: (3, 1)},
+        ENOUGH=24,
+        GROUPS_ALONE={"narrow": 1, "wide": 1, "plenty": 2},
+    )
+    _set(tuning.segment_sort, PIECE_BITS=5, MERGED_BITS=1, MERGING_BLOCKS=2, LONGEST_COUNTED=6, SHORTEST_FOR_RADIX=150)
+    _set(
+        tuning.topk,
+        GROUP_BITS=2,
+        LONGEST_UNPRUNED=40,
+        THREADS=64,
+        BATCH=2,
+        MOST_FOR_A_WARP=70,
+        MOST_FOR_A_BLOCK=200,
+        CHUNKS=3,
+    )
+    _set(tuning.search, FEWEST_FOR_A_TREE=100, TREE_BITS=3, SAMPLE_BITS=2, THREADS=32, BATCH=2)

@@ -94,6 +94,18 @@ def store(target, index, item):
         column.write(index, encode(value, column.access.type))
 
 
+def load_one(source, index):
+    return decode(source[0].read(index), source[0].access.type)
+
+
+def load_index(source, index):
+    return cast(load_one(source, index), "int64")
+
+
+def store_one(target, index, value):
+    store(target, index, (value,) * len(target))
+
+
 def move(target, place, source, index):
     for written, column in zip(target, source, strict=True):
         written.write(place, column.read(index))
@@ -101,6 +113,10 @@ def move(target, place, source, index):
 
 def at_row(columns, row):
     return [column.at_row(row) for column in columns]
+
+
+def make_cast(name):
+    return lambda value: cast(value, name)
 
 
 def make_convert(names):

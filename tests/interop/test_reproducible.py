@@ -73,7 +73,7 @@ def test_cumsum(device, rng):
 def taken(monkeypatch):
     """Watches our gather, which here stands in for PyTorch's from 8 rows on."""
     gathers = gp.torch.gathers
-    monkeypatch.setattr(gathers.tuning, "FEWEST_GATHERED_ROWS", 8)
+    monkeypatch.setattr(gathers.tuning.interop, "FEWEST_GATHERED_ROWS", 8)
     with mock.patch.object(gathers, "take", wraps=gathers.take) as seen:
         yield seen
 

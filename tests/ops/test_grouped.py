@@ -77,7 +77,7 @@ def test_threads_that_take_several_later_pieces_give_the_same_bits(kernels, rng,
     offsets = np.int64([0, 3, 200, 200, len(x)])
     with kernels.pretending(multiprocessors=10**6):
         expected = kernels.segment_reduce(x, offsets)
-    monkeypatch.setattr(kernels.module("_tuning"), "LATER_PIECE_BLOCKS", 1)
+    monkeypatch.setattr(kernels.module("_tuning.segments"), "LATER_PIECE_BLOCKS", 1)
     with kernels.pretending(multiprocessors=1):
         same_bits(kernels.segment_reduce(x, offsets), expected)
 

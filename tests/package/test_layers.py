@@ -57,12 +57,18 @@ def layer(name):
 def test_no_import_points_up():
     pairs = [(name, other) for name, others in IMPORTS.items() for other in others]
     assert ("reductions", "_runtime.dispatch") in pairs
-    assert ("_algorithms.reduce.recursive", "_device.tile") in pairs  # which is inside a function
+    assert ("_algorithms.reduce.recursive", "_device.lazy") in pairs
     assert [pair for pair in pairs if LAYERS.index(layer(pair[0])) > LAYERS.index(layer(pair[1]))] == []
 
 
 def test_no_circle():
     assert len(list(graphlib.TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
+
+
+def test_algorithms_import_device_code_in_one_way():
+    for name in MODULES:
+        if layer(name) == "_algorithms":
+            assert {other for other in IMPORTS[name] if layer(other) == "_device"} <= {"_device.lazy"}, name
 
 
 def test_algorithms_know_no_backend():

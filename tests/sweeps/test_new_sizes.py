@@ -189,8 +189,8 @@ def test_a_few_jobs_serve_a_range_of_sizes(recorder, name):
 
 
 def test_memory_is_bounded(recorder, monkeypatch):
-    monkeypatch.setattr(tuning, "JOBS_IN_A_FAMILY", 3)
-    monkeypatch.setattr(tuning, "FAMILIES_WEIGHT", 40)
+    monkeypatch.setattr(tuning.runtime, "JOBS_IN_A_FAMILY", 3)
+    monkeypatch.setattr(tuning.runtime, "FAMILIES_WEIGHT", 40)
     for bits in range(30):
         gp.sum(Array(shape=(1 << bits,), strides=None, dtype="float32", address=64), method="recursive")
     assert [len(family.jobs) for family in families.FAMILIES.values()] == [3]

@@ -9,6 +9,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    compile_fold,
+    divide,
+    load,
+    make_convert,
+    make_differ,
+    make_fold_stretch,
+    make_scan_stretch,
+    move,
+    store,
+)
 from ..._model.axes import Axes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -37,13 +48,13 @@ class RunFinders(NamedTuple):
 def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
     chunks, keyed = _report_chunks(plan, problem)
     config = _folding(problem)
-    plan.launch(make_reduce_chunk, config, chunks, tuning.CPU_RUN_CHUNK, keyed, targets.outputs(problem))
+    plan.launch(make_reduce_chunk, config, chunks, tuning.cpu.RUN_CHUNK, keyed, targets.outputs(problem))
 
 
 def scan_runs(plan: Plan, problem: Problem) -> None:
     chunks, keyed = _report_chunks(plan, problem)
     targets = problem.flat(problem.target), problem.per_row(problem.initial)
-    plan.launch(make_scan_chunk, StretchConfig.of(problem), chunks, tuning.CPU_RUN_CHUNK, keyed, *targets)
+    plan.launch(make_scan_chunk, StretchConfig.of(problem), chunks, tuning.cpu.RUN_CHUNK, keyed, *targets)
 
 
 def _folding(problem: Problem) -> StretchConfig:
@@ -52,21 +63,18 @@ def _folding(problem: Problem) -> StretchConfig:
 
 def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, Keyed]:
     size = problem.rows * problem.length
-    chunks, segmented = -(-size // tuning.CPU_RUN_CHUNK), problem.fold.segmented()
+    chunks, segmented = -(-size // tuning.cpu.RUN_CHUNK), problem.fold.segmented()
     reports = plan.temporary(segmented.state, (chunks,))
     keys, values = problem.flat(problem.keys), problem.flat(problem.source)
     keyed = Keyed(keys, values, operand(reports), size, divisor(problem.length))
-    plan.launch(make_report, _folding(problem).unfinished(), chunks, tuning.CPU_RUN_CHUNK, keyed)
+    plan.launch(make_report, _folding(problem).unfinished(), chunks, tuning.cpu.RUN_CHUNK, keyed)
     if chunks > 1:
         scan(plan, replace(problem, fold=segmented, axes=Axes((), (0,))).scan_of(reports))
     return chunks, keyed
 
 
 def _make_run_finders(compiler: Compiler) -> RunFinders:
-    from ..._device.folds import make_differ
-    from ..._device.memory import divide, load
-
-    differ, stride = make_differ(compiler.jit), tuning.CPU_RUN_STRIDE
+    differ, stride = make_differ(compiler.jit), tuning.cpu.RUN_STRIDE
 
     @compiler.jit
     def all_are(key: tuple, keys: Operand, first: int) -> bool:
@@ -104,12 +112,8 @@ def _make_run_finders(compiler: Compiler) -> RunFinders:
 
 
 def make_report(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import make_differ
-    from ..._device.memory import divide, load, make_convert, store
-    from ..._device.thread import make_fold_stretch
-
     differ, last_head = make_differ(compiler.jit), _make_run_finders(compiler).last_head
-    fold_stretch, span = make_fold_stretch(config, compiler), tuning.CPU_RUN_CHUNK
+    fold_stretch, span = make_fold_stretch(config, compiler), tuning.cpu.RUN_CHUNK
     narrow = make_convert(("int32",))
 
     @compiler.jit
@@ -132,12 +136,8 @@ def make_report(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import divide, load, move, store
-    from ..._device.thread import make_fold_stretch
-
     fold, (is_head, next_head, _) = compile_fold(config.fold, compiler), _make_run_finders(compiler)
-    combine, finish, span = fold.combine, fold.finish, tuning.CPU_RUN_CHUNK
+    combine, finish, span = fold.combine, fold.finish, tuning.cpu.RUN_CHUNK
     fold_stretch = make_fold_stretch(config, compiler)
 
     @compiler.jit
@@ -171,11 +171,8 @@ def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_scan_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import load
-    from ..._device.thread import make_scan_stretch
-
     is_head, next_head, _ = _make_run_finders(compiler)
-    scan_stretch, span = make_scan_stretch(config, compiler), tuning.CPU_RUN_CHUNK
+    scan_stretch, span = make_scan_stretch(config, compiler), tuning.cpu.RUN_CHUNK
 
     @compiler.jit
     def scan_chunk(chunk: int, keyed: Keyed, target: Operand, initial: Operand) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import cuda, make_flush, make_load_tile, make_share
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -17,7 +18,7 @@ def scan_runs(plan: Plan, problem: Problem) -> None:
 
     # Tiles that hold whole rows need nothing from each other, which is worth leaving a little of each empty.
     whole_rows = config.capacity // problem.length * problem.length if problem.length <= config.capacity else 0
-    if 4 * whole_rows >= tuning.FULL_ENOUGH * config.capacity:
+    if 4 * whole_rows >= tuning.tiles.FULL_ENOUGH * config.capacity:
         source = flat_input(problem, whole_rows)
         tiles, status = -(-source.size // source.span), INDEPENDENT
     else:
@@ -29,10 +30,6 @@ def scan_runs(plan: Plan, problem: Problem) -> None:
 
 
 def make_scan_runs(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import cuda
-    from ..._device.staging import make_flush
-    from ..._device.tile import make_load_tile, make_share
-
     load_tile, scan_tile = make_load_tile(config, make_share(config.items)), make_scan_tile(config, compiler)
     flush = make_flush(config)
 

@@ -12,6 +12,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..._device.lazy import (
+    State,
+    compile_fold,
+    count_bits,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    lowest_bit,
+    make_close_runs,
+    make_load_tile,
+    make_look_back,
+    make_pack,
+    make_retyped,
+    make_share,
+    make_shared,
+    move,
+    store,
+)
 from ..._model.dtypes import SIZES
 from ..._model.operands import Operand
 from ..._model.plan import Plan
@@ -48,12 +68,6 @@ def reduce_runs(plan: Plan, problem: Problem, targets: RunTargets) -> None:
 
 
 def make_keyed_sum(keyed: KeyedConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.lookback import make_look_back
-    from ..._device.memory import move, store
-    from ..._device.ptx import cuda, i32, lowest_bit, make_retyped, make_shared
-    from ..._device.tile import make_close_runs, make_load_tile, make_pack, make_share
-
     config, finish = keyed.tile, compile_fold(keyed.tile.fold, compiler).finish
     counted = compile_fold(config.fold.segmented(keyed.counter), compiler)
     combine_counted, as_counted = counted.combine, counted.convert
@@ -116,10 +130,6 @@ def make_keyed_sum(keyed: KeyedConfig, compiler: Compiler) -> Callable:
 
 
 def _make_write_runs(config: TileConfig, look_back: Callable, compiler: Compiler) -> Callable:
-    from ..._device.folds import State, compile_fold
-    from ..._device.memory import divide, load, move, store
-    from ..._device.ptx import count_bits, cuda, device, i32
-
     fold = compile_fold(config.fold, compiler)
     combine, finish, threads, items, capacity = fold.combine, fold.finish, config.threads, config.items, config.capacity
 

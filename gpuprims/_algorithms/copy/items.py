@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, compile_fold, divide, load, make_load_group, make_repeat, shifted, store_group
 from ..._model.dtypes import SIZES
 from ..._model.folds import Fold
 from ..._model.operands import DENSE, Divisor, Operand, divisor, operand
@@ -29,7 +30,7 @@ class Taken(NamedTuple):
 
 def _group(plan: Plan, target: Operand) -> int:
     is_wide = plan.gpu and all(access.item_rank == DENSE for access in target.accesses)
-    return tuning.group_of_bytes(max(SIZES[access.type] for access in target.accesses), 16) if is_wide else 1
+    return tuning.tasks.group_of_bytes(max(SIZES[access.type] for access in target.accesses), 16) if is_wide else 1
 
 
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
@@ -63,15 +64,12 @@ def take_rows(plan: Plan, source: Views, indices: View, target: Views, count: Vi
     group = _group(plan, written) if width > 1 else 1
     lanes = -(-width // group) if plan.gpu else 1
     # With a count, most rows may be left out, and would each have cost idle threads.
-    at_once = smaller(indices.size, -(-tuning.TAKING_THREADS // lanes)) if plan.gpu and count else indices.size
+    at_once = smaller(indices.size, -(-tuning.copy.TAKING_THREADS // lanes)) if plan.gpu and count else indices.size
     taken = Taken(operand((indices,)), operand((count or View.number(indices.size),)), width, divisor(lanes), at_once)
     run_tasks(plan, Task(make_take, group), at_once * lanes, width, read, written, taken)
 
 
 def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import make_load_group, make_repeat, shifted, store_group
-
     fold, group = config
     load_group, repeat = make_load_group(group), make_repeat(group)
 
@@ -97,8 +95,6 @@ def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
 
 
 def make_take(group: int, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_load_group, store_group
-
     load_group = make_load_group(group)
 
     @compiler.jit

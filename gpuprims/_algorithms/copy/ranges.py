@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _tuning as tuning
+from ..._device.lazy import load, make_convert, make_copy_bytes, make_copy_word, make_find_owner, store
 from ..._model.functions import Function
 from ..._model.operands import DENSE, Operand, operand
 from ..._model.plan import Plan
@@ -46,7 +47,7 @@ class Range(NamedTuple):
 
 def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
     """`ranges` is (source starts, target starts, lengths). What lies outside either array is left out."""
-    count, bits = ranges[0].size, tuning.PIECE_BITS if plan.gpu else tuning.CPU_PIECE_BITS
+    count, bits = ranges[0].size, tuning.copy.PIECE_BITS if plan.gpu else tuning.cpu.PIECE_BITS
     if not (count and source.size and target.size):
         return
     arrays = operand((source,)), operand((target,))
@@ -57,7 +58,7 @@ def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
     running_total(plan, described, ends, count=_make_count_pieces(bits))
 
     most = smaller((target.size >> bits) + 2 * count, count * ((source.size >> bits) + 2))
-    (hints,) = plan.temporary(("int64",), ((most >> tuning.HINT_BITS) + 2,))
+    (hints,) = plan.temporary(("int64",), ((most >> tuning.copy.HINT_BITS) + 2,))
     pieces = Pieces(operand((ends,)), operand((hints,)), count)
     run_tasks(plan, Task(make_hint), hints.size, 32, pieces)
     task = Task(make_copy_piece, PieceConfig(bits, is_dense))
@@ -98,10 +99,7 @@ def _make_count_pieces(bits: int) -> Callable:
 
 
 def make_hint(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import store
-    from ..._device.searches import make_find_owner
-
-    find_owner, hint_bits = make_find_owner(compiler.jit), tuning.HINT_BITS
+    find_owner, hint_bits = make_find_owner(compiler.jit), tuning.copy.HINT_BITS
 
     @compiler.jit
     def hint(number: int, pieces: Pieces) -> None:
@@ -111,11 +109,7 @@ def make_hint(_: None, compiler: Compiler) -> Callable:
 
 
 def make_copy_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    from ..._device.bytes import make_copy_bytes, make_copy_word
-    from ..._device.memory import load
-    from ..._device.searches import make_find_owner
-
-    jit, bits, hint_bits = compiler.jit, config.bits, tuning.HINT_BITS
+    jit, bits, hint_bits = compiler.jit, config.bits, tuning.copy.HINT_BITS
     find_owner, trimmed = make_find_owner(jit), Function.of(_trimmed).compiled(compiler, 1)
     copy = make_copy_word(jit) if config.is_dense and bits == 4 else make_copy_bytes(jit)
 
@@ -135,8 +129,6 @@ def make_copy_piece(config: PieceConfig, compiler: Compiler) -> Callable:
 
 
 def make_find_string(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, store
-
     convert = make_convert(("int64",))
 
     @compiler.jit

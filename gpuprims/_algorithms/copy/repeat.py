@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, divide, load, make_find_owner, make_repeat, shifted, store_group
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -33,15 +34,12 @@ def repeat_rows(plan: Plan, source: View, counts: View, target: View) -> None:
     running_total(plan, (counts,), ends)
     rows, width = target.shape[0], target.size // target.shape[0]
     arrays = (operand((view.as_bits(),), [0], features) for view in (source, target))
-    repeats, stretch = Repeats(operand((ends,)), ends.size, rows, divisor(width)), tuning.REPEAT_STRETCH
+    repeats, stretch = Repeats(operand((ends,)), ends.size, rows, divisor(width)), tuning.copy.REPEAT_STRETCH
     run_tasks(plan, Task(make_repeat_rows), -(-rows // stretch) * width, stretch, *arrays, repeats)
 
 
 def make_repeat_rows(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store_group
-    from ..._device.searches import make_find_owner
-
-    find_owner, span = make_find_owner(compiler.jit), tuning.REPEAT_STRETCH
+    find_owner, span = make_find_owner(compiler.jit), tuning.copy.REPEAT_STRETCH
     repeat = make_repeat(span)
 
     @compiler.jit

@@ -8,6 +8,21 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    add_atomically,
+    address_of,
+    advanced,
+    cuda,
+    device,
+    i32,
+    load,
+    make_load_group,
+    make_repeat,
+    make_shared,
+    shifted,
+    store,
+    swap_shared,
+)
 from ..._model.dtypes import SIZES, kind, size_of
 from ..._model.operands import Operand
 from ..._model.plan import Plan
@@ -40,7 +55,7 @@ def scatter_add(plan: Plan, grouping: Grouping) -> None:
 def add_into_bins(
     plan: Plan, scatter: Scatter, is_plain: bool, private: str, bins: int, split: Task | None = None
 ) -> None:
-    room = tuning.SCATTER_BYTES // SIZES[private]
+    room = tuning.groups.SCATTER_BYTES // SIZES[private]
     if bins <= room:
         copies = smaller(1 << (room // bins).bit_length() - 1, _MOST_COPIES)
         _launch(plan, scatter, ScatterConfig(is_plain, private, room, split=split), bins, copies)
@@ -52,27 +67,24 @@ def add_into_bins(
 
 def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str, split: Task | None = None) -> None:
     """Shared memory adds 64 bits by a loop of attempts, so hot bins of that size have a copy for each lane."""
-    room, copies = tuning.SCATTER_BYTES // SIZES[private], 32 if SIZES[private] == 8 else 1
+    room, copies = tuning.groups.SCATTER_BYTES // SIZES[private], 32 if SIZES[private] == 8 else 1
     _launch(plan, scatter, ScatterConfig(is_plain, private, room, copies, split))
 
 
 def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, copies: int = 0) -> None:
     read = (access.type for access in scatter.ids.accesses + scatter.values.accesses if not access.is_scalar)
     item_bytes = size_of(read)
-    is_wide = config.is_plain and bool(copies) and item_bytes <= tuning.WIDEST_SCATTERED_SIDE_BY_SIDE
-    blocks = tuning.WORD_SCATTER_BLOCKS if is_wide and item_bytes == 4 and plan.chip.loading.bulk else 1
-    config = config._replace(batch=tuning.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide, blocks=blocks)
-    threads, batch = tuning.SCATTER_THREADS, tuning.SCATTER_THREADS * config.batch
-    batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.SCATTER_BLOCKS))
-    chunk = batch * (smaller(batches, tuning.SCATTER_BATCHES) if config.private else 1)
+    is_wide = config.is_plain and bool(copies) and item_bytes <= tuning.groups.WIDEST_SCATTERED_SIDE_BY_SIDE
+    blocks = tuning.groups.WORD_SCATTER_BLOCKS if is_wide and item_bytes == 4 and plan.chip.loading.bulk else 1
+    config = config._replace(batch=tuning.groups.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide, blocks=blocks)
+    threads, batch = tuning.groups.SCATTER_THREADS, tuning.groups.SCATTER_THREADS * config.batch
+    batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.groups.SCATTER_BLOCKS))
+    chunk = batch * (smaller(batches, tuning.groups.SCATTER_BATCHES) if config.private else 1)
     plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, bins, copies)
 
 
 def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> Callable:
-    from ..._device.memory import load, make_load_group, make_repeat, shifted
-    from ..._device.ptx import cuda, device
-
-    threads, batch = tuning.SCATTER_THREADS, config.batch
+    threads, batch = tuning.groups.SCATTER_THREADS, config.batch
     repeat, load_group = make_repeat(batch), make_load_group(batch)
 
     @device
@@ -106,8 +118,6 @@ def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> C
 
 
 def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import add_atomically, cuda, device
-
     bin_of = make_bin_of(config.is_plain, device)
     split = (
         config.split.make(config.split.config, compiler) if config.split else device(lambda at, value, _: (at, value))
@@ -128,7 +138,7 @@ def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
 
     add_chunk = _make_add_chunk(config, locate, add)
 
-    @cuda.jit(launch_bounds=(tuning.SCATTER_THREADS, 1))
+    @cuda.jit(launch_bounds=(tuning.groups.SCATTER_THREADS, 1))
     def scatter_add(scatter: Scatter, chunk: int, _: int, __: int) -> None:
         add_chunk(scatter.target, scatter, chunk)
 
@@ -142,10 +152,7 @@ class Copies(NamedTuple):
 
 
 def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
-    from ..._device.memory import load, store
-    from ..._device.ptx import add_atomically, advanced, cuda, device, i32, make_shared
-
-    threads, shared = tuning.SCATTER_THREADS, make_shared((config.private,), _MOST_COPIES + config.room)
+    threads, shared = tuning.groups.SCATTER_THREADS, make_shared((config.private,), _MOST_COPIES + config.room)
     is_native = config.private in ("int32", "uint32")  # others are added by a loop of attempts
 
     @device
@@ -189,11 +196,8 @@ class HotBins(NamedTuple):
 
 
 def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
-    from ..._device.memory import address_of, load, store
-    from ..._device.ptx import add_atomically, cuda, device, make_shared, swap_shared
-
-    threads, copies = tuning.SCATTER_THREADS, config.hot_copies
-    slots = min(tuning.HOT_BINS, max(config.room // copies, 1))
+    threads, copies = tuning.groups.SCATTER_THREADS, config.hot_copies
+    slots = min(tuning.groups.HOT_BINS, max(config.room // copies, 1))
     shared_owners, shared_totals = make_shared(("int64",), slots), make_shared((config.private,), slots * copies)
 
     @device

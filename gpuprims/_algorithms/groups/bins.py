@@ -11,6 +11,29 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    State,
+    address_of,
+    ballot,
+    compile_fold,
+    count_bits,
+    cuda,
+    device,
+    flip_bits,
+    i32,
+    load,
+    lowest_bit,
+    make_convert,
+    make_large_shared,
+    make_repeat,
+    make_same_lanes,
+    make_shared,
+    opaque,
+    shifted,
+    shuffle,
+    store,
+    sync_warp,
+)
 from ..._model import dtypes
 from ..._model.axes import Axes
 from ..._model.folds import Fold
@@ -60,7 +83,9 @@ def suits(grouping: Grouping) -> bool:
     is_simple = grouping.name in _NAMES and len(grouping.source) == 1 and "c" not in kinds
     is_simple &= grouping.name != "mean" or dtypes.kind(grouping.fold.types[0]) == "f"
     return (
-        is_simple and grouping.target[0].size <= tuning.BIN_TABLE and grouping.features <= tuning.MOST_BINNED_FEATURES
+        is_simple
+        and grouping.target[0].size <= tuning.groups.BIN_TABLE
+        and grouping.features <= tuning.groups.MOST_BINNED_FEATURES
     )
 
 
@@ -90,16 +115,16 @@ def _folds(grouping: Grouping) -> Folds:
 def reduce_groups(plan: Plan, grouping: Grouping) -> None:
     (in_table, in_warp, joining, initial), scatter, (target,) = _folds(grouping), grouping.scatter(), grouping.target
     size, bin_bits = scatter.size, (target.size - 1).bit_length()
-    table = int(min(max(32 << bin_bits, tuning.BIN_TABLE // 8), tuning.BIN_TABLE))
-    warps = max(tuning.BIN_WARPS * table // tuning.BIN_TABLE, 2)
-    copy_bits, batch = smaller(table.bit_length() - 1 - bin_bits, 5), 32 * warps * tuning.BIN_BATCH
-    chunk = larger(size * table // (tuning.BIN_CHUNKS * tuning.BIN_TABLE), table) // batch * batch + batch
+    table = int(min(max(32 << bin_bits, tuning.groups.BIN_TABLE // 8), tuning.groups.BIN_TABLE))
+    warps = max(tuning.groups.BIN_WARPS * table // tuning.groups.BIN_TABLE, 2)
+    copy_bits, batch = smaller(table.bit_length() - 1 - bin_bits, 5), 32 * warps * tuning.groups.BIN_BATCH
+    chunk = larger(size * table // (tuning.groups.BIN_CHUNKS * tuning.groups.BIN_TABLE), table) // batch * batch + batch
     chunks, bin_bytes = -(-size // chunk), dtypes.size_of(in_table.types)
 
     partials = plan.temporary(in_table.types, (chunks, *target.shape))
-    blocks = tuning.BIN_BLOCKS * 8 // max(bin_bytes, 8) if plan.chip.loading.bulk else 1
+    blocks = tuning.groups.BIN_BLOCKS * 8 // max(bin_bytes, 8) if plan.chip.loading.bulk else 1
     config = BinConfig(
-        in_table, in_warp, grouping.fold.types[0], grouping.is_plain, table, warps, tuning.BIN_BATCH, blocks
+        in_table, in_warp, grouping.fold.types[0], grouping.is_plain, table, warps, tuning.groups.BIN_BATCH, blocks
     )
     start = constants(in_table.types, in_table.identity or ())
     binned = Binned(size, chunk, target.size, copy_bits, scatter.bins)
@@ -112,9 +137,6 @@ def reduce_groups(plan: Plan, grouping: Grouping) -> None:
 
 
 def _make_merge(table: int, combine: Callable) -> Callable:
-    from ..._device.folds import State
-    from ..._device.ptx import ballot, count_bits, cuda, device, i32, lowest_bit, make_same_lanes, shuffle
-
     same_lanes = make_same_lanes(table.bit_length())
 
     @device
@@ -133,10 +155,6 @@ def _make_merge(table: int, combine: Callable) -> Callable:
 
 
 def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import address_of, load, make_convert, make_repeat, shifted, store
-    from ..._device.ptx import ballot, cuda, device, flip_bits, i32, make_large_shared, make_shared, opaque, sync_warp
-
     fold, in_warp, read, is_plain, table, warps, batch, blocks = config
     threads, mark_words, (_, lift, combine, *_) = 32 * warps, table // 32 + 1, compile_fold(fold, compiler)
     shared_bins, shared_marks = make_large_shared(fold.types, table + 32), make_shared(("int32",), warps * mark_words)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, divide, load, move
 from ..._model.dtypes import size_of
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -37,7 +38,7 @@ def sort_and_reduce(plan: Plan, reduction: Reduction, ids: View, groups: int) ->
         ids = ids.as_bits()
 
     # Small values travel with their ids. Others stay, and are read by their places.
-    is_small = not items.features and size_of(stored_types(items.values)) <= tuning.WIDEST_TRAVELLING_VALUES
+    is_small = not items.features and size_of(stored_types(items.values)) <= tuning.groups.WIDEST_TRAVELLING_VALUES
     if lone and is_small and not lone.fold.indexed:
         sorted_ids, values = _sort_values(plan, ids, bins, items.values)
         reduction, order = reduction._replace(items=Items.plain(values, ())), View.positions("int64", (size,))
@@ -45,7 +46,7 @@ def sort_and_reduce(plan: Plan, reduction: Reduction, ids: View, groups: int) ->
         (order,) = plan.temporary((narrowest_type(size),), (size,))
         sorted_ids = sort_by_id(plan, ids, bins, (View.positions(order.type, ids.shape),), (order,))
 
-    if lone and bins > tuning.SPARSE_GROUPS * size:
+    if lone and bins > tuning.groups.SPARSE_GROUPS * size:
         return _reduce_sparse(plan, reduction, sorted_ids, order, bins)
     (offsets,) = plan.temporary((narrowest_type(size),), (bins + 1,))
     find_offsets(plan, sorted_ids, offsets)
@@ -80,8 +81,6 @@ def _reduce_sparse(plan: Plan, reduction: Reduction, sorted_ids: View, order: Vi
 
 
 def make_put(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, move
-
     @compiler.jit
     def put(task: int, results: Operand, places: Places, target: Operand) -> None:
         segment, feature = divide(task, places.features)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._device.lazy import load, make_convert, store
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from .problem import Grouping, Scatter, make_bin_of
@@ -19,8 +20,6 @@ def scatter_add(plan: Plan, grouping: Grouping) -> None:
 
 
 def make_scatter_add(config: AddConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, store
-
     bin_of, convert = make_bin_of(config.is_plain, compiler.jit), make_convert((config.type,))
 
     @compiler.jit

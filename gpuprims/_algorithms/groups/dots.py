@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, divide, load, make_blank, make_convert, make_load_group, store
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -28,9 +29,12 @@ def pair_dots(plan: Plan, left: tuple[View, View], right: tuple[View, View], tar
 
 
 def make_dot(name: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_load_group, store
-
-    group, convert, zero, widened = tuning.GROUP, make_convert((name,)), make_blank((name,)), make_convert(("int64",))
+    group, convert, zero, widened = (
+        tuning.tasks.GROUP,
+        make_convert((name,)),
+        make_blank((name,)),
+        make_convert(("int64",)),
+    )
     load_group = make_load_group(group)
 
     @compiler.jit

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import divide, load, make_convert, make_repeat, shifted, store
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -74,9 +75,12 @@ def suits(grouping: Grouping) -> bool:
     is_sum = grouping.name == "add" and grouping.fold.types == ("float32",) and not others
     if not (is_sum and values.type in _FORMATS and values.bits is None):
         return False
-    if results > tuning.FIXED_POINT_WINDOW * tuning.FIXED_POINT_WINDOWS or grouping.ids.shape[-1] >= 1 << 30:
+    if (
+        results > tuning.groups.FIXED_POINT_WINDOW * tuning.groups.FIXED_POINT_WINDOWS
+        or grouping.ids.shape[-1] >= 1 << 30
+    ):
         return False
-    cost = tuning.GROUP_COSTS
+    cost = tuning.groups.COSTS
     return cost.result * results + cost.atomic * values.size < cost.sort + cost.sorted_row * rows
 
 
@@ -85,7 +89,7 @@ def sum_groups(plan: Plan, grouping: Grouping) -> None:
     (limbs,) = plan.temporary(("int64",), (planes.total * planes.size,))
     clear(plan, limbs)
     scatter = grouping._replace(source=(values.as_bits(),)).scatter()._replace(target=operand((limbs,)))
-    passes, split = int(-(-planes.size // tuning.FIXED_POINT_WINDOW)), Task(make_split, _FORMATS[values.type])
+    passes, split = int(-(-planes.size // tuning.groups.FIXED_POINT_WINDOW)), Task(make_split, _FORMATS[values.type])
     for number in range(passes):
         window = Window(planes, planes.size * number // passes, planes.size * (number + 1) // passes)
         atomics.add_many_integers(plan, scatter._replace(extra=window), grouping.is_plain, "int64", split)
@@ -95,8 +99,6 @@ def sum_groups(plan: Plan, grouping: Grouping) -> None:
 
 
 def make_split(number_format: Format, compiler: Compiler) -> Callable:
-    from ..._device.memory import divide, make_convert
-
     fraction_bits, special, widened = number_format.fraction_bits, 2 * number_format.bias + 1, make_convert(("int64",))
 
     @compiler.jit
@@ -117,9 +119,7 @@ def make_split(number_format: Format, compiler: Compiler) -> Callable:
 
 
 def make_finish(config: FinishConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, make_repeat, shifted, store
-
-    (number_format, seeded), as_double, batch = config, make_convert(("float64",)), tuning.GROUP
+    (number_format, seeded), as_double, batch = config, make_convert(("float64",)), tuning.tasks.GROUP
     unit, repeat = 2.0 ** -(number_format.bias + number_format.fraction_bits), make_repeat(batch)
 
     @compiler.jit

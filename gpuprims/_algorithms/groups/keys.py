@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..._device.lazy import load, make_differ, store
 from ..._model.axes import Axes
 from ..._model.operands import Operand, operand
 from ..._model.operators import fold_of
@@ -47,9 +48,6 @@ def finish_groups(plan: Plan, keys: Views, ranks: View, members: Members, ids: V
 
 
 def make_mark(_: None, compiler: Compiler) -> Callable:
-    from ..._device.folds import make_differ
-    from ..._device.memory import load, store
-
     differ = make_differ(compiler.jit)
 
     @compiler.jit

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from ..._device.lazy import load, make_find_owner, store
 from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -67,8 +68,6 @@ def count_members(plan: Plan, offsets: View, counts: View) -> None:
 
 
 def make_flatten(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
     bin_of = make_bin_of(False, compiler.jit)
 
     @compiler.jit
@@ -79,9 +78,6 @@ def make_flatten(_: None, compiler: Compiler) -> Callable:
 
 
 def make_find_id(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import store
-    from ..._device.searches import make_find_owner
-
     find_owner = make_find_owner(compiler.jit)
 
     @compiler.jit
@@ -93,8 +89,6 @@ def make_find_id(_: None, compiler: Compiler) -> Callable:
 
 
 def make_unsort(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
     @compiler.jit
     def unsort_one(place: int, kept: Operand, order: Operand, ordered: Operand, target: Operand) -> None:
         store(target, load(order, place)[0], (load(ordered, place)[0] if place < load(kept, 0)[0] else -1,))
@@ -103,8 +97,6 @@ def make_unsort(_: None, compiler: Compiler) -> Callable:
 
 
 def make_count(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
     @compiler.jit
     def count(group: int, offsets: Operand, counts: Operand) -> None:
         store(counts, group, (load(offsets, group + 1)[0] - load(offsets, group)[0],))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..._device.lazy import divide, make_convert
 from ..._model.folds import Fold
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.rebuild import Jit
@@ -60,8 +61,6 @@ class Scatter(NamedTuple):
 
 
 def make_bin_of(is_plain: bool, jit: Jit) -> Callable:
-    from ..._device.memory import divide, make_convert
-
     convert = make_convert(("int64",))
 
     @jit

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._device.lazy import at_row, divide, load, make_bisect, make_convert, store
 from ..._model import dtypes
 from ..._model.functions import Function
 from ..._model.operands import Divisor, Operand, divisor, operand
@@ -62,9 +63,6 @@ def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles
 
 
 def make_interpolate(skips_nan: bool, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_convert, store
-    from ..._device.searches import make_bisect
-
     jit, bounds = compiler.jit, make_bounds(compiler)
     as_double, as_integer = make_convert(("float64",)), make_convert(("int64",))
     first_nan = make_bisect(jit(lambda column, at, _: load(column, at)[0] == load(column, at)[0]), jit)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, compile_fold, divide, i32, load, lowest_bit, make_convert, make_load_group, store
 from ..._model.folds import Fold
 from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import Plan
@@ -22,7 +23,10 @@ class RowConfig(NamedTuple):
 
 
 def suits(grouping: Grouping) -> bool:
-    return grouping.ids.shape[-1] <= tuning.CHUNK and grouping.groups * grouping.features <= tuning.MOST_ROW_READERS
+    return (
+        grouping.ids.shape[-1] <= tuning.tasks.CHUNK
+        and grouping.groups * grouping.features <= tuning.groups.MOST_ROW_READERS
+    )
 
 
 def reduce_groups(plan: Plan, grouping: Grouping) -> None:
@@ -31,16 +35,12 @@ def reduce_groups(plan: Plan, grouping: Grouping) -> None:
     ids = operand((grouping.ids,), [axis], range(axis))
     values = operand(grouping.source, [axis], [*range(axis), *features])
     bins = Bins(grouping.groups, divisor(grouping.groups * grouping.features), divisor(grouping.features))
-    task = Task(make_pick, RowConfig(grouping.fold, tuning.COLUMN_GROUP))
+    task = Task(make_pick, RowConfig(grouping.fold, tuning.columns.GROUP))
     arguments = ids, values, shape[axis], bins, operand(grouping.target), operand(grouping.initial)
     run_tasks(plan, task, grouping.target[0].size, shape[axis], *arguments)
 
 
 def make_pick(config: RowConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, load, make_convert, make_load_group, store
-    from ..._device.ptx import i32, lowest_bit
-
     _, lift, combine, finish, conclude, convert, blank = compile_fold(config.fold, compiler)
     batch, load_group, widened = config.batch, make_load_group(config.batch), make_convert(("int64",))
 

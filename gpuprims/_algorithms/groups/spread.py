@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._device.lazy import at_row, divide, load, make_convert, make_load_group, make_repeat, shifted, store_group
 from ..._model import dtypes
 from ..._model.dtypes import Types
 from ..._model.functions import Function
@@ -66,8 +67,6 @@ def share_out(plan: Plan, table: View, bounds: tuple[View, View], target: View) 
 
 
 def make_spread(config: SpreadConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_convert, make_load_group, make_repeat, shifted, store_group
-
     mix, width, convert = config.function.compiled(compiler, 2), config.width, make_convert(config.results)
     load_group, repeat, widened = make_load_group(width), make_repeat(width), make_convert(("int64",))
 

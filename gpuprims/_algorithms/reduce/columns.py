@@ -3,6 +3,18 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    State,
+    at_row,
+    compile_fold,
+    cuda,
+    device,
+    load,
+    make_claim,
+    make_fold_share,
+    make_fold_stretch,
+    store,
+)
 from ..._model.dtypes import word_count
 from ..._model.operands import Operand
 from ..._model.plan import Plan
@@ -21,13 +33,13 @@ def reduce(plan: Plan, problem: Problem) -> None:
         sweep_up(plan, level, columns.stretch_config(problem))
         if level.partials:
             reduce(plan, level.reduction_above())
-    elif problem.inner < tuning.STRIP_WIDTH:
+    elif problem.inner < tuning.columns.STRIP_WIDTH:
         config = columns.narrow_config(plan, "reduce columns", problem)
         tiles, strips = columns.cut_strips(problem, config)
         arrays = problem.flat(problem.source), row_results(problem)
         columns.launch_tiles(plan, make_reduce_narrow, config, tiles, strips, *arrays)
     else:
-        config = columns.wide_config(problem, StretchConfig.of(problem, tuning.COLUMN_GROUP).group, blocks=1)
+        config = columns.wide_config(problem, StretchConfig.of(problem, tuning.columns.GROUP).group, blocks=1)
         tiles, strips = columns.cut_strips(problem, config, _deepest_band(problem))
         arrays = problem.by_row(problem.source), row_results(problem)
         columns.launch_tiles(plan, make_reduce_wide, config, tiles, strips, *arrays)
@@ -35,15 +47,13 @@ def reduce(plan: Plan, problem: Problem) -> None:
 
 def _deepest_band(problem: Problem) -> int:
     """Deep bands spare joining them, but leave few threads: that matters more, the more there is to combine."""
-    is_large = problem.length * problem.inner >= tuning.DEEP_BAND_ITEMS * min(word_count(problem.fold.state), 4) ** 2
-    return tuning.DEEP_BAND if is_large else tuning.SHALLOW_BAND
+    is_large = (
+        problem.length * problem.inner >= tuning.columns.DEEP_BAND_ITEMS * min(word_count(problem.fold.state), 4) ** 2
+    )
+    return tuning.columns.DEEP_BAND if is_large else tuning.columns.SHALLOW_BAND
 
 
 def _make_conclude_column(config: TileConfig, compiler: Compiler, is_narrow: bool) -> Callable:
-    from ..._device.folds import State, compile_fold
-    from ..._device.memory import load, store
-    from ..._device.ptx import device
-
     join_bands = columns.make_join_bands(config, compiler, scanning=False, is_narrow=is_narrow)
     conclude = compile_fold(config.fold, compiler).conclude
 
@@ -58,9 +68,6 @@ def _make_conclude_column(config: TileConfig, compiler: Compiler, is_narrow: boo
 
 
 def make_reduce_narrow(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import cuda
-    from ..._device.tile import make_fold_share
-
     load_narrow, fold_share = columns.make_load_narrow(config), make_fold_share(config)
     conclude_column = _make_conclude_column(config, compiler, is_narrow=True)
 
@@ -73,12 +80,6 @@ def make_reduce_narrow(config: TileConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_wide(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row
-    from ..._device.ptx import cuda
-    from ..._device.staging import make_claim
-    from ..._device.thread import make_fold_stretch
-
     claim, place_of = make_claim(config), columns.make_place_of()
     conclude_column = _make_conclude_column(config, compiler, is_narrow=False)
     fold_stretch = make_fold_stretch(StretchConfig(config.fold, False, config.items), compiler)

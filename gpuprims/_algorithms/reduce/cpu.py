@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, divide, make_add_chunks, store
 from ..._model.folds import Fold
 from ..._model.operands import DENSE, Divisor, Operand, divisor
 from ..._model.operators import fold_of
@@ -18,9 +19,9 @@ _BATCH = 8  # chunks that are added up at once, in the lanes of a vector
 
 
 def reduce(plan: Plan, problem: Problem) -> None:
-    level, config = cut_level(plan, problem, tuning.CHUNK * problem.growth), StretchConfig.of(problem)
+    level, config = cut_level(plan, problem, tuning.tasks.CHUNK * problem.growth), StretchConfig.of(problem)
     in_lanes = problem.inner == 1 and suits_lanes(problem.fold, problem.by_row(problem.source))
-    if in_lanes and problem.rows * problem.length <= tuning.CPU_CACHED_ITEMS:
+    if in_lanes and problem.rows * problem.length <= tuning.cpu.CACHED_ITEMS:
         _add_in_lanes(plan, level, config)
     else:  # eight chunks at once would come from memory at half the speed, so lanes take the groups of one
         sweep_up(plan, level, replace(config, in_lanes=in_lanes))
@@ -42,10 +43,7 @@ def _add_in_lanes(plan: Plan, level: Level, config: StretchConfig) -> None:
 
 
 def make_add_batch(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.lanes import make_add_chunks
-    from ..._device.memory import at_row, divide, store
-
-    up, add_chunks = make_up(config, compiler), make_add_chunks(config.fold.types[0], tuning.CHUNK)
+    up, add_chunks = make_up(config, compiler), make_add_chunks(config.fold.types[0], tuning.tasks.CHUNK)
 
     @compiler.jit
     def add_batch(task: int, source: Operand, chunks: Chunks, results: RowResults, batches: Divisor) -> None:

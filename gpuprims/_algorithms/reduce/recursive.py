@@ -6,6 +6,7 @@ reduced in the same way, until one block is left. So 2^28 values take three laun
 
 from collections.abc import Callable
 
+from ..._device.lazy import at_row, compile_fold, cuda, divide, i32, load, make_claim, make_reduce_tile, store
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -32,12 +33,6 @@ def _even_chunk(length: int, capacity: int) -> int:
 
 
 def make_reduce_level(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, load, store
-    from ..._device.ptx import cuda, i32
-    from ..._device.staging import make_claim
-    from ..._device.tile import make_reduce_tile
-
     claim, reduce_tile = make_claim(config), make_reduce_tile(config)
     conclude = compile_fold(config.fold, compiler).conclude
 

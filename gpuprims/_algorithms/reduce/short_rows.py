@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..._device.lazy import advanced, compile_fold, cuda, i32, load, store
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
@@ -15,10 +16,6 @@ def reduce(plan: Plan, problem: Problem, config: ShortConfig) -> None:
 
 
 def make_reduce_short_rows(config: ShortConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import load, store
-    from ..._device.ptx import advanced, cuda, i32
-
     load_rows, join_team = make_load_rows(config), make_join_team(config, compiler)
     conclude, threads = compile_fold(config.tile.fold, compiler).conclude, config.tile.threads
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..._device.lazy import at_row, compile_fold, cuda, load, make_look_back, make_reduce_tile, store
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
@@ -18,12 +19,6 @@ def reduce(plan: Plan, problem: Problem) -> None:
 
 
 def make_reduce_long_rows(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.lookback import make_look_back
-    from ..._device.memory import at_row, load, store
-    from ..._device.ptx import cuda
-    from ..._device.tile import make_reduce_tile
-
     fold = compile_fold(config.fold, compiler)
     combine, conclude, window = fold.combine, fold.conclude, config.window
     claim_chunk, reduce_tile = make_claim_chunk(config), make_reduce_tile(config)

@@ -10,6 +10,7 @@ A node has eight children rather than two, which about halves the memory traffic
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, compile_fold, cuda, load, make_fold_stretch, make_scan_stretch, store
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -21,10 +22,10 @@ from ..sweeps import make_locate
 
 def scan(plan: Plan, problem: Problem) -> None:
     # The radix grows with the states, which keeps the whole tree smaller than the input.
-    level = cut_level(plan, problem, tuning.BLELLOCH_RADIX * -(-problem.growth // 4))
+    level = cut_level(plan, problem, tuning.tasks.BLELLOCH_RADIX * -(-problem.growth // 4))
     config, children = StretchConfig.of(problem), problem.by_row(problem.source)
     nodes = level.tasks
-    grid = -(-nodes // tuning.TASK_THREADS), tuning.TASK_THREADS
+    grid = -(-nodes // tuning.tasks.THREADS), tuning.tasks.THREADS
     if level.partials:
         plan.launch(make_up_sweep, config.unfinished(), *grid, nodes, level.chunks, children)
         scan(plan, level.scan_above())
@@ -33,13 +34,9 @@ def scan(plan: Plan, problem: Problem) -> None:
 
 
 def make_up_sweep(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, store
-    from ..._device.ptx import cuda
-    from ..._device.thread import make_fold_stretch
-
     locate, fold_stretch = make_locate(config, compiler), make_fold_stretch(config, compiler)
 
-    @cuda.jit(launch_bounds=(tuning.TASK_THREADS, 1))
+    @cuda.jit(launch_bounds=(tuning.tasks.THREADS, 1))
     def up_sweep(nodes: int, level: Chunks, children: Operand) -> None:
         node = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if node < nodes:
@@ -50,15 +47,10 @@ def make_up_sweep(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_down_sweep(config: StretchConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, load
-    from ..._device.ptx import cuda
-    from ..._device.thread import make_scan_stretch
-
     locate, scan_stretch = make_locate(config, compiler), make_scan_stretch(config, compiler)
     blank = compile_fold(config.fold, compiler).blank
 
-    @cuda.jit(launch_bounds=(tuning.TASK_THREADS, 1))
+    @cuda.jit(launch_bounds=(tuning.tasks.THREADS, 1))
     def down_sweep(nodes: int, level: Chunks, children: Operand, target: Operand, initial: Operand) -> None:
         node = cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x
         if node < nodes:

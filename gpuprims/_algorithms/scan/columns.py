@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import cuda, make_flush, make_fold_share, make_scan_share, make_shared_over
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -24,7 +25,7 @@ def scan(plan: Plan, problem: Problem) -> None:
             scan(plan, level.scan_above())
         sweep_down(plan, level, config)
     else:
-        (_scan_narrow if problem.inner < tuning.STRIP_WIDTH else wide_columns.scan)(plan, problem)
+        (_scan_narrow if problem.inner < tuning.columns.STRIP_WIDTH else wide_columns.scan)(plan, problem)
 
 
 def _scan_narrow(plan: Plan, problem: Problem) -> None:
@@ -36,10 +37,6 @@ def _scan_narrow(plan: Plan, problem: Problem) -> None:
 
 
 def make_scan_narrow(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import cuda, make_shared_over
-    from ..._device.staging import make_flush
-    from ..._device.tile import make_fold_share, make_scan_share
-
     load_narrow = columns.make_load_narrow(config)
     join_bands = columns.make_join_bands(config, compiler, scanning=True, is_narrow=True)
     fold_share, scan_share = make_fold_share(config), make_scan_share(config)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._device.lazy import Tile, at_row, cuda, make_flush
 from ..._model import dtypes
 from ..._model.functions import Function
 from ..._model.operands import Operand
@@ -67,11 +68,6 @@ def scan(plan: Plan, problem: Problem, method: str) -> None:
 
 
 def make_monotone_scan(config: MonotoneConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row
-    from ..._device.ptx import cuda
-    from ..._device.staging import make_flush
-    from ..._device.tile import Tile
-
     load_chunk, flush = make_load_chunk(config.sums), make_flush(config.sums)
     scan_sums, scan_peaks = (make_scan_tile(one, compiler) for one in config)
 

@@ -2,6 +2,17 @@
 
 from collections.abc import Callable
 
+from ..._device.lazy import (
+    advanced,
+    compile_fold,
+    cuda,
+    i32,
+    load,
+    make_flush,
+    make_scan_stretch,
+    make_shared_over,
+    shuffle_up,
+)
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -16,12 +27,6 @@ def scan(plan: Plan, problem: Problem, config: ShortConfig) -> None:
 
 
 def make_scan_short_rows(config: ShortConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import load
-    from ..._device.ptx import advanced, cuda, i32, make_shared_over, shuffle_up
-    from ..._device.staging import make_flush
-    from ..._device.thread import make_scan_stretch
-
     tile, is_alone = config.tile, config.piece.short
     load_rows, join_team = make_load_rows(config), make_join_team(config, compiler)
     scan_stretch, blank = make_scan_stretch(config.piece, compiler), compile_fold(tile.fold, compiler).blank

@@ -6,6 +6,23 @@ from there. So the array is read once and written once.
 
 from collections.abc import Callable
 
+from ..._device.lazy import (
+    Share,
+    Tile,
+    at_row,
+    compile_fold,
+    cuda,
+    device,
+    make_await_fetches,
+    make_block_scan,
+    make_fetch,
+    make_flush,
+    make_fold_share,
+    make_look_back,
+    make_scan_share,
+    make_share,
+    make_shared_over,
+)
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
@@ -23,10 +40,6 @@ def scan(plan: Plan, problem: Problem) -> None:
 
 
 def make_scan(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row
-    from ..._device.ptx import cuda
-    from ..._device.staging import make_flush
-
     load_chunk, scan_tile, flush = make_load_chunk(config), make_scan_tile(config, compiler), make_flush(config)
 
     @cuda.jit(launch_bounds=config.bounds)
@@ -39,11 +52,6 @@ def make_scan(config: TileConfig, compiler: Compiler) -> Callable:
 
 
 def make_load_chunk(config: TileConfig) -> Callable:
-    from ..._device.memory import at_row
-    from ..._device.ptx import cuda, device
-    from ..._device.staging import make_await_fetches, make_fetch
-    from ..._device.tile import Share, Tile, make_share
-
     claim_chunk, share_of = make_claim_chunk(config), make_share(config.items)
     fetch, await_fetches = make_fetch(config), make_await_fetches(config)
 
@@ -60,12 +68,6 @@ def make_load_chunk(config: TileConfig) -> Callable:
 
 
 def make_scan_tile(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.folds import compile_fold
-    from ..._device.lookback import make_look_back
-    from ..._device.ptx import cuda, device, make_shared_over
-    from ..._device.tile import Share, Tile, make_fold_share, make_scan_share
-
     # With heads, the states that pass between threads and tiles start with whether they hold one.
     segmented, window = config.segmented, config.window
     passed = compile_fold(config.fold.segmented("bool") if segmented else config.fold, compiler)

@@ -4,6 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    at_row,
+    compile_fold,
+    cuda,
+    i32,
+    load,
+    make_claim,
+    make_fold_stretch,
+    make_load_group,
+    make_scan_stretch,
+    opaque,
+)
 from ..._model.dtypes import size_of, word_count
 from ..._model.operands import Operand
 from ..._model.plan import Plan
@@ -17,7 +29,7 @@ from ..columns import Strips
 
 def scan(plan: Plan, problem: Problem) -> None:
     item_bytes = max(4 * word_count(problem.fold.state), size_of(stored_types(problem.source)))
-    items, resident = next(shape for most, shape in tuning.HELD_BANDS.items() if item_bytes <= most)
+    items, resident = next(shape for most, shape in tuning.columns.HELD_BANDS.items() if item_bytes <= most)
     config = replace(columns.wide_config(problem, items, resident), exclusive=problem.exclusive)
     tiles, strips = columns.cut_strips(problem, config)
     arrays = problem.by_row(problem.source), problem.by_row(problem.target), problem.per_row(problem.initial)
@@ -25,12 +37,6 @@ def scan(plan: Plan, problem: Problem) -> None:
 
 
 def make_scan_wide(config: TileConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, load, make_load_group
-    from ..._device.ptx import cuda, i32, opaque
-    from ..._device.staging import make_claim
-    from ..._device.thread import make_fold_stretch, make_scan_stretch
-
     band, depth = StretchConfig(config.fold, config.exclusive, config.items, short=True, held=True), config.items
     claim, place_of, load_band = make_claim(config), columns.make_place_of(), make_load_group(depth)
     fold_band, scan_band = make_fold_stretch(band, compiler), make_scan_stretch(band, compiler)

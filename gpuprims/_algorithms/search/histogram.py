@@ -7,6 +7,7 @@ which side the value lies. Otherwise a binary search does.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._device.lazy import load, make_convert, store, truncated
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -56,8 +57,6 @@ def space_edges(plan: Plan, line: tuple[View, ...], edges: View) -> None:
 
 
 def make_space_edge(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
     @compiler.jit
     def space_edge(number: int, line: Operand, bins: int, edges: Operand) -> None:
         first, step, last = load(line, 0)
@@ -67,8 +66,6 @@ def make_space_edge(_: None, compiler: Compiler) -> Callable:
 
 
 def make_find_bin(binning: Binning, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, truncated
-
     convert, count_before = (
         make_convert((binning.comparison.type,)),
         make_count_before(binning.comparison, compiler.jit),
@@ -95,7 +92,5 @@ def make_find_bin(binning: Binning, compiler: Compiler) -> Callable:
 
 
 def make_store_bin(finding: Task, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
     find_bin = finding.make(finding.config, compiler)
     return compiler.jit(lambda at, x, edges, ids: store(ids, at, find_bin(0, load(x, at), edges)[:1]))

@@ -12,6 +12,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    at_row,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    make_bisect,
+    make_convert,
+    make_repeat,
+    make_shared,
+    opaque,
+    shifted,
+    store,
+)
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -55,26 +70,30 @@ def search(plan: Plan, keys: View, wanted: View, target: View, right: bool) -> N
         return clear(plan, target)
     comparison, rows = Comparison.of(keys.type, wanted.type, right), keys.size // length
     arrays = Search(operand((keys,), [last], range(last)), length, operand((wanted,)), operand((target,)), wanted.size)
-    if not plan.gpu or rows > 1 or wanted.size < larger(tuning.FEWEST_FOR_A_TREE, length >> tuning.SAMPLE_BITS):
+    if (
+        not plan.gpu
+        or rows > 1
+        or wanted.size < larger(tuning.search.FEWEST_FOR_A_TREE, length >> tuning.search.SAMPLE_BITS)
+    ):
         return run_tasks(
             plan, Task(make_search_alone, comparison), wanted.size, 32, arrays, divisor(wanted.size // rows)
         )
 
-    bits, step = (length - 1).bit_length(), tuning.SAMPLE_BITS
+    bits, step = (length - 1).bit_length(), tuning.search.SAMPLE_BITS
     tree_bits, batch = _tree_shape(comparison)
     (sampled,) = plan.temporary((comparison.type,), (larger((1 << bits) // ((1 << step) - 1), 2),))
     samples = Samples(operand((sampled,)), larger(bits - tree_bits - 1, 0) // step, bits)
     if samples.levels:
         run_tasks(plan, Task(make_sample), 1 << bits - step, 1, arrays.keys, length, samples)
-    threads = tuning.SEARCH_THREADS
-    blocks = smaller(-(-wanted.size // (threads * batch)), plan.chip.multiprocessors * tuning.SEARCH_BLOCKS)
+    threads = tuning.search.THREADS
+    blocks = smaller(-(-wanted.size // (threads * batch)), plan.chip.multiprocessors * tuning.search.BLOCKS)
     plan.launch(make_search_tree, comparison, blocks, threads, arrays, samples)
 
 
 def _tree_shape(comparison: Comparison) -> tuple[int, int]:
     """The probes that shared memory serves, and the values that a thread takes at once."""
     is_wide = dtypes.SIZES[comparison.type] == 8
-    return tuning.SEARCH_TREE_BITS - is_wide, tuning.SEARCH_BATCH >> is_wide
+    return tuning.search.TREE_BITS - is_wide, tuning.search.BATCH >> is_wide
 
 
 def make_is_before(right: bool, jit: Jit) -> Callable:
@@ -85,17 +104,12 @@ def make_is_before(right: bool, jit: Jit) -> Callable:
 
 
 def make_count_before(comparison: Comparison, jit: Jit) -> Callable:
-    from ..._device.memory import load, make_convert
-    from ..._device.searches import make_bisect
-
     convert, is_before = make_convert((comparison.type,)), make_is_before(comparison.right, jit)
     bisect = make_bisect(jit(lambda keys, at, value: is_before(convert(load(keys, at))[0], value)), jit)
     return jit(lambda keys, length, item: bisect(0, length, keys, convert(item)[0]))
 
 
 def make_search_alone(comparison: Comparison, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, store
-
     count_before = make_count_before(comparison, compiler.jit)
 
     @compiler.jit
@@ -107,9 +121,7 @@ def make_search_alone(comparison: Comparison, compiler: Compiler) -> Callable:
 
 
 def make_sample(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-
-    step = tuning.SAMPLE_BITS
+    step = tuning.search.SAMPLE_BITS
 
     @compiler.jit
     def sample(task: int, keys: Operand, length: int, samples: Samples) -> None:
@@ -123,10 +135,7 @@ def make_sample(_: None, compiler: Compiler) -> Callable:
 
 
 def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_shared, opaque
-
-    (tree_bits, batch), threads, step = _tree_shape(comparison), tuning.SEARCH_THREADS, tuning.SAMPLE_BITS
+    (tree_bits, batch), threads, step = _tree_shape(comparison), tuning.search.THREADS, tuning.search.SAMPLE_BITS
     convert, count_before = make_convert((comparison.type,)), make_count_before(comparison, device)
     is_before = device((lambda key, value: key <= value) if comparison.right else (lambda key, value: key < value))
     shared, repeat = make_shared((comparison.type,), 1 << tree_bits), make_repeat(batch)
@@ -148,7 +157,7 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
             bit -= 1
         return counts
 
-    @cuda.jit(launch_bounds=(threads, tuning.SEARCH_BLOCKS))
+    @cuda.jit(launch_bounds=(threads, tuning.search.BLOCKS))
     def search_tree(arrays: Search, samples: Samples) -> None:
         # Node n of the tree has the children 2n and 2n + 1.
         tree, depth = shared(), i32(min(samples.bits, tree_bits))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, compile_fold, divide, load, make_fold_stretch, make_scan_stretch, store
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Argument, Factory, Plan
 from ..._model.rebuild import Compiler
@@ -30,8 +31,8 @@ class ChunkConfig(NamedTuple):
 
 def fold_segments(plan: Plan, segments: Segments) -> None:
     problem, width = segments.problem, segments.problem.rows
-    chunks, path = merge_path.cut_path(plan, segments, tuning.SEGMENT_SPAN * problem.growth)
-    config = StretchConfig.of(problem, tuning.COLUMN_GROUP if plan.gpu else tuning.GROUP)
+    chunks, path = merge_path.cut_path(plan, segments, tuning.segments.SPAN * problem.growth)
+    config = StretchConfig.of(problem, tuning.columns.GROUP if plan.gpu else tuning.tasks.GROUP)
 
     def each_chunk(make: Factory, config: StretchConfig, *arguments: Argument) -> None:
         task, source = Task(make, ChunkConfig(config, segments.reverse)), problem.by_row(problem.source)
@@ -49,10 +50,6 @@ def fold_segments(plan: Plan, segments: Segments) -> None:
 
 
 def make_report(config: ChunkConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, store
-    from ..._device.thread import make_fold_stretch
-
     jit = compiler.jit
     offset, stretch_of, clamp = make_offset(config.reverse, jit), make_stretch_of(jit), make_clamp(jit)
     fold_stretch, blank = make_fold_stretch(config.stretch, compiler), compile_fold(config.stretch.fold, compiler).blank
@@ -70,10 +67,6 @@ def make_report(config: ChunkConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, load, store
-    from ..._device.thread import make_fold_stretch
-
     jit, fold = compiler.jit, compile_fold(config.stretch.fold, compiler)
     offset, stretch_of, clamp = make_offset(config.reverse, jit), make_stretch_of(jit), make_clamp(jit)
     fold_stretch = make_fold_stretch(config.stretch, compiler)
@@ -105,10 +98,6 @@ def make_reduce_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
 
 
 def make_scan_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, load
-    from ..._device.thread import make_scan_stretch
-
     jit = compiler.jit
     offset, stretch_of, clamp = make_offset(config.reverse, jit), make_stretch_of(jit), make_clamp(jit)
     scan_stretch, blank = make_scan_stretch(config.stretch, compiler), compile_fold(config.stretch.fold, compiler).blank

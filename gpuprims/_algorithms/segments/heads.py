@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..._device.lazy import load, make_convert, store
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -17,8 +18,6 @@ def mark_heads(plan: Plan, offsets: View, heads: View, reverse: bool) -> None:
 
 
 def make_mark(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert, store
-
     widened = make_convert(("int64",))
 
     @compiler.jit

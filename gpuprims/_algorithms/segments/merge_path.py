@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..._device.lazy import at_row, compile_fold, divide, load, make_bisect, make_convert, store
 from ..._model.axes import Axes
 from ..._model.folds import Fold
 from ..._model.operands import Divisor, Operand, divisor, operand
@@ -90,8 +91,6 @@ def scan_reports(plan: Plan, problem: Problem, reports: Views) -> None:
 
 
 def make_offset(reverse: bool, jit: Jit) -> Callable:
-    from ..._device.memory import load, make_convert
-
     convert = make_convert(("int64",))
 
     @jit
@@ -108,8 +107,6 @@ def make_clamp(jit: Jit) -> Callable:
 
 
 def make_stretch_of(jit: Jit) -> Callable:
-    from ..._device.memory import load
-
     clamp = make_clamp(jit)
 
     @jit
@@ -121,9 +118,6 @@ def make_stretch_of(jit: Jit) -> Callable:
 
 
 def make_cut(reverse: bool, compiler: Compiler) -> Callable:
-    from ..._device.memory import store
-    from ..._device.searches import make_bisect
-
     jit = compiler.jit
     offset, clamp = make_offset(reverse, jit), make_clamp(jit)
     ends_before = make_bisect(jit(lambda path, segment, step: offset(path, segment + 1) + segment < step), jit)
@@ -140,9 +134,6 @@ def make_cut(reverse: bool, compiler: Compiler) -> Callable:
 
 
 def make_join(fold: Fold, compiler: Compiler) -> Callable:
-    from ..._device.folds import compile_fold
-    from ..._device.memory import at_row, divide, load, store
-
     compiled = compile_fold(fold, compiler)
     combine, conclude = compiled.combine, compiled.conclude
 

@@ -15,6 +15,28 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    State,
+    at_row,
+    compile_statistics,
+    cuda,
+    divide,
+    fence_for_gpu,
+    load,
+    load_relaxed,
+    make_bisect,
+    make_blank,
+    make_convert,
+    make_load_rows,
+    make_repeat,
+    make_shared,
+    pause,
+    shifted,
+    store,
+    store_group,
+    store_relaxed,
+    take_ticket,
+)
 from ..._model.dtypes import Types, size_of
 from ..._model.folds import Statistics
 from ..._model.operands import Divisor, Operand, divisor, operand
@@ -77,25 +99,31 @@ def _source(items: Items, order: View) -> Source:
 
 def _batch(types: Types, most_bytes: int) -> int:
     """It follows from the types alone, as it affects the order of combining."""
-    return min(tuning.PIECE_BATCH, tuning.group_of_bytes(size_of(types), most_bytes))
+    return min(tuning.segments.PIECE_BATCH, tuning.tasks.group_of_bytes(size_of(types), most_bytes))
 
 
 def _piece_bits(statistics: Statistics, items: Items) -> int:
     """Enough that the slots take under 2% of what the items do."""
     growth = -(-size_of(statistics.state) // (size_of(stored_types(items.values)) or 8))
-    return tuning.SEGMENT_PIECE_BITS + (growth - 1).bit_length()
+    return tuning.segments.PIECE_BITS + (growth - 1).bit_length()
 
 
 def _launch_bounds(plan: Plan, statistics: Statistics) -> tuple[int, int]:
     is_light = size_of(statistics.state) <= 4 and not (statistics.folds[0].costly or statistics.product)
-    return tuning.PIECE_THREADS, tuning.PIECE_BLOCKS if is_light and plan.gpu and plan.gpu.loading.bulk else 1
+    return (
+        tuning.segments.PIECE_THREADS,
+        tuning.segments.PIECE_BLOCKS if is_light and plan.gpu and plan.gpu.loading.bulk else 1,
+    )
 
 
 def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     statistics, items, outputs, _ = reduction
     width = lane_width(plan, items.sharing, items.values, statistics.state)
     config = PieceConfig(
-        statistics, width, _batch(stored_types(items.values), tuning.PIECE_BATCH_BYTES), not items.indices.counting
+        statistics,
+        width,
+        _batch(stored_types(items.values), tuning.segments.PIECE_BATCH_BYTES),
+        not items.indices.counting,
     )
     lanes, bits = math.prod(items.features) // width, _piece_bits(statistics, items)
     cuts = Cuts(operand((members.offsets,)), members.offsets.size - 1, members.order.size, bits, divisor(lanes))
@@ -103,7 +131,7 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
     # One array has the slots of all levels, end to end. Two spare ones keep its layout, and so the kernels, the same.
     sizes, piece = [cuts.size], 1 << bits
     while sizes[-1] > piece:
-        sizes, piece = [*sizes, -(-sizes[-1] // piece)], 1 << tuning.SEGMENT_PIECE_BITS
+        sizes, piece = [*sizes, -(-sizes[-1] // piece)], 1 << tuning.segments.PIECE_BITS
     states = Items.plain(plan.temporary(statistics.state, (sum(sizes[1:]) + 2, *items.features)), items.features)
     bounds = _launch_bounds(plan, statistics)
     source, slots = _source(items, members.order), _source(states, states.indices)
@@ -113,10 +141,10 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
             task = Task(make_later_piece, _of_states(config) if number else config)
             run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
     elif len(sizes) > 1:
-        threads = tuning.LATER_PIECE_THREADS
+        threads = tuning.segments.LATER_PIECE_THREADS
         later = LaterConfig(config, (threads, max(bounds[0] * bounds[1] // threads, 1)))
-        turns = sizes[1] * lanes // (threads * plan.chip.multiprocessors * tuning.LATER_PIECE_BLOCKS)
-        span = threads * larger(smaller(smaller(turns, lanes // 2), tuning.LATER_PIECE_TURNS), 1)
+        turns = sizes[1] * lanes // (threads * plan.chip.multiprocessors * tuning.segments.LATER_PIECE_BLOCKS)
+        span = threads * larger(smaller(smaller(turns, lanes // 2), tuning.segments.LATER_PIECE_TURNS), 1)
         blocks, status = sum(-(-size * lanes // span) for size in sizes[1:]), plan.status(2 * TICKET_BYTES)
         plan.launch(make_later_levels, later, blocks, threads, source, slots, cuts, span, *status)
 
@@ -129,13 +157,11 @@ def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
 def _of_states(config: PieceConfig) -> PieceConfig:
     """Slots are few, so a small batch costs little time, and spares registers."""
     return config._replace(
-        batch=_batch(config.statistics.state, tuning.SLOT_BATCH_BYTES), gathers=False, of_states=True
+        batch=_batch(config.statistics.state, tuning.segments.SLOT_BATCH_BYTES), gathers=False, of_states=True
     )
 
 
 def make_bounds(compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert
-
     widened = make_convert(("int64",))
 
     @compiler.jit
@@ -148,10 +174,6 @@ def make_bounds(compiler: Compiler) -> Callable:
 
 
 def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable, Callable]:
-    from ..._device.folds import State
-    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_load_rows, make_repeat, shifted
-    from ..._device.statistics import compile_statistics
-
     (statistics, width, batch, gathers, of_states, _), jit = config, compiler.jit
     (lift, combine, _), _ = compile_statistics(statistics, compiler)
     lift = jit(lambda state, weight, position: state) if of_states else lift
@@ -202,12 +224,9 @@ def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable,
 
 
 def _make_find_piece(compiler: Compiler) -> Callable:
-    from ..._device.memory import load, make_convert
-    from ..._device.searches import make_bisect
-
     jit, slot_bits, widened, bounds = (
         compiler.jit,
-        tuning.SEGMENT_PIECE_BITS,
+        tuning.segments.PIECE_BITS,
         make_convert(("int64",)),
         make_bounds(compiler),
     )
@@ -235,8 +254,6 @@ def _make_find_piece(compiler: Compiler) -> Callable:
 
 
 def _make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, store_group
-
     (fold_piece, _), width = _make_fold_piece(config, compiler), config.width
 
     @compiler.jit
@@ -248,8 +265,6 @@ def _make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
 
 
 def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import divide
-
     find_piece, fill_slot = _make_find_piece(compiler), _make_fill_slot(config, compiler)
 
     @compiler.jit
@@ -261,12 +276,8 @@ def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
 
 
 def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
-    from ..._device import ptx
-    from ..._device.memory import divide, load, store
-    from ..._device.ptx import cuda
-
-    threads, slot_bits, nanoseconds = config.bounds[0], tuning.SEGMENT_PIECE_BITS, tuning.PAUSE_NANOSECONDS
-    shared_ticket, shared_pieces = ptx.make_shared(("int64",), 1), ptx.make_shared(("int64", "int64"), threads)
+    threads, slot_bits, nanoseconds = config.bounds[0], tuning.segments.PIECE_BITS, tuning.lookback.PAUSE_NANOSECONDS
+    shared_ticket, shared_pieces = make_shared(("int64",), 1), make_shared(("int64", "int64"), threads)
     find_piece = _make_find_piece(compiler)
     fill_from_items, fill_from_slots = (
         _make_fill_slot(one, compiler) for one in (config.piece, _of_states(config.piece))
@@ -278,7 +289,7 @@ def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
         # Tickets go level by level, so every block that this one may wait for is running.
         thread, ticket, pieces, flags = cuda.threadIdx.x, shared_ticket(), shared_pieces(), status + TICKET_BYTES
         if thread == 0:
-            store(ticket, 0, (ptx.take_ticket(status, cuda.gridDim.x - 1),))
+            store(ticket, 0, (take_ticket(status, cuda.gridDim.x - 1),))
         cuda.syncthreads()
         (block,), level, size = load(ticket, 0), Level(0, 0, 0), -(-cuts.size >> cuts.bits)
         while block * span >= size * cuts.lanes.size:
@@ -298,9 +309,9 @@ def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
             piece = load(pieces, slot - lowest)
             if level.number:
                 if piece[1]:
-                    while ptx.load_relaxed(flags + 8 * (level.number - 1)) != epoch << 32:
-                        ptx.pause(nanoseconds)
-                    ptx.fence_for_gpu()
+                    while load_relaxed(flags + 8 * (level.number - 1)) != epoch << 32:
+                        pause(nanoseconds)
+                    fence_for_gpu()
                 fill_from_slots(slots.values, level.first_slot + slot, lane, slots, piece)
             else:
                 fill_from_items(slots.values, slot, lane, source, piece)
@@ -310,19 +321,16 @@ def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
         cuda.syncthreads()
         if thread == 0:
             last_block = (size * cuts.lanes.size - 1) // span
-            ptx.fence_for_gpu()
-            if ptx.take_ticket(status + _FIRST_COUNTER + 4 * level.number, last_block) == last_block:
-                ptx.fence_for_gpu()
-                ptx.store_relaxed(flags + 8 * level.number, epoch << 32)
+            fence_for_gpu()
+            if take_ticket(status + _FIRST_COUNTER + 4 * level.number, last_block) == last_block:
+                fence_for_gpu()
+                store_relaxed(flags + 8 * level.number, epoch << 32)
 
     return later_levels
 
 
 def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store, store_group
-    from ..._device.statistics import compile_statistics
-
-    width, slot_bits, bounds, filled = config.width, tuning.SEGMENT_PIECE_BITS, make_bounds(compiler), config.filled
+    width, slot_bits, bounds, filled = config.width, tuning.segments.PIECE_BITS, make_bounds(compiler), config.filled
     fold_items, combine_each = _make_fold_piece(config, compiler)
     fold_slots, _ = _make_fold_piece(_of_states(config), compiler)
     (_, _, conclude), count_of = compile_statistics(config.statistics, compiler)

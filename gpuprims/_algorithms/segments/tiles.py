@@ -7,6 +7,29 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    Share,
+    State,
+    Tile,
+    compile_fold,
+    cuda,
+    device,
+    i32,
+    load,
+    make_await_fetches,
+    make_claim,
+    make_close_runs,
+    make_fetch,
+    make_flush,
+    make_repeat,
+    make_retyped,
+    make_share,
+    make_shared,
+    prefetch,
+    shifted,
+    spans,
+    store,
+)
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -50,16 +73,11 @@ def fold_segments(plan: Plan, segments: Segments) -> None:
 
 
 def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
-    from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_retyped, make_shared, prefetch, spans
-    from ..._device.staging import make_await_fetches, make_claim, make_fetch
-    from ..._device.tile import Share, Tile, make_share
-
     claim, fetch, await_fetches = make_claim(config), make_fetch(config), make_await_fetches(config)
-    threads, items, batch = config.threads, config.items, tuning.OFFSET_BATCH
+    threads, items, batch = config.threads, config.items, tuning.segments.OFFSET_BATCH
     offset, stretch_of, share_of = make_offset(reverse, device), make_stretch_of(device), make_share(items)
     shared, as_bytes, repeat = make_shared(("int32",), _MARK_WORDS * threads), make_retyped("uint8"), make_repeat(batch)
-    bulk, many_ends = config.loading.bulk, tuning.PREFETCHED_ENDS * threads
+    bulk, many_ends = config.loading.bulk, tuning.segments.PREFETCHED_ENDS * threads
     reciprocal = -(-(1 << 18) // items)  # dividing a place in the tile by `items` is multiplying by this, and a shift
 
     @device
@@ -105,9 +123,6 @@ def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
 
 
 def make_scan_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import cuda
-    from ..._device.staging import make_flush
-
     load_tile, scan_tile = _make_load_tile(*config), make_scan_tile(config.tile, compiler)
     flush = make_flush(config.tile)
 
@@ -122,12 +137,7 @@ def make_scan_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
-    from ..._device.folds import State, compile_fold
-    from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32
-    from ..._device.tile import make_close_runs
-
-    fold, threads, batch = compile_fold(config.tile.fold, compiler), config.tile.threads, tuning.OFFSET_BATCH
+    fold, threads, batch = compile_fold(config.tile.fold, compiler), config.tile.threads, tuning.segments.OFFSET_BATCH
     conclude, finish, convert, blank = fold.conclude, fold.finish, fold.convert, fold.blank
     load_tile, close_runs = _make_load_tile(*config), make_close_runs(config.tile)
     offset, repeat = make_offset(config.reverse, device), make_repeat(batch)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import checked_predicate, load, move, store
 from ..._model.functions import Function
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
@@ -19,9 +20,9 @@ class Test(NamedTuple):
 
 
 def select(plan: Plan, selection: Selection) -> None:
-    chunks = -(-selection.tested.size // tuning.CPU_SELECT_CHUNK)
+    chunks = -(-selection.tested.size // tuning.cpu.SELECT_CHUNK)
     (ends,) = plan.temporary(("int64",), (chunks,))
-    launch = Test(selection.keep, selection.tested.type), chunks, tuning.CPU_SELECT_CHUNK
+    launch = Test(selection.keep, selection.tested.type), chunks, tuning.cpu.SELECT_CHUNK
     plan.launch(make_count_kept, *launch, selection.arguments(), operand((ends,)))
     if chunks > 1:
         running_total(plan, (ends,), ends)
@@ -30,10 +31,7 @@ def select(plan: Plan, selection: Selection) -> None:
 
 
 def make_count_kept(test: Test, compiler: Compiler) -> Callable:
-    from ..._device.checks import checked_predicate
-    from ..._device.memory import load, store
-
-    keep, span = checked_predicate(compiler, *test), tuning.CPU_SELECT_CHUNK
+    keep, span = checked_predicate(compiler, *test), tuning.cpu.SELECT_CHUNK
 
     @compiler.jit
     def count_kept(chunk: int, arrays: Selected, counts: Operand) -> None:
@@ -46,10 +44,7 @@ def make_count_kept(test: Test, compiler: Compiler) -> Callable:
 
 
 def make_copy_kept(test: Test, compiler: Compiler) -> Callable:
-    from ..._device.checks import checked_predicate
-    from ..._device.memory import load, move
-
-    keep, span = checked_predicate(compiler, *test), tuning.CPU_SELECT_CHUNK
+    keep, span = checked_predicate(compiler, *test), tuning.cpu.SELECT_CHUNK
 
     @compiler.jit
     def copy_kept(chunk: int, arrays: Selected, ends: Operand) -> None:

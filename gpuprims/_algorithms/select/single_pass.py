@@ -7,6 +7,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..._device.lazy import (
+    address_of,
+    checked_predicate,
+    compile_fold,
+    count_bits,
+    cuda,
+    device,
+    i32,
+    load,
+    lowest_bit,
+    make_await_fetches,
+    make_block_scan,
+    make_claim,
+    make_fetch,
+    make_look_back,
+    make_pack,
+    make_retyped,
+    make_share,
+    make_shared,
+    move,
+    opaque,
+    store,
+)
 from ..._model.axes import Axes
 from ..._model.functions import Function
 from ..._model.operands import Operand
@@ -38,15 +61,6 @@ def select(plan: Plan, selection: Selection) -> None:
 
 
 def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.checks import checked_predicate
-    from ..._device.folds import compile_fold
-    from ..._device.lookback import make_look_back
-    from ..._device.memory import address_of, load, move, store
-    from ..._device.ptx import count_bits, cuda, device, i32, lowest_bit, make_retyped, make_shared, opaque
-    from ..._device.staging import make_await_fetches, make_claim, make_fetch
-    from ..._device.tile import make_pack, make_share
-
     config, _, tests_itself, gives_positions = specialised
     threads, items, capacity = config.threads, config.items, config.capacity
     window, room, shared_places = config.window, config.parking, make_shared(config.results, capacity)

@@ -4,6 +4,22 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    at_row,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    make_block_scan,
+    make_convert,
+    make_repeat,
+    make_shared,
+    make_shared_over,
+    opaque,
+    shifted,
+    store,
+)
 from ..._model import dtypes
 from ..._model.operands import Divisor, divisor
 from ..._model.plan import Plan
@@ -21,27 +37,25 @@ class RowsConfig(NamedTuple):
 
 
 def longest_row() -> int:
-    return 1 << tuning.BITONIC_BITS
+    return 1 << tuning.sort.BITONIC_BITS
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
     """Of a longer row it sorts each tile."""
     row_bits, tiles = (smaller(sorting.length, longest_row()) - 1).bit_length(), -(-sorting.length // longest_row())
-    blocks = -(-sorting.row_count >> tuning.BITONIC_BITS - row_bits) * tiles
+    blocks = -(-sorting.row_count >> tuning.sort.BITONIC_BITS - row_bits) * tiles
     wide = "float64" if plan.chip.has_fast_float64 else "int64"
     entry = next(entry for entry in ("int32", wide, "pair") if sorting.bits <= RANK_BITS[entry])
     nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
-    resident = tuning.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.ROOMY_SHARED_BYTES)
-    config = RowsConfig(sorting.key, Network(entry, tuning.BITONIC_BITS, tuning.BITONIC_HELD_BITS), nearby, resident)
-    threads = longest_row() >> tuning.BITONIC_HELD_BITS
+    resident = tuning.sort.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.sort.ROOMY_SHARED_BYTES)
+    config = RowsConfig(
+        sorting.key, Network(entry, tuning.sort.BITONIC_BITS, tuning.sort.BITONIC_HELD_BITS), nearby, resident
+    )
+    threads = longest_row() >> tuning.sort.BITONIC_HELD_BITS
     plan.launch(make_sort_rows, config, blocks, threads, sorting.arguments(), row_bits, divisor(tiles))
 
 
 def _make_find_origins(config: RowsConfig) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.memory import make_convert, shifted
-    from ..._device.ptx import device, i32, make_shared, make_shared_over
-
     entry, tile_bits, held_bits = config.network
     count, threads, sort_tile = 1 << held_bits, 1 << tile_bits - held_bits, make_sort_tile(config.network)
     room = threads * (count + 1)
@@ -71,9 +85,6 @@ def _make_find_origins(config: RowsConfig) -> Callable:
 
 
 def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, opaque
-
     _, tile_bits, held_bits = config.network
     count, threads, half = 1 << held_bits, 1 << tile_bits - held_bits, 1 << held_bits - 1
     rank, carried = device(make_rank(config.key)), make_carried(config.key, device)

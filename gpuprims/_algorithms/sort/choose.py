@@ -44,7 +44,7 @@ def sort_positions(
     """`ordered` takes the sorted keys, if they are wanted."""
     # Over several passes of many items, it pays to carry narrow positions, and to widen them at the end.
     length = keys.size if axis is None else keys.shape[axis]
-    is_large = keys.size >= tuning.FEWEST_FOR_NARROW_POSITIONS and bitonic.longest_row() < length < 2**31
+    is_large = keys.size >= tuning.sort.FEWEST_FOR_NARROW_POSITIONS and bitonic.longest_row() < length < 2**31
     narrows = plan.gpu and is_large and size_of([keys.type]) >= 4
     (places,) = plan.temporary(("int32",), target.shape) if narrows else (target,)
     (uncast,) = (ordered,) if ordered and ordered.type == keys.type else plan.temporary((keys.type,), target.shape)
@@ -57,7 +57,7 @@ def sort_positions(
 
 def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, descending: bool) -> None:
     """The first arrays are the keys. Many values go a few at a time, since a stable sort repeats itself exactly."""
-    fits = size_of(view.type for view in source[1:]) <= tuning.WIDEST_SORTED_VALUES
+    fits = size_of(view.type for view in source[1:]) <= tuning.sort.WIDEST_VALUES
     step = len(source) if fits else 2
     for first in range(1, len(source), step):
         some = slice(first, first + step)
@@ -67,7 +67,7 @@ def sort_pairs(plan: Plan, source: Views, target: Views, axis: int | None, desce
 def sort_segments(plan: Plan, source: Views, offsets: View, target: Views, descending: bool) -> None:
     """Of 1-D arrays. Where segments are long, all the items are sorted by key, and then stably by segment."""
     (length,), positions = source[0].shape, View.positions("int64", source[0].shape)
-    if not (plan.gpu and offsets.size < 1 << 16 and offsets.size * tuning.SHORTEST_FOR_RADIX <= length):
+    if not (plan.gpu and offsets.size < 1 << 16 and offsets.size * tuning.segment_sort.SHORTEST_FOR_RADIX <= length):
         return segments.sort_segments(plan, Sorting.of(source, target, 0, descending), offsets, positions)
     narrow = "uint8" if offsets.size < 1 << 8 else "uint16"
     owners, moved_owners, *by_key = plan.temporary((narrow, narrow, *(view.type for view in target)), (length,))

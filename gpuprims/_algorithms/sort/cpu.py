@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, load, make_local, store
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from .problem import SortedRows, Sorting, make_carried, make_rank
@@ -10,18 +11,16 @@ from .problem import SortedRows, Sorting, make_carried, make_rank
 
 def sort(plan: Plan, sorting: Sorting) -> None:
     grid = sorting.key, sorting.row_count, 4 * sorting.length
-    if sorting.length <= tuning.CPU_LONGEST_COUNTED:
+    if sorting.length <= tuning.cpu.LONGEST_COUNTED:
         return plan.launch(make_sort_short, *grid, sorting.arguments())
-    passes = int(-(-sorting.bits // tuning.CPU_DIGIT_BITS))
+    passes = int(-(-sorting.bits // tuning.cpu.DIGIT_BITS))
     for number, step in enumerate(sorting.passes(passes, sorting.spare(plan, passes), sorting.target)):
-        plan.launch(make_radix_pass, *grid, step.arguments(), number * tuning.CPU_DIGIT_BITS)
+        plan.launch(make_radix_pass, *grid, step.arguments(), number * tuning.cpu.DIGIT_BITS)
 
 
 def make_sort_short(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, load, make_local, store
-
     carried, rank = make_carried(key, compiler.jit), compiler.jit(make_rank(key))
-    local, sign = make_local(tuning.CPU_LONGEST_COUNTED), -(1 << 63)
+    local, sign = make_local(tuning.cpu.LONGEST_COUNTED), -(1 << 63)
 
     @compiler.jit
     def sort_short(row: int, rows: SortedRows) -> None:
@@ -38,9 +37,7 @@ def make_sort_short(key: str, compiler: Compiler) -> Callable:
 
 
 def make_radix_pass(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, load, make_local, store
-
-    digits = 1 << tuning.CPU_DIGIT_BITS
+    digits = 1 << tuning.cpu.DIGIT_BITS
     carried, rank, local = make_carried(key, compiler.jit), compiler.jit(make_rank(key)), make_local(digits)
 
     @compiler.jit

@@ -9,6 +9,23 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    add_atomically,
+    address_of,
+    at_row,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    make_block_scan,
+    make_repeat,
+    make_shared,
+    opaque,
+    set_bits,
+    shifted,
+    store,
+)
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -38,8 +55,8 @@ class Counted(NamedTuple):
 def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, summary: View) -> None:
     """Adds to `starts`, for each row, pass and digit, how many keys have a lower digit."""
     rows, length = sorting.row_count, sorting.length
-    share = rows * length // (plan.chip.multiprocessors * tuning.COUNTING_BLOCKS)
-    span = smaller(larger(share, tuning.COUNTING_CHUNK // 16), tuning.COUNTING_CHUNK)
+    share = rows * length // (plan.chip.multiprocessors * tuning.sort.COUNTING_BLOCKS)
+    span = smaller(larger(share, tuning.sort.COUNTING_CHUNK // 16), tuning.sort.COUNTING_CHUNK)
     chunks = -(-length // span)
     counted = Counted(length, -(-length // (32 * chunks)) * 32, divisor(chunks), sorting.order)
     arrays = sorting.arguments().keys, operand((starts,)), operand((summary,))
@@ -47,10 +64,6 @@ def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, sum
 
 
 def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.memory import address_of, at_row, divide, load, make_repeat, shifted, store
-    from ..._device.ptx import add_atomically, cuda, device, i32, make_shared, opaque, set_bits
-
     key, table_bits, width, passes, skips = config
     threads, mask, is_signed = 1 << table_bits, (1 << width) - 1, dtypes.kind(key) == "i"
     rank, shared, repeat = device(make_rank(key)), make_shared(("int32",), passes << table_bits), make_repeat(8)
@@ -109,9 +122,6 @@ class Turn(NamedTuple):
 
 
 def make_find_turn(config: Digits) -> Callable:
-    from ..._device.memory import load
-    from ..._device.ptx import device
-
     width, passes, mask = config.width, config.passes, (1 << config.width) - 1
 
     @device

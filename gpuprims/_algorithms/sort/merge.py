@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, divide, i32, load, make_repeat, move, shifted
 from ..._model.operands import Divisor, Operand, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -24,22 +25,19 @@ class MergeConfig(NamedTuple):
 
 def suits(sorting: Sorting) -> bool:
     searches = sorting.source[0].size * -(-sorting.length // bitonic.longest_row())
-    has_few_passes = sorting.bits <= 2 * tuning.DIGIT_BITS
-    return searches <= tuning.MOST_MERGE_SEARCHES // (tuning.FEW_PASSES_ADVANTAGE if has_few_passes else 1)
+    has_few_passes = sorting.bits <= 2 * tuning.sort.DIGIT_BITS
+    return searches <= tuning.sort.MOST_MERGE_SEARCHES // (tuning.sort.FEW_PASSES_ADVANTAGE if has_few_passes else 1)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
     tiles = sorting.spare(plan, passes=2)
     bitonic.sort(plan, replace(sorting, target=tiles))
-    task, arrays = Task(make_merge, MergeConfig(sorting.key, tuning.BITONIC_BITS)), replace(sorting, source=tiles)
+    task, arrays = Task(make_merge, MergeConfig(sorting.key, tuning.sort.BITONIC_BITS)), replace(sorting, source=tiles)
     run_tasks(plan, task, tiles[0].size, 1, arrays.arguments(), divisor(sorting.length))
 
 
 def make_merge(config: MergeConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_repeat, move, shifted
-    from ..._device.ptx import i32
-
-    tile_bits, batch, sign = config.tile_bits, tuning.MERGE_BATCH, -(1 << 63)
+    tile_bits, batch, sign = config.tile_bits, tuning.sort.MERGE_BATCH, -(1 << 63)
     rank, repeat = compiler.jit(make_rank(config.key)), make_repeat(batch)
 
     @compiler.jit

@@ -7,6 +7,7 @@ Shared memory's bandwidth is the limit. So a thread holds 16 entries at a time, 
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._device.lazy import cuda, device, i32, load, make_repeat, make_retyped, shifted, store, sync_warp
 from ..._model.operands import Operand
 
 PLACE_BITS = 13
@@ -20,8 +21,6 @@ class Network(NamedTuple):
 
 
 def _make_ordered(entry: str) -> Callable:
-    from ..._device.ptx import device
-
     is_pair, is_float = entry == "pair", entry == "float64"
 
     @device
@@ -39,9 +38,6 @@ def _make_ordered(entry: str) -> Callable:
 
 
 def _make_exchange(network: Network) -> Callable:
-    from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32
-
     bits, count = network.held_bits, 1 << network.held_bits
     ordered, repeat = _make_ordered(network.entry), make_repeat(count)
 
@@ -74,9 +70,6 @@ def _make_exchange(network: Network) -> Callable:
 
 
 def make_sort_tile(network: Network) -> Callable:
-    from ..._device.memory import load, make_repeat, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_retyped, sync_warp
-
     entry, tile_bits, bits = network
     count, threads, is_pair, is_float = 1 << bits, 1 << tile_bits - bits, entry == "pair", entry == "float64"
     exchange, repeat, as_floats = _make_exchange(network), make_repeat(count), make_retyped("float64")

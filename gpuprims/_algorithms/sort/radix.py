@@ -11,6 +11,31 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    address_of,
+    advanced,
+    at_row,
+    count_bits,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    load_relaxed,
+    make_block_scan,
+    make_large_shared,
+    make_repeat,
+    make_same_lanes,
+    make_shared,
+    move,
+    opaque,
+    pause,
+    shifted,
+    store,
+    store_relaxed,
+    sync_warp,
+    take_ticket,
+)
 from ..._model.dtypes import Types, size_of
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -48,20 +73,25 @@ class PassConfig(NamedTuple):
 
 
 def _pass_config(plan: Plan, sorting: Sorting, digits: Digits) -> PassConfig:
-    types, is_roomy = tuple(view.type for view in sorting.target), plan.chip.shared_bytes >= tuning.ROOMY_SHARED_BYTES
-    shape = tuning.WIDE_SORT_SHAPE if is_roomy and size_of(types) > 4 else tuning.SORT_SHAPE
+    types, is_roomy = (
+        tuple(view.type for view in sorting.target),
+        plan.chip.shared_bytes >= tuning.sort.ROOMY_SHARED_BYTES,
+    )
+    shape = tuning.sort.WIDE_RADIX_SHAPE if is_roomy and size_of(types) > 4 else tuning.sort.RADIX_SHAPE
     items = min(shape.max_bytes // (shape.threads * size_of(types)), shape.max_items)
     return PassConfig(digits, types, shape.threads, items, shape.blocks if is_roomy else 1)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
-    bits, key_bits, rows = tuning.DIGIT_BITS, int(sorting.bits), sorting.row_count
-    width = max(-(-key_bits // -(-key_bits // bits)), min(tuning.NARROWEST_DIGIT, bits))
+    bits, key_bits, rows = tuning.sort.DIGIT_BITS, int(sorting.bits), sorting.row_count
+    width = max(-(-key_bits // -(-key_bits // bits)), min(tuning.sort.NARROWEST_DIGIT, bits))
     passes = -(-key_bits // width)
     spare = sorting.spare(plan, passes)
     # A pass can write to either array only if the two are laid out alike.
     layouts = {replace(sorting, target=views).arguments().target.accesses for views in (spare, sorting.target)}
-    digits = Digits(sorting.key, bits, width, passes, skips=sorting.key in tuning.SKIPPING_KEYS and len(layouts) == 1)
+    digits = Digits(
+        sorting.key, bits, width, passes, skips=sorting.key in tuning.sort.SKIPPING_KEYS and len(layouts) == 1
+    )
     config = _pass_config(plan, sorting, digits)
     capacity = config.threads * config.items
     tiles = -(-sorting.length // capacity)
@@ -85,9 +115,7 @@ def sort(plan: Plan, sorting: Sorting) -> None:
 
 
 def _make_count_earlier(digits: int) -> Callable:
-    from ..._device.ptx import device, load_relaxed, pause, store_relaxed
-
-    nanoseconds = tuning.PAUSE_NANOSECONDS
+    nanoseconds = tuning.lookback.PAUSE_NANOSECONDS
 
     @device
     def count_earlier(slot: int, stamp: int, own: int) -> int:
@@ -107,21 +135,16 @@ def _make_count_earlier(digits: int) -> Callable:
 
 
 def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
-    from ..._device import ptx
-    from ..._device.block import make_block_scan
-    from ..._device.memory import address_of, at_row, divide, load, make_repeat, move, shifted, store
-    from ..._device.ptx import advanced, count_bits, cuda, device, i32, make_shared
-
     key, table_bits, width, passes, skips = config.digits
     digits, threads, items, warps = 1 << table_bits, config.threads, config.items, config.threads // 32
     capacity, rank, repeat = threads * items, device(make_rank(key)), make_repeat(items)
-    shared_tile, shared_ticket = ptx.make_large_shared(config.types, capacity), make_shared(("int32",), 1)
+    shared_tile, shared_ticket = make_large_shared(config.types, capacity), make_shared(("int32",), 1)
     shared_turn, find_turn = make_shared(("int32",) * 3, 1), make_find_turn(config.digits)
     shared_counters, shared_bases = make_shared(("uint16",), warps * digits), make_shared(("int64",), digits)
     mask, carried = (1 << width) - 1, make_carried(key, device)
     add = device(lambda a, b: (i32(a[0] + b[0]),))
     block_scan = make_block_scan(add, ("int32",), threads)
-    same_lanes, count_earlier = ptx.make_same_lanes(width), _make_count_earlier(digits)
+    same_lanes, count_earlier = make_same_lanes(width), _make_count_earlier(digits)
     place_of = device(lambda counters, ranked: i32(load(counters, ranked & 0xFFFF)[0] + (ranked >> 16)))
 
     @device
@@ -151,7 +174,7 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
 
         # Take a tile by ticket, so that every earlier one has a running block.
         if thread == 0:
-            store(ticket, 0, (ptx.take_ticket(chain.tickets, cuda.gridDim.x - 1),))
+            store(ticket, 0, (take_ticket(chain.tickets, cuda.gridDim.x - 1),))
         if skips:
             if thread == 32:
                 store(turn, 0, find_turn(starts.summary, pass_number))
@@ -184,11 +207,11 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         for _ in range(items):
             peers, (before,) = same_lanes(held[0]), load(own_counters, held[0])
             lower = count_bits(peers & (1 << lane) - 1)
-            ptx.sync_warp()
+            sync_warp()
             if i32(peers >> 1 >> lane) == 0:  # the last of them
                 store(own_counters, held[0], (before + lower + 1,))
-            ptx.sync_warp()
-            held = shifted(held, i32(ptx.opaque(held[0] | before + lower << 16)))
+            sync_warp()
+            held = shifted(held, i32(opaque(held[0] | before + lower << 16)))
         cuda.syncthreads()
 
         # Now a thread stands for a digit: it publishes the tile's count, and finds where each warp's items go.
@@ -197,7 +220,7 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         if has_digit:
             for warp in range(warps):
                 total = i32(total + load(counters, warp * digits + thread)[0])
-            ptx.store_relaxed(slot, stamp | total | (0 if place else _COMPLETE))
+            store_relaxed(slot, stamp | total | (0 if place else _COMPLETE))
         (start,), _ = block_scan((total,), digits)
         start = running = start if thread else i32(0)
         if has_digit:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._device.lazy import load, make_bisect, store
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -25,9 +26,6 @@ def lower_bounds(
 
 
 def make_lower_bound(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-    from ..._device.searches import make_bisect
-
     jit, sign = compiler.jit, -(1 << 63)
     rank = jit(make_rank(key))
     signed_rank = jit(lambda keys, at, order: rank(load(keys, at)[0], order) ^ sign)

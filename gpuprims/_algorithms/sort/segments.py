@@ -14,6 +14,27 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    Merging,
+    Run,
+    address_of,
+    at_row,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    make_bisect,
+    make_blank,
+    make_convert,
+    make_merge_some,
+    make_repeat,
+    make_shared,
+    move,
+    set_bits,
+    shifted,
+    store,
+)
 from ..._model.dtypes import SIZES, Types
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -52,7 +73,7 @@ class Owners(NamedTuple):
 def sort_segments(plan: Plan, sorting: Sorting, offsets: View, order: View) -> None:
     if not sorting.source[0].size:
         return
-    bits, length, rows = tuning.SORTED_PIECE_BITS, sorting.length, sorting.row_count
+    bits, length, rows = tuning.segment_sort.PIECE_BITS, sorting.length, sorting.row_count
     spare = sorting.spare(plan, passes=1 if plan.gpu and length <= 1 << bits else 2)
     arrays = operand(spare, sorting.along, sorting.rows), operand((offsets,)), offsets.size, operand((order,))
     ragged = Ragged(sorting.arguments(), *arrays)
@@ -66,18 +87,16 @@ def sort_segments(plan: Plan, sorting: Sorting, offsets: View, order: View) -> N
     clear(plan, longest)
     run_tasks(plan, Task(make_find_owners), stretches + 1, 32, ragged.offsets, offsets.size, length, owners)
     plan.launch(make_sort_pieces, sorting.key, rows * stretches, 2 * _threads_for_a_piece(), ragged, owners)
-    blocks = smaller(rows * stretches, plan.chip.multiprocessors * tuning.MERGING_BLOCKS)
+    blocks = smaller(rows * stretches, plan.chip.multiprocessors * tuning.segment_sort.MERGING_BLOCKS)
     for run_bits in range(bits, (length - 1).bit_length()):
         plan.launch(make_merge_runs, (sorting.key, types), blocks, _threads_for_a_piece(), ragged, owners, run_bits)
 
 
 def _threads_for_a_piece() -> int:
-    return 1 << tuning.SORTED_PIECE_BITS - tuning.MERGED_BITS
+    return 1 << tuning.segment_sort.PIECE_BITS - tuning.segment_sort.MERGED_BITS
 
 
 def _make_bounds_after(jit: Jit) -> Callable:
-    from ..._device.memory import load, make_convert
-
     widened = make_convert(("int64",))
 
     @jit
@@ -90,9 +109,6 @@ def _make_bounds_after(jit: Jit) -> Callable:
 
 
 def _make_entries_up_to(jit: Jit) -> Callable:
-    from ..._device.memory import load, make_convert
-    from ..._device.searches import make_bisect
-
     widened = make_convert(("int64",))
     return make_bisect(jit(lambda offsets, entry, item: widened(load(offsets, entry))[0] <= item), jit)
 
@@ -110,10 +126,7 @@ def _make_starts_in_spare(jit: Jit) -> Callable:
 
 
 def make_find_owners(_: None, compiler: Compiler) -> Callable:
-    from ..._device.memory import address_of, store
-    from ..._device.ptx import set_bits
-
-    jit, bits = compiler.jit, tuning.SORTED_PIECE_BITS
+    jit, bits = compiler.jit, tuning.segment_sort.PIECE_BITS
     entries_up_to, bounds_after = _make_entries_up_to(jit), _make_bounds_after(jit)
 
     @jit
@@ -138,8 +151,6 @@ class Entries(NamedTuple):
 
 
 def _make_entries(key: str) -> Entries:
-    from ..._device.ptx import device
-
     if SIZES[key] < 8:
         entry_of = device(lambda start, rank, place: ((start << 32 | rank) << _PLACE_BITS | place,))
         return Entries(("int64",), entry_of, device(lambda a, b, _: a[0] < b[0]), 32 + _PLACE_BITS)
@@ -151,10 +162,6 @@ def _make_entries(key: str) -> Entries:
 
 
 def _make_sort_entries(types: Types, precedes: Callable, items: int) -> Callable:
-    from ..._device.memory import make_blank, store
-    from ..._device.merging import Merging, Run, make_merge_some
-    from ..._device.ptx import cuda, device, i32
-
     merge_some, blank = make_merge_some(Merging(precedes, "int32"), items, device), make_blank(types)
 
     @device
@@ -187,15 +194,12 @@ def _make_sort_entries(types: Types, precedes: Callable, items: int) -> Callable
 
 
 def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_blank, make_convert, make_repeat, move, shifted, store
-    from ..._device.ptx import cuda, device, i32, make_shared
-
-    bits, threads, rank = tuning.SORTED_PIECE_BITS, 2 * _threads_for_a_piece(), device(make_rank(key))
-    piece, items = 1 << bits, (1 << tuning.MERGED_BITS) + 1  # an odd number avoids bank conflicts
+    bits, threads, rank = tuning.segment_sort.PIECE_BITS, 2 * _threads_for_a_piece(), device(make_rank(key))
+    piece, items = 1 << bits, (1 << tuning.segment_sort.MERGED_BITS) + 1  # an odd number avoids bank conflicts
     (types, entry_of, precedes, start_bit), widened = _make_entries(key), make_convert(("int64",))
     shared, blank, repeat = make_shared(types, threads * items), make_blank(types), make_repeat(items)
     entries_up_to, bounds_after = _make_entries_up_to(device), _make_bounds_after(device)
-    longest_counted = tuning.LONGEST_COUNTED
+    longest_counted = tuning.segment_sort.LONGEST_COUNTED
     starts_in_spare, sort_entries = _make_starts_in_spare(device), _make_sort_entries(types, precedes, items)
 
     @device
@@ -237,7 +241,7 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
             place, other = i32(place + 1) if precedes(load(entries, other), own, 0) else place, i32(other + 1)
         return place
 
-    @cuda.jit(launch_bounds=(threads, tuning.SORTING_BLOCKS if SIZES[key] < 8 else 1))
+    @cuda.jit(launch_bounds=(threads, tuning.segment_sort.SORTING_BLOCKS if SIZES[key] < 8 else 1))
     def sort_pieces(ragged: Ragged, owners: Owners) -> None:
         (row, stretch), rows, entries = divide(cuda.blockIdx.x, owners.stretches), ragged.rows, shared()
         here, beyond = Owner(*load(owners.found, stretch)), Owner(*load(owners.found, stretch + 1))
@@ -269,15 +273,11 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
 
 
 def make_merge_runs(config: tuple[str, Types], compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, divide, load, make_blank, move, store
-    from ..._device.merging import Merging, Run, make_merge_some
-    from ..._device.ptx import cuda, device, i32, make_shared
-
     (key, types), bits, threads, item_bits = (
         config,
-        tuning.SORTED_PIECE_BITS,
+        tuning.segment_sort.PIECE_BITS,
         _threads_for_a_piece(),
-        tuning.MERGED_BITS,
+        tuning.segment_sort.MERGED_BITS,
     )
     items, starts_in_spare, blank = 1 << item_bits, _make_starts_in_spare(device), make_blank(types)
     merge_some = make_merge_some(Merging(_make_goes_first(key, device)), items, device)
@@ -325,16 +325,12 @@ def make_merge_runs(config: tuple[str, Types], compiler: Compiler) -> Callable:
 
 
 def _make_goes_first(key: str, jit: Jit) -> Callable:
-    from ..._device.memory import make_convert
-
     rank, is_wide = jit(make_rank(key)), SIZES[key] == 8
     sign, signed = -(1 << 63) if is_wide else 1 << 31, make_convert(("int64" if is_wide else "int32",))
     return jit(lambda a, b, order: signed((rank(a[0], order) ^ sign,))[0] <= signed((rank(b[0], order) ^ sign,))[0])
 
 
 def make_sort_segment(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, load, move
-
     jit, goes_first = compiler.jit, _make_goes_first(key, compiler.jit)
     bounds_after, starts_in_spare = _make_bounds_after(jit), _make_starts_in_spare(jit)
 

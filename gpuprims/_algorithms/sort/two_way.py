@@ -10,6 +10,27 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    Merging,
+    Run,
+    address_of,
+    advanced,
+    cuda,
+    device,
+    i32,
+    load,
+    make_await_fetches,
+    make_bisect,
+    make_blank,
+    make_claim,
+    make_fetch,
+    make_flush,
+    make_from_bits,
+    make_merge_some,
+    make_shared_over,
+    make_taken_from_first,
+    store,
+)
 from ..._model.axes import Axes
 from ..._model.dtypes import SIZES
 from ..._model.operands import Operand, operand
@@ -46,7 +67,7 @@ def merge(plan: Plan, first: View, second: View, target: Views) -> None:
     first, second = (_as_type(plan, view, key).as_bits() for view in (first, second))
     pair, indexed = Pair(operand((first,)), operand((second,)), first.size, second.size), len(target) > 1
     if not plan.gpu:
-        span = tuning.CPU_MERGED
+        span = tuning.cpu.MERGE_CHUNK
         return run_tasks(plan, Task(make_merge_chunk, (key, indexed)), -(-size // span), span, pair, written)
 
     staged = Problem(fold_of("add", ("int32",)), Axes((), ()), (first, second), (), ())
@@ -67,8 +88,6 @@ def _as_type(plan: Plan, view: View, name: str) -> View:
 
 def _make_goes_first(key: str, jit: Jit) -> Callable:
     """Keys travel as their bits, and are compared as numbers, which takes fewer instructions than ranking them."""
-    from ..._device.memory import make_from_bits
-
     from_bits, is_before = make_from_bits("uint8" if key == "bool" else key), make_is_before(True, jit)
     return jit(lambda one, other, _: is_before(from_bits(one[0]), from_bits(other[0])))
 
@@ -81,10 +100,6 @@ def _make_result(indexed: bool, jit: Jit) -> Callable:
 
 
 def make_cut(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-    from ..._device.merging import Merging, Run, make_taken_from_first
-    from ..._device.searches import make_bisect
-
     jit, goes_first = compiler.jit, _make_goes_first(key, compiler.jit)
     taken_from_first = make_taken_from_first(Merging(goes_first), jit)
 
@@ -112,10 +127,7 @@ def make_cut(key: str, compiler: Compiler) -> Callable:
 
 
 def make_merge_chunk(config: tuple[str, bool], compiler: Compiler) -> Callable:
-    from ..._device.memory import load, store
-    from ..._device.merging import Merging, Run, make_taken_from_first
-
-    (key, indexed), jit, span = config, compiler.jit, tuning.CPU_MERGED
+    (key, indexed), jit, span = config, compiler.jit, tuning.cpu.MERGE_CHUNK
     goes_first, result = _make_goes_first(key, jit), _make_result(indexed, jit)
     taken_from_first = make_taken_from_first(Merging(goes_first), jit)
 
@@ -137,11 +149,6 @@ def make_merge_chunk(config: tuple[str, bool], compiler: Compiler) -> Callable:
 
 
 def make_merge_tile(config: MergeConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import address_of, load, make_blank, store
-    from ..._device.merging import Merging, Run, make_merge_some
-    from ..._device.ptx import advanced, cuda, device, i32, make_shared_over
-    from ..._device.staging import make_await_fetches, make_claim, make_fetch, make_flush
-
     (key, indexed, tile), item_size = config, SIZES[config.key]
     items, capacity, stored = tile.items, tile.capacity, (f"int{8 * item_size}",)
     claim, await_fetches, flush = make_claim(tile), make_await_fetches(tile), make_flush(tile)

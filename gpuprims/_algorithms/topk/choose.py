@@ -32,7 +32,7 @@ def top(plan: Plan, keys: View, largest: bool, target: Views) -> None:
     last, k = len(keys.shape) - 1, target[0].shape[-1]
     if not target[0].size:
         return
-    if k * tuning.TOP_SHARE_TO_SORT < keys.shape[-1]:
+    if k * tuning.topk.SHARE_TO_SORT < keys.shape[-1]:
         # Until the sort fills it, the target's memory is scratch. Seen in C order, it needs no kernel of its own.
         best = plan.temporary((keys.type, "int64"), target[0].shape)
         spare = tuple(View.dense(view.type, view.shape, view.address) for view in target)
@@ -51,10 +51,10 @@ def top_of_all(plan: Plan, keys: View, largest: bool, target: Views) -> None:
 
 def _is_worth_pruning(keys: View, k: int) -> bool:
     """It costs two launches more, so short rows must be many, and must shrink fourfold."""
-    length, candidates = keys.shape[-1], k << tuning.TOP_GROUP_BITS
-    if length > tuning.LONGEST_UNPRUNED:
+    length, candidates = keys.shape[-1], k << tuning.topk.GROUP_BITS
+    if length > tuning.topk.LONGEST_UNPRUNED:
         return 2 * candidates <= length
-    return 4 * candidates <= length and keys.size >= tuning.FEWEST_PRUNED
+    return 4 * candidates <= length and keys.size >= tuning.topk.FEWEST_PRUNED
 
 
 def _pick(plan: Plan, keys: View, wanted: Wanted, best: Views, spare: Views) -> None:
@@ -66,8 +66,8 @@ def _pick(plan: Plan, keys: View, wanted: Wanted, best: Views, spare: Views) -> 
     groups, in_groups, size = best[1], 0, length
     if _is_worth_pruning(keys, wanted.k):
         _pick(plan, _best_of_groups(plan, keys, wanted.largest), wanted, spare, best)
-        groups, in_groups = spare[1], wanted.k << tuning.TOP_GROUP_BITS
-        size = in_groups + length % (1 << tuning.TOP_GROUP_BITS)
+        groups, in_groups = spare[1], wanted.k << tuning.topk.GROUP_BITS
+        size = in_groups + length % (1 << tuning.topk.GROUP_BITS)
 
     sorting = Sorting.of((keys,), best[:1], len(rows), wanted.largest)
     read, chosen, written = (
@@ -79,7 +79,7 @@ def _pick(plan: Plan, keys: View, wanted: Wanted, best: Views, spare: Views) -> 
 
 def _best_of_groups(plan: Plan, keys: View, largest: bool) -> View:
     """NaN counts as the largest value, which is just how "max" and "fmin" treat it."""
-    last, group = len(keys.shape) - 1, 1 << tuning.TOP_GROUP_BITS
+    last, group = len(keys.shape) - 1, 1 << tuning.topk.GROUP_BITS
     firsts = keys.sliced(last, 0, keys.shape[-1] // group, group)
     grouped = firsts._replace(shape=(*firsts.shape, group), strides=(*firsts.strides, keys.strides[-1]))
     (best,) = plan.temporary((keys.type,), firsts.shape, memory_order((firsts,)))

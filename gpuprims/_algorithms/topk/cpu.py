@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, load, make_local, store
 from ..._model.dtypes import SIZES
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -15,9 +16,7 @@ def pick(plan: Plan, picking: Picking, rows: int, key: str) -> None:
 
 
 def make_pick_row(key: str, compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, load, make_local, store
-
-    width, key_bits = tuning.CPU_DIGIT_BITS, 8 * SIZES[key]
+    width, key_bits = tuning.cpu.DIGIT_BITS, 8 * SIZES[key]
     rank, position_of, local = compiler.jit(make_rank(key)), make_position_of(compiler.jit), make_local(1 << width)
     last_digit = (1 << width) - 1
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import at_row, load
 from ..._model.operands import Operand
 from ..._model.rebuild import Jit
 from ..sort.problem import Order
@@ -38,9 +39,7 @@ class Threshold(NamedTuple):
 
 
 def make_position_of(jit: Jit) -> Callable:
-    from ..._device.memory import at_row, load
-
-    bits = tuning.TOP_GROUP_BITS
+    bits = tuning.topk.GROUP_BITS
 
     @jit
     def position_of(candidates: Candidates, row: int, place: int) -> int:

@@ -11,6 +11,21 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
+from ..._device.lazy import (
+    add_atomically,
+    at_row,
+    count_bits,
+    cuda,
+    device,
+    divide,
+    i32,
+    load,
+    make_block_scan,
+    make_convert,
+    make_load_group,
+    make_shared,
+    store,
+)
 from ..._model.dtypes import SIZES
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -47,13 +62,13 @@ class Split(NamedTuple):
 
 
 def pick(plan: Plan, picking: Picking, rows: int, key: str) -> None:
-    size, threads = picking.candidates.size, tuning.TOP_THREADS
-    if size <= tuning.MOST_FOR_A_BLOCK * larger(rows // tuning.ROWS_FOR_LONGER_BLOCKS, 1):
-        threads = 32 if size <= tuning.MOST_FOR_A_WARP else threads
+    size, threads = picking.candidates.size, tuning.topk.THREADS
+    if size <= tuning.topk.MOST_FOR_A_BLOCK * larger(rows // tuning.topk.ROWS_FOR_LONGER_BLOCKS, 1):
+        threads = 32 if size <= tuning.topk.MOST_FOR_A_WARP else threads
         return plan.launch(make_pick_row, SelectConfig(key, threads), rows, threads, picking)
 
-    passes, round_size = 8 * SIZES[key] // _WIDTH, threads * tuning.TOP_BATCH
-    span = -(-rows * size // (tuning.TOP_CHUNKS * round_size)) * round_size
+    passes, round_size = 8 * SIZES[key] // _WIDTH, threads * tuning.topk.BATCH
+    span = -(-rows * size // (tuning.topk.CHUNKS * round_size)) * round_size
     chunks = -(-size // span)
     (counts,) = plan.temporary(("int64",), (rows * passes * _DIGITS,))
     split = Split(divisor(chunks), span, operand((counts,)), operand(plan.temporary(("int64",) * 2, (rows * chunks,))))
@@ -63,9 +78,7 @@ def pick(plan: Plan, picking: Picking, rows: int, key: str) -> None:
 
 
 def _make_load_batch(compiler: Compiler) -> Callable:
-    from ..._device.memory import at_row, make_load_group
-
-    position_of, load_group = make_position_of(compiler.jit), make_load_group(tuning.TOP_BATCH)
+    position_of, load_group = make_position_of(compiler.jit), make_load_group(tuning.topk.BATCH)
 
     @compiler.jit
     def load_batch(candidates: Candidates, chunk: Chunk, at: int) -> tuple[int, tuple]:
@@ -77,10 +90,7 @@ def _make_load_batch(compiler: Compiler) -> Callable:
 
 
 def _make_count_digits(config: SelectConfig, compiler: Compiler) -> Callable:
-    from ..._device.memory import store
-    from ..._device.ptx import add_atomically, cuda, device, i32, make_shared
-
-    (key, threads), batch = config, tuning.TOP_BATCH
+    (key, threads), batch = config, tuning.topk.BATCH
     rank, load_batch, shared = device(make_rank(key)), _make_load_batch(compiler), make_shared(("int32",), _DIGITS)
 
     @device
@@ -104,10 +114,6 @@ def _make_count_digits(config: SelectConfig, compiler: Compiler) -> Callable:
 
 
 def _make_settle_digit(threads: int, count_type: str) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.memory import load, make_convert, store
-    from ..._device.ptx import cuda, device, make_shared
-
     each, as_count, shared = _DIGITS // threads, make_convert((count_type,)), make_shared(("int64",) * 3, 1)
     as_words = make_convert(("int64", "int64"))
     sum_before = make_block_scan(device(lambda a, b: as_count((a[0] + b[0],))), (count_type,), threads)
@@ -132,11 +138,7 @@ def _make_settle_digit(threads: int, count_type: str) -> Callable:
 
 
 def _make_keep_best(config: SelectConfig, compiler: Compiler) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.memory import at_row, store
-    from ..._device.ptx import count_bits, cuda, device, i32
-
-    (key, threads), batch, half = config, tuning.TOP_BATCH, 16
+    (key, threads), batch, half = config, tuning.topk.BATCH, 16
     rank, load_batch = device(make_rank(key)), _make_load_batch(compiler)
     sum_before = make_block_scan(device(lambda a, b: (i32(a[0] + b[0]),)), ("int32",), threads)
 
@@ -174,8 +176,6 @@ def _make_keep_best(config: SelectConfig, compiler: Compiler) -> Callable:
 
 
 def make_pick_row(config: SelectConfig, compiler: Compiler) -> Callable:
-    from ..._device.ptx import cuda
-
     count_digits, keep_best = _make_count_digits(config, compiler), _make_keep_best(config, compiler)
     settle_digit, key_bits = _make_settle_digit(config.threads, "int32"), 8 * SIZES[config.key]
 
@@ -192,10 +192,6 @@ def make_pick_row(config: SelectConfig, compiler: Compiler) -> Callable:
 
 
 def make_pick_chunk(config: SelectConfig, compiler: Compiler) -> Callable:
-    from ..._device.block import make_block_scan
-    from ..._device.memory import divide, load, store
-    from ..._device.ptx import add_atomically, cuda, device
-
     count_digits, keep_best = _make_count_digits(config, compiler), _make_keep_best(config, compiler)
     threads, passes = config.threads, 8 * SIZES[config.key] // _WIDTH
     settle_digit = _make_settle_digit(threads, "int64")

@@ -84,10 +84,10 @@ def make_launcher(loop: Callable, launch: Launch) -> Launcher:
     pack = struct.Struct(f"{len(launch.words)}q").pack
 
     def launcher(tasks: int, size: int, _: int, *words: int) -> None:
-        if tasks * size < 2 * tuning.CPU_ITEMS_PER_THREAD:
+        if tasks * size < 2 * tuning.cpu.ITEMS_PER_THREAD:
             failed = loop(_UNREAD, _UNREAD, pack(*words), 0, tasks)
         else:
-            threads = min(tasks * size // tuning.CPU_ITEMS_PER_THREAD, tasks, thread_count())
+            threads = min(tasks * size // tuning.cpu.ITEMS_PER_THREAD, tasks, thread_count())
             failed = _share_out(functools.partial(loop, _UNREAD, _UNREAD, pack(*words)), tasks, threads)
         if failed:
             raise ValueError("op or transform raised an exception; it must return a value for every input")

@@ -73,9 +73,9 @@ class Graph:
         """Merges neighbouring blocks along `axis`, in order and a few at a time, until one is left."""
         while True:
             name, count = next(self._names), blocks.numblocks[axis]
-            firsts, tasks = range(0, count, tuning.DASK_MERGES), {}
+            firsts, tasks = range(0, count, tuning.interop.DASK_MERGES), {}
             for at in np.ndindex(*_moved(blocks.numblocks, axis, len(firsts))):
-                some = range(firsts[at[axis]], min(firsts[at[axis]] + tuning.DASK_MERGES, count))
+                some = range(firsts[at[axis]], min(firsts[at[axis]] + tuning.interop.DASK_MERGES, count))
                 tasks[name, *at] = (merge, [(blocks.name, *_moved(at, axis, number)) for number in some])
             blocks = _array(name, tasks, [blocks], replaced(blocks.chunks, axis, [1] * len(firsts)))
             if len(firsts) == 1:
@@ -91,15 +91,15 @@ class Graph:
         def turned(number: int) -> int:
             return count - 1 - number if reverse else number
 
-        batches = range(0, count, tuning.DASK_CARRIES)
+        batches = range(0, count, tuning.interop.DASK_CARRIES)
         for at in np.ndindex(*_moved(totals.numblocks, axis, len(batches))):
-            some = range(batches[at[axis]], min(batches[at[axis]] + tuning.DASK_CARRIES, count))
+            some = range(batches[at[axis]], min(batches[at[axis]] + tuning.interop.DASK_CARRIES, count))
             own = [(totals.name, *_moved(at, axis, turned(number))) for number in some]
             earlier = (operator.getitem, (name, *_moved(at, axis, at[axis] - 1)), -1) if at[axis] else None
             tasks[name, *at] = (functools.partial(_running_joins, join), earlier, *own)
 
         def carry(at: Sequence[int]) -> tuple:
-            batch, place = divmod(turned(at[axis]), tuning.DASK_CARRIES)
+            batch, place = divmod(turned(at[axis]), tuning.interop.DASK_CARRIES)
             return operator.getitem, (name, *_moved(at, axis, batch)), place
 
         return Inline(carry, _array(name, tasks, [totals], replaced(totals.chunks, axis, [1] * len(batches))))

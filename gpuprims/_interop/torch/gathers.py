@@ -28,10 +28,10 @@ def gather(original: Any, keys: Any, table: Tensor, dim: int, index: Tensor, **k
 
 
 def _are_many_short_rows(table: Tensor, dim: int, index: Tensor) -> bool:
-    if not index.ndim or index.shape[0] < tuning.FEWEST_GATHERED_ROWS or table.ndim < 2 or not table.numel():
+    if not index.ndim or index.shape[0] < tuning.interop.FEWEST_GATHERED_ROWS or table.ndim < 2 or not table.numel():
         return False
     is_typed = table.dtype in FLOATS and index.dtype in INDICES and table.get_device() == index.get_device()
-    return is_typed and dim in (0, -table.ndim) and table.nbytes // len(table) in tuning.GATHERED_ROW_BYTES
+    return is_typed and dim in (0, -table.ndim) and table.nbytes // len(table) in tuning.interop.GATHERED_ROW_BYTES
 
 
 def _take_checked(table: Tensor, ids: Tensor) -> Tensor:

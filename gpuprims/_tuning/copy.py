@@ -1,0 +1,6 @@
+"""Taking rows, repeating them, and copying ranges of bytes."""
+
+TAKING_THREADS = 1 << 20  # that fetch rows, when only the GPU knows how many there are
+REPEAT_STRETCH = 8  # outputs of `repeat` for each search
+PIECE_BITS = 4  # ranges are copied 2^4 bytes at a time...
+HINT_BITS = 6  # ...with a hint for every 2^6 such pieces

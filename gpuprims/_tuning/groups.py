@@ -1,0 +1,37 @@
+"""The ways of reducing groups."""
+
+from typing import NamedTuple
+
+
+class GroupCosts(NamedTuple):
+    """Picoseconds, which choose between summing groups in fixed point and sorting them."""
+
+    result: int  # to clear and read its limbs
+    atomic: int
+    sort: int  # its further launches
+    sorted_row: int
+
+
+SCATTER_THREADS = 512
+SCATTER_BYTES = 32 << 10  # of bins in shared memory
+SCATTER_BATCH = 8  # items that a thread loads at once; twice as many of two bytes or less
+WIDEST_SCATTERED_SIDE_BY_SIDE = 4  # bytes of an item; wider ones fill their loads as it is
+WORD_SCATTER_BLOCKS = 4  # on a multiprocessor, for items of just that size; a batch of any other would spill
+SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
+SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
+HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
+
+COSTS = GroupCosts(85, 14, 45_000_000, 35)
+FIXED_POINT_WINDOW = 1 << 21  # results for one pass over the items, so that their busiest limbs fit in the L2 cache
+FIXED_POINT_WINDOWS = 4  # the most; beyond that, reading the items again costs more than sorting them
+SPARSE_GROUPS = 8  # groups for each item, beyond which only those with items are reduced
+MOST_ROW_READERS = 128  # results of one batch, if each is to read the batch's whole row
+
+BIN_TABLE = 1 << 12  # the most bins that a block keeps in shared memory
+MOST_BINNED_FEATURES = 8
+BIN_WARPS = 4  # that share the largest table
+BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
+BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
+BIN_BATCH = 8  # items that a thread loads at once
+
+WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places
