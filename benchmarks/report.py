@@ -1,4 +1,4 @@
-"""Writes the tables in docs/performance.md, and the README's headlines, from benchmarks/results/.
+"""Writes docs/measurements.md, the summary in docs/performance.md and the README's headlines, from benchmarks/results/.
 
     python benchmarks/report.py [run.json]
 
@@ -15,14 +15,18 @@ import headlines
 from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING, Rows, summaries, to_best_peer
 
 RESULTS = Path(__file__).parent / "results"
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-MARKER = "<!-- `make bench` writes everything below this line. -->"
+DOCS = Path(__file__).parents[1] / "docs"
+OPENING = """# Measurements
+
+<!-- `make bench` writes this page. -->
+
+Every timed row, by machine. [Performance](performance.md) has the summary and the method.
+"""
 UNITS = dict.fromkeys(["Small arrays", HARD_CASES, NEW_SIZES, FIELD], ("µs", 1e6))
 UNITS |= {TRAINING: ("ms", 1e3), "First call": ("s", 1)}
 REFERENCES = ("copy", "floor")  # what the hardware allows, rather than peers
 WORST_DRAWS = 10
 SUMMARY_START, SUMMARY_STOP = "<!-- `make bench` writes this table. -->", "<!-- end of the table -->"
-LEVEL = 0.97  # a ratio under this counts as a loss
 
 
 def save(run: Path) -> None:
@@ -91,7 +95,7 @@ def _worst_first(rows: Rows) -> list[tuple[float, str]]:
 
 
 def _range_of(ranked: list[tuple[float, str]]) -> str:
-    losses = sum(ratio < LEVEL for ratio, _ in ranked)
+    losses = sum(round(ratio, 2) < 1 for ratio, _ in ranked)  # as the tables show it
     return f"{ranked[0][0]:.2f}x to {number(ranked[-1][0])}x; {losses} of {len(ranked)} lose" if ranked else ""
 
 
@@ -113,9 +117,10 @@ def render() -> None:
                 "",
                 *(field_tables(rows) if section == FIELD else table(section, rows)),
             ]
-    title, _, rest = PAGE.read_text().partition(SUMMARY_START)
-    prose = SUMMARY_STOP + rest.partition(SUMMARY_STOP)[2].partition(MARKER)[0] + MARKER
-    PAGE.write_text("\n".join([title + SUMMARY_START, "", *summary(by_gpu), "", prose, *lines, ""]))
+    (DOCS / "measurements.md").write_text(OPENING + "\n".join([*lines, ""]))
+    title, _, rest = (DOCS / "performance.md").read_text().partition(SUMMARY_START)
+    method = SUMMARY_STOP + rest.partition(SUMMARY_STOP)[2]
+    (DOCS / "performance.md").write_text("\n".join([title + SUMMARY_START, "", *summary(by_gpu), "", method]))
     headlines.write(machines, fields)
 
 

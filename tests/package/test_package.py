@@ -99,3 +99,13 @@ def test_examples_in_docstrings(name):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in gp.__all__ if not re.search(rf"gp\.{name}\b", reference)] == []
+
+
+def test_the_figures_in_the_docs_are_the_saved_ones(tmp_path):
+    for folder in ("benchmarks", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    shutil.copy(ROOT / "README.md", tmp_path)
+    (tmp_path / "docs" / "measurements.md").unlink()
+    run(tmp_path / "benchmarks" / "report.py")
+    for page in ("README.md", "docs/performance.md", "docs/measurements.md", "docs/speed.svg"):
+        assert (tmp_path / page).read_text() == (ROOT / page).read_text(), "run benchmarks/report.py"
