@@ -11,11 +11,7 @@ from .._runtime.call import Call
 from .._runtime.op import ALONG, NUMBERS, OUTPUT, Batching, declare_op
 from .along_axes import declare_reduction
 from .options import check_choice, several_axes
-from .rules import (
-    fold_for,
-    index_type,
-    single_type,
-)
+from .rules import fold_for, index_type, single_type
 
 _METHODS = ("auto", "recursive")
 

@@ -11,10 +11,7 @@ from .._model.views import View, Views
 from .._runtime.call import Call
 from .._runtime.op import INPUT, NUMBERS, OUTPUT, declare_op
 from .along_axes import declare_scan
-from .rules import (
-    fold_for,
-    with_initial,
-)
+from .rules import fold_for, with_initial
 
 
 def _keys(call: Call) -> View:

@@ -1,7 +1,10 @@
 """Sorts, merges and top-k."""
 
 from .._algorithms.by_key.problem import RunTargets
-from .._algorithms.sort import choose, two_way
+from .._algorithms.merge import two_way
+from .._algorithms.segment_sort.choose import sort_segments
+from .._algorithms.sort import choose
+from .._algorithms.sort.unique import Extras, find_unique
 from .._algorithms.topk.choose import top, top_of_all
 from .._model import dtypes
 from .._model.aliases import Axis
@@ -56,10 +59,10 @@ def unique(call: Call, *, return_index: bool, return_inverse: bool, return_count
         call.result(x.type, flat),
         ((return_index, flat), (return_inverse, x.shape), (return_counts, flat)),
     )
-    extras = choose.Extras(*(call.result("int64", shape) if is_wanted else None for is_wanted, shape in wanted))
+    extras = Extras(*(call.result("int64", shape) if is_wanted else None for is_wanted, shape in wanted))
     call.returns((distinct, *filter(None, extras)) if any(extras) else distinct)
     found = RunTargets(distinct, call.count(tuple(filter(None, (distinct, extras.firsts, extras.counts)))))
-    call.then(choose.unique, x, found, extras)
+    call.then(find_unique, x, found, extras)
 
 
 @declare_op(Batching.ALONG_AXIS, x=ALONG, k=LENGTH)
@@ -81,7 +84,7 @@ def segment_sort(call: Call, *, descending: bool, return_indices: bool, check: b
         check_offsets(call, offsets, values.size, must_cover=True)
     target = _with_indices(call, values.type, values.shape, return_indices)
     source = (values, View.positions("int64", values.shape))[: len(target)]
-    call.then(choose.sort_segments, source, offsets, target, bool(descending))
+    call.then(sort_segments, source, offsets, target, bool(descending))
 
 
 @declare_op(a=INPUT, b=INPUT)

@@ -15,8 +15,8 @@ from ..copy.items import copy
 from ..features import by_rows
 from ..segments.choose import reduce_members
 from ..segments.problem import Items, Members, Reduction
+from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order
-from ..sort.search import lower_bounds
 from ..tasks import Task, run_tasks
 from .members import find_offsets, flat_ids, narrowest_type, sort_by_id
 

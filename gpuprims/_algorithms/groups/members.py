@@ -11,8 +11,8 @@ from ..._model.views import View, Views
 from ..copy.items import clear
 from ..segments.problem import Members
 from ..sort.choose import sort
+from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order, Sorting
-from ..sort.search import lower_bounds
 from ..tasks import Task, run_tasks
 from .problem import Bins, make_bin_of
 

@@ -13,10 +13,10 @@ from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
+from ..segment_sort.merge_sort import sort_segments
 from ..segments.pieces import make_bounds
 from ..segments.problem import Items, Members
 from ..sort.problem import Sorting
-from ..sort.segments import sort_segments
 from ..tasks import Task, run_tasks
 from .members import flat_ids, narrowest_type, sort_members
 from .spread import Mixing, spread

@@ -42,8 +42,8 @@ from ..._model.rebuild import Compiler, Jit
 from ..._model.sizes import smaller
 from ..._model.views import View
 from ..copy.items import clear
+from ..sort.problem import Order, SortedRows, Sorting, make_rank
 from ..tasks import Task, run_tasks
-from .problem import Order, SortedRows, Sorting, make_rank
 
 _PLACE_BITS, _HALF = 13, 0xFFFFFFFF
 

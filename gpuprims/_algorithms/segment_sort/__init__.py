@@ -1,0 +1,1 @@
+"""Sorting each segment. Start with `merge_sort.py`."""
