@@ -9,6 +9,7 @@ from numba.core.errors import TypingError
 from numba.np.numpy_support import as_dtype
 
 from .._model.captures import Typing
+from .numba_private import choose_overloads_by
 
 
 def restrict(jitted: Any, typing: Typing, compile_signature: Callable[[Any], Any]) -> None:
@@ -17,8 +18,7 @@ def restrict(jitted: Any, typing: Typing, compile_signature: Callable[[Any], Any
     if typing.signatures:
         jitted.disable_compile()
     if typing.is_ufunc:
-        closest = jitted.get_call_template
-        jitted.get_call_template = lambda given, keywords: closest(_first_safe(typing, given), keywords)
+        choose_overloads_by(jitted, lambda given: _first_safe(typing, given))
 
 
 def _first_safe(typing: Typing, given: tuple) -> tuple:

@@ -1,6 +1,18 @@
-"""Loads numba-cuda in a way that works under NumPy 2.5, and that leaves SciPy unloaded."""
+"""Loads numba-cuda, and holds every private member of it that we use. All are known in numba-cuda 0.30.4.
+
+It is loaded in a way that works under NumPy 2.5, and that leaves SciPy unloaded.
+"""
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+
+from .numba_private import remembering, replaced, with_fewer_passes, with_lifetimes_once
 
 
 def _no_blas() -> None:
@@ -12,17 +24,70 @@ def _no_blas() -> None:
 _lacks_row_stack = "row_stack" not in vars(np)
 vars(np).setdefault("row_stack", np.vstack)
 try:
-    import numba.cuda.np.arrayobj
     from numba import cuda
     from numba.cuda.np import linalg
+
+    importlib.import_module("numba.cuda.np.arrayobj")
 finally:
     if _lacks_row_stack:
         del vars(np)["row_stack"]
 
 _ensure_blas, linalg.ensure_blas = linalg.ensure_blas, _no_blas
 try:
-    import numba.cuda.np.arraymath  # noqa: F401
+    importlib.import_module("numba.cuda.np.arraymath")
 finally:
     linalg.ensure_blas = _ensure_blas
 
-__all__ = ["cuda"]
+
+@contextlib.contextmanager
+def targeting(capability: tuple[int, int]) -> Iterator[None]:
+    """Typing a call to a device function asks for the current GPU, whatever the target. Answer this thread alone."""
+    target = SimpleNamespace(compute_capability=capability)
+    thread = threading.get_ident()
+
+    def answering(usual: Callable) -> Callable:
+        return lambda: target if threading.get_ident() == thread else usual()
+
+    with cuda.compiler.global_compiler_lock, replaced(cuda.dispatcher, "get_current_device", answering):
+        yield
+
+
+@contextlib.contextmanager
+def shortcuts() -> Iterator[None]:
+    """Spares the front end the work that our functions do not need. For use inside `targeting`."""
+    with (
+        replaced(cuda.compiler.CUDACompiler, "define_pipelines", with_fewer_passes),
+        replaced(cuda.core.postproc.PostProcessor, "run", with_lifetimes_once),
+        remembering(cuda.core.base),
+    ):
+        yield
+
+
+def load_registries() -> None:
+    """What the first compilation would otherwise begin with."""
+    cuda.descriptor.cuda_target.target_context.refresh()
+
+
+def compile_device(jitted: Any, arguments: tuple, return_type: Any = None) -> Any:
+    """Compiles a device function for these types, and says which it returns."""
+    return jitted.compile_device(arguments, return_type).signature.return_type
+
+
+def llvm_modules(kernel: Any, arguments: tuple, capability: tuple[int, int]) -> list:
+    """Of a `@cuda.jit` kernel, and of the device functions that it calls."""
+    library, _ = cuda.compiler._compile_pyfunc_with_fixup(
+        kernel.py_func,
+        arguments,
+        debug=False,
+        opt=True,
+        device=False,
+        abi="numba",
+        cc=capability,
+        launch_bounds=kernel.targetoptions["launch_bounds"],
+    )
+    return library.modules
+
+
+def ptx_of(modules: list[str], **options: Any) -> str:
+    """The options are NVVM's."""
+    return cuda.cudadrv.nvvm.compile_ir(modules, **options).decode().strip("\0")

@@ -46,7 +46,7 @@ def _header(entry: bytes) -> dict:
 
 
 def _load_numba() -> None:
-    from .compiler import provide_numba_symbols
+    from ..._device.numba_private import provide_numba_symbols
 
     provide_numba_symbols()
 

@@ -28,10 +28,11 @@ def _warm_up() -> None:
     """For a new worker. numba-cuda would spend up to a second loading ml_dtypes, for arrays that it never sees."""
     setup.require_compiler()
     sys.modules["ml_dtypes"] = None  # type: ignore[assignment]
-    from .compiler import cuda
+    from ..._device.numba_cuda import load_registries
+    from . import compiler  # noqa: F401
 
     del sys.modules["ml_dtypes"]
-    cuda.descriptor.cuda_target.target_context.refresh()
+    load_registries()
 
 
 def _build(capability: tuple[int, int], kernel: Kernel) -> bytes:

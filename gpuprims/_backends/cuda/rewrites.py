@@ -1,4 +1,7 @@
-"""Changes to the code on its way through the compilers, for which Numba has no option."""
+"""Changes to the code on its way through the compilers, for which Numba has no option.
+
+The one private member of llvmlite that we use is here: `_clear_string_cache`, known in llvmlite 0.43 to 0.50.
+"""
 
 import re
 from collections.abc import Iterator

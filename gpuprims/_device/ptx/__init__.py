@@ -5,7 +5,7 @@ from typing import Any
 from ..._model.captures import Typing
 from ..._model.rebuild import Compiler
 from ..declarations import restrict
-from ..numba_cuda import cuda
+from ..numba_cuda import compile_device, cuda
 from .elements import (
     as_element,
     broadcast_among,
@@ -65,14 +65,10 @@ device = cuda.jit(device=True, forceinline=True)
 _CONSTANT_BYTES = 64 << 10  # captured arrays lie in a GPU's constant memory
 
 
-def _return_type(function: Any, arguments: tuple) -> Any:
-    return function.compile_device(arguments).signature.return_type
-
-
 def _declare(function: Any, typing: Typing) -> None:
     if typing.locals:
         raise TypeError(f"its helper {function.__name__} declares locals=, which a GPU's functions cannot")
-    restrict(function, typing, lambda signature: function.compile_device(signature.args, signature.return_type))
+    restrict(function, typing, lambda signature: compile_device(function, signature.args, signature.return_type))
 
 
-COMPILER = Compiler(device, _return_type, _declare, _CONSTANT_BYTES)
+COMPILER = Compiler(device, compile_device, _declare, _CONSTANT_BYTES)
