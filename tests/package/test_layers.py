@@ -11,8 +11,9 @@ LAYERS = (
     "__main__",
     "_warm",
     "",
-    "torch",
+    "frameworks",
     "_interop",
+    "_gradients",
     "public",
     "_core",
     "_ops",
@@ -41,8 +42,9 @@ def imports_of(path):
             base = [*package[: len(package) - node.level + 1], *filter(None, [node.module])]
             members = (".".join([*base, alias.name]) for alias in node.names)
             found |= {member if member in MODULES else ".".join(base) for member in members}
-        elif isinstance(node, ast.ImportFrom):
-            assert not node.module.startswith("gpuprims"), f"{path} must import relatively"
+        elif isinstance(node, ast.ImportFrom) and node.module.startswith("gpuprims"):
+            assert package[:1] == ("torch_scatter",), f"{path} must import relatively"  # that one may be aliased
+            found.add(node.module.removeprefix("gpuprims."))
     return found
 
 
@@ -51,7 +53,9 @@ IMPORTS = {name: imports_of(path) for name, path in MODULES.items()}
 
 def layer(name):
     top = name.partition(".")[0]
-    return "torch" if top.startswith("torch") else "public" if top[:1].isalpha() else top
+    if top in ("torch", "torch_scatter", "jax"):
+        return "frameworks"
+    return "public" if top[:1].isalpha() else top
 
 
 def test_no_import_points_up():
