@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
+from ..._runtime.arrays import torch_private
 from ..._runtime.arrays.library import NeedsOverride
 from ..._runtime.op import OPS
 from ..._runtime.public import FUNCTIONS
@@ -81,7 +81,7 @@ def _run(name: str, given: tuple, named: dict[str, Any]) -> Any:
     try:
         results = FUNCTIONS[name](**{key: _rebuilt(value, key in _LENGTHS) for key, value in bound.items()})
     except NeedsOverride:
-        raise DataDependentOutputException(CALL) from None
+        raise torch_private.DataDependentOutput(CALL) from None
     if name in _GIVING_GROUPS:
         return _fields(made if results is None else results)
     return (results.keys, results.values, results.count, results.offsets) if name in _GIVING_RUNS else results

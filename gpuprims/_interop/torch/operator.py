@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import DynamicOutputShapeException
 
 from ..._backends.protocol import HOST
 from ..._model import dtypes
-from ..._runtime.arrays import BY_TYPE
+from ..._runtime.arrays import BY_TYPE, torch_private
 from ..._runtime.arrays.host import PYTHON_SCALARS
 from ..._runtime.arrays.library import Kind, NeedsOverride, Viewed
 from ..._runtime.arrays.torch_tensors import Torch
@@ -101,7 +100,7 @@ def _run(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
 def _run_recording(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor]:
     if _needs_gradient(tensors):
         return _dispatched(tensors, sizes, spec)
-    with torch._C._AutoDispatchBelowAutograd():
+    with torch_private.below_autograd():
         return CALL(tensors, sizes, spec)
 
 
@@ -109,7 +108,7 @@ def _run_fake(tensors: list[Tensor], sizes: list[int], spec: str) -> list[Tensor
     read = _read(spec)
     results = leaves(_described(read.op, read.arguments(tensors, sizes), read.options))
     if any(size is None for result in results for size in result.shape):
-        raise DynamicOutputShapeException(CALL)
+        raise torch_private.DynamicOutputShape(CALL)
     lead = next((tensor for tensor in tensors if tensor.is_cuda), tensors[0])
     return [lead.new_empty(result.shape, dtype=getattr(torch, result.type)) for result in results]
 
