@@ -191,3 +191,21 @@ def test_sums_of_what_has_no_significand(gp):
     sums = gp.group_reduce(ids, x, num_groups=groups)[:8]
     np.testing.assert_array_equal(sums, [0, 0, 0, inf, -inf, nan, nan, 0])
     assert np.signbit(sums[[0, 1, 2, 7]]).tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16", "float16"])
+def test_a_power_of_two_cancels_with_its_halves_in_the_limb_below(kernels, rng, name):
+    dtype, groups = sample(rng, 1, name).dtype, 300 if kernels.name == "emulator" else 20_000
+    lowest, highest = (-24, 15) if name == "float16" else (-126, 127)
+    powers = 2.0 ** np.arange(lowest + 1, highest + 1) * rng.choice([-1, 1], highest - lowest)
+    left = np.full(powers.size, 2.0**lowest)
+    x = np.stack([powers, -powers / 2, -powers / 2, left], 1).astype(dtype)
+    sums = kernels.group_reduce(np.arange(x.size) // 4, x.ravel(), num_groups=groups)
+    same_bits(sums[: powers.size], left.astype(dtype))
+
+
+@pytest.mark.parametrize("initial", [2.0**100, -np.inf])
+def test_an_exact_sum_includes_its_initial_value(kernels, initial):
+    x, groups = np.float32([-(2.0**99), -(2.0**99), 1]), 300 if kernels.name == "emulator" else 20_000
+    sums = kernels.group_reduce(np.int32([0, 0, 0]), x, num_groups=groups, initial=initial)
+    same_bits(sums[:2], np.float32([1 if initial > 0 else initial, initial]))

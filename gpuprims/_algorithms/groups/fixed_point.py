@@ -2,7 +2,7 @@
 
 A float is an integer times a power of two. Its exponent picks one of some twenty int64 limbs of its group, and an
 atomic adds its significand there, shifted by the rest of the exponent. A limb has room for every item's carries. A last
-launch adds up each group's limbs in float64.
+launch carries from each limb to the next, and only then rounds to float64.
 
 The limbs of all groups for one range of exponents form a plane. Data seldom spans more than two planes, so those stay
 in the cache; with millions of groups, several passes each take a part of them.
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import divide, load, make_convert, make_repeat, shifted, store
+from ..._device.lazy import divide, load_one, make_cast, make_repeat, shifted, store_one
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -27,7 +27,7 @@ from . import atomics
 from .problem import Grouping
 
 _ZEROS, _INFINITIES, _FIRST_LIMB = 0, 1, 2
-_NEGATIVE = 1 << 32
+_POSITIVE, _NEGATIVE = 1, 1 << 32  # one of each, in those two planes
 
 
 class Format(NamedTuple):
@@ -99,18 +99,22 @@ def sum_groups(plan: Plan, grouping: Grouping) -> None:
 
 
 def make_split(number_format: Format, compiler: Compiler) -> Callable:
-    fraction_bits, special, widened = number_format.fraction_bits, 2 * number_format.bias + 1, make_convert(("int64",))
+    fraction_bits, as_integer = number_format.fraction_bits, make_cast("int64")
+    top_exponent = 2 * number_format.bias + 1  # of infinities and NaN
 
     @compiler.jit
     def split(place: int, value: tuple, window: Window) -> tuple[int, tuple]:
         """The limb for a float's bits, or -1, and what to add to it."""
-        (bits,), planes = widened(value), window.planes
-        exponent, fraction = bits >> fraction_bits & special, bits & (1 << fraction_bits) - 1
-        significand, one = fraction | 1 << fraction_bits if exponent else fraction, _NEGATIVE if bits < 0 else 1
+        bits, planes = as_integer(value[0]), window.planes
+        exponent = (bits >> fraction_bits) & top_exponent
+        fraction = bits & ((1 << fraction_bits) - 1)
+        significand = fraction | (1 << fraction_bits) if exponent else fraction
         limb, rest = divide(max(exponent, 1) + planes.shift, planes.span)
         plane, addend = _FIRST_LIMB + limb, (-significand if bits < 0 else significand) << rest
-        if exponent == special:
-            plane, addend = _INFINITIES, _NEGATIVE + 1 if fraction else one
+
+        one = _NEGATIVE if bits < 0 else _POSITIVE
+        if exponent == top_exponent:
+            plane, addend = _INFINITIES, _NEGATIVE + _POSITIVE if fraction else one
         elif not significand:
             plane, addend = _ZEROS, one
         return plane * planes.size + place if window.first <= place < window.stop else -1, (addend,)
@@ -118,31 +122,53 @@ def make_split(number_format: Format, compiler: Compiler) -> Callable:
     return split
 
 
+def _add_exactly(a: float, b: float) -> tuple[float, float]:
+    """Knuth's two-sum: the rounded sum, and what the rounding lost."""
+    total = a + b
+    of_b = total - a
+    return total, (a - (total - of_b)) + (b - of_b)
+
+
 def make_finish(config: FinishConfig, compiler: Compiler) -> Callable:
-    (number_format, seeded), as_double, batch = config, make_convert(("float64",)), tuning.tasks.GROUP
-    unit, repeat = 2.0 ** -(number_format.bias + number_format.fraction_bits), make_repeat(batch)
+    number_format, seeded = config
+    unit = 2.0 ** -(number_format.bias + number_format.fraction_bits)
+    batch = tuning.tasks.GROUP
+    repeat, as_double, add_exactly = make_repeat(batch), make_cast("float64"), compiler.jit(_add_exactly)
+
+    @compiler.jit
+    def add_limbs(total: float, limbs: Operand, planes: Planes, place: int) -> float:
+        """Carrying leaves each digit within half a unit of the next, so digits cannot cancel. Only a seed can."""
+        span = planes.span.size
+        half, step = 1 << (span - 1), as_double(1 << span)
+        scale = unit / as_double(1 << planes.shift)
+        carry, lost, plane = 0, 0.0, _FIRST_LIMB
+        while plane < planes.total:
+            held = repeat(0)
+            for k in range(batch):
+                held = shifted(held, load_one(limbs, min(plane + k, planes.total - 1) * planes.size + place))
+            for k in range(batch):
+                limb = carry + (held[k] if plane + k < planes.total else 0)
+                carry = (limb + half) >> span if plane + k < planes.total - 1 else 0
+                digit = limb - (carry << span)
+                if digit:
+                    total, rounding = add_exactly(total, as_double(digit) * scale)
+                    lost += rounding if seeded else 0.0
+                scale *= step
+            plane += batch
+        return total + lost if lost and math.isfinite(total) else total
 
     @compiler.jit
     def finish(place: int, limbs: Operand, planes: Planes, initial: Operand, target: Operand) -> None:
-        (zeros,) = load(limbs, _ZEROS * planes.size + place)
-        (infinities,) = load(limbs, _INFINITIES * planes.size + place)
-        step, scale = as_double((1 << planes.span.size,))[0], unit / as_double((1 << planes.shift,))[0]
+        zeros = load_one(limbs, _ZEROS * planes.size + place)
+        infinities = load_one(limbs, _INFINITIES * planes.size + place)
 
-        # From the smallest limb up. Adding to -0.0 changes nothing, not even a zero's sign.
-        total, plane = as_double(load(initial, 0))[0] if seeded else -0.0 if zeros else 0.0, _FIRST_LIMB
-        if zeros & _NEGATIVE - 1:  # a positive one
+        # Adding to -0.0 changes nothing, not even a zero's sign.
+        total = as_double(load_one(initial, 0)) if seeded else -0.0 if zeros else 0.0
+        if zeros % _NEGATIVE:  # a positive one
             total += 0.0
-        while plane < planes.total:
-            held = repeat(zeros)
-            for k in range(batch):
-                held = shifted(held, load(limbs, min(plane + k, planes.total - 1) * planes.size + place)[0])
-            for k in range(batch):
-                if (plane + k < planes.total) & (held[k] != 0):
-                    total += as_double((held[k],))[0] * scale
-                scale *= step
-            plane += batch
+        total = add_limbs(total, limbs, planes, place)
         if infinities:
-            total += math.inf if infinities < _NEGATIVE else math.nan if infinities & _NEGATIVE - 1 else -math.inf
-        store(target, place, (total,))
+            total += math.inf if infinities < _NEGATIVE else math.nan if infinities % _NEGATIVE else -math.inf
+        store_one(target, place, total)
 
     return finish
