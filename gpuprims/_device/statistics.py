@@ -33,7 +33,8 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> tuple[Comp
 
     @jit
     def lift_number(item: tuple, weight: tuple, position: int) -> State:
-        return counted((1,) + lift(weigh(item, weight), position)) if item[0] == item[0] else blank()
+        product = weigh(item, weight)
+        return counted((1,) + lift(product, position)) if product[0] == product[0] else blank()
 
     conclude_numbers = jit(lambda state, initial, count: conclude(state[1:], initial, count))
     return CompiledStatistics(lift_number, make_masked(combine, jit), conclude_numbers), jit(lambda state, _: state[0])

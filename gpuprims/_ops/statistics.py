@@ -128,7 +128,7 @@ def declare(
     folds = tuple(_fold(one, given, call.is_tuple("values"), ddof) for one in folded)
     folds, initial = _with_initial(call, wanted, folds, tupled)
     needs_items = not (call.has("fill_value") or call.has("initial")) and any(f.identity is None for f in folds)
-    skips_nan = bool(skipna) and dtypes.kind(items.values[0].type) in "fc"
+    skips_nan = bool(skipna) and dtypes.kind(given[0]) in "fc"
     if needs_items and skips_nan:
         raise ValueError("skipna may leave a group empty, and the operator has no identity; pass initial or fill_value")
     if not wanted[0].target[0].size:

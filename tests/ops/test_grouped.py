@@ -194,6 +194,29 @@ def test_empty_groups_and_nan(gp):
     check(groups.reduce(x, "max", initial=4, fill_value=0, skipna=True), np.float32([4, 0, 0, 5]))
 
 
+@pytest.mark.parametrize(
+    ("weights", "values"),
+    [
+        (np.float32([np.nan, 1, 2, 0, np.inf, 1]), np.float32([9, 1, 3, np.inf, 0, np.nan])),
+        (np.float32([np.nan, 1, 2, 1, np.nan, np.nan]), np.int16([9, 1, 3, 4, 5, 6])),
+        (np.int8([100, 1, 2, 1, 3, 3]), np.int8([2, 1, 3, 4, 100, 6])),
+    ],
+    ids=["floats", "whole values", "wrapping"],
+)
+def test_every_statistic_sees_the_same_weighted_items(gp, weights, values):
+    offsets, names = np.int32([0, 4, 6]), ["add", "count", "mean", "min", "first", "argmax", "median"]
+    with np.errstate(all="ignore"):
+        products = weights * values
+    found = gp.segment_reduce(values, offsets, names, weights=weights, skipna=True, fill_value=-1)
+    for segment, items in enumerate(np.split(products, [4])):
+        kept = items[items == items]
+        wanted = [-1] * len(names)
+        if kept.size:
+            largest = offsets[segment] + np.nanargmax(items)
+            wanted = [kept.sum(), kept.size, kept.mean(), kept.min(), kept[0], largest, np.median(kept)]
+        np.testing.assert_allclose([result[segment] for result in found], wanted, 1e-6)
+
+
 def test_an_empty_group_with_no_result_is_refused(gp):
     x = np.int32([1, 2])
     for call in (gp.Groups(np.int32([0, 2])).reduce, lambda *a, **k: gp.group_reduce(np.int32([0, 2]), *a, **k)):

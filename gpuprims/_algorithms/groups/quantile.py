@@ -47,12 +47,18 @@ def of_groups(plan: Plan, items: Items, ids: View, groups: int, wanted: Quantile
     find_quantiles(plan, items, members, wanted)
 
 
+def _product_as(name: str) -> Function:
+    """Of a weight and a value. Integers wrap, as they do in every other statistic."""
+    cast = np.dtype(name).type
+    return Function.of(lambda weight, value: (cast(cast(weight[0]) * cast(value[0])),))
+
+
 def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles) -> None:
     along, shape = tuple(range(len(items.indices.shape))), items.indices.shape + items.features
     across = tuple(range(len(along), len(shape)))
     name, offsets = dtypes.working(dtypes.inexact(wanted.item_type)), members.offsets
     unsorted, values = plan.temporary((name, name), shape, across + along)
-    product = Function.of(lambda weight, value: (np.float64(weight[0]) * np.float64(value[0]),))
+    product = _product_as(dtypes.working(wanted.item_type))
     spread(plan, items.indices, items.values, (unsorted,), Mixing(product, (items.weights,), View.scalar(name)))
     sort_segments(plan, Sorting((unsorted.as_bits(),), (values.as_bits(),), across, along, name), *members)
 
