@@ -7,7 +7,7 @@ which side the value lies. Otherwise a binary search does.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._device.lazy import load, make_convert, store, truncated
+from ..._device.lazy import load, load_one, make_cast, store_one, truncated
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -35,13 +35,15 @@ class Edges(NamedTuple):
 def histogram(plan: Plan, x: View, weights: View | None, edges: View, spacing: tuple[View, ...], target: View) -> None:
     if not x.size:
         return clear(plan, target)
-    task = Task(make_find_bin, Binning(Comparison.of(x.type, edges.type, right=True), bool(spacing)))
+    binning = Binning(Comparison.of(edges.type, x.type, right=True), is_even=bool(spacing))
+    task = Task(make_find_bin, binning)
     described = Edges(operand((edges,)), target.size, operand(spacing or (View.scalar(edges.type),) * 3))
-    if plan.gpu and not weights:  # the ids need never be stored
+
+    # A GPU counts each value as it finds its bin, so the ids need never be stored.
+    if plan.gpu and not weights:
         clear(plan, target)
-        scatter = Scatter(
-            operand((View.number(0),)), operand((x,)), operand((target,)), x.size, Bins.plain(1), described
-        )
+        no_ids = operand((View.number(0),))
+        scatter = Scatter(no_ids, operand((x,)), operand((target,)), x.size, Bins.plain(1), described)
         return atomics.add_into_bins(plan, scatter, True, "int32", target.size, task)
 
     (ids,) = plan.temporary((narrowest_type(target.size, 16),), (x.size,))
@@ -60,37 +62,43 @@ def make_space_edge(_: None, compiler: Compiler) -> Callable:
     @compiler.jit
     def space_edge(number: int, line: Operand, bins: int, edges: Operand) -> None:
         first, step, last = load(line, 0)
-        store(edges, number, (number * step + first if number < bins else last,))
+        store_one(edges, number, number * step + first if number < bins else last)
 
     return space_edge
 
 
 def make_find_bin(binning: Binning, compiler: Compiler) -> Callable:
-    convert, count_before = (
-        make_convert((binning.comparison.type,)),
-        make_count_before(binning.comparison, compiler.jit),
-    )
-
-    narrowed = make_convert(("int32",))
+    """`find_bin(_, item, edges)` gives the bin, or -1, and what to add to it."""
+    cast, as_bin = make_cast(binning.comparison.type), make_cast("int32")
+    count_before = make_count_before(binning.comparison, compiler.jit)
 
     @compiler.jit
     def find_even_bin(_: int, item: tuple, edges: Edges) -> tuple[int, tuple]:
-        """The bin, or -1, and what to add to it."""
-        (value,), (first, last, density) = convert(item), load(edges.spacing, 0)
+        value = cast(item[0])
+        first, last, density = load(edges.spacing, 0)
         is_inside = (value >= first) & (value <= last)
-        nearest = truncated(((value if is_inside else first) - first) * density + convert((0.5,))[0])
-        nearest = min(nearest, narrowed((edges.bins - 1,))[0])
-        found = narrowed((nearest - 1,))[0] if value < load(edges.values, nearest)[0] else nearest
-        return found if is_inside else narrowed((-1,))[0], (1,)
+
+        # A value outside goes through the same steps as the first edge, which spares a branch.
+        distance = (value if is_inside else first) - first
+        nearest = min(truncated(distance * density + cast(0.5)), as_bin(edges.bins - 1))
+        found = as_bin(nearest - 1) if value < load_one(edges.values, nearest) else nearest
+        return found if is_inside else as_bin(-1), (1,)
 
     @compiler.jit
     def find_bin(_: int, item: tuple, edges: Edges) -> tuple[int, tuple]:
-        is_inside = convert(item)[0] <= convert(load(edges.values, edges.bins))[0]
-        return count_before(edges.values, edges.bins, item) - 1 if is_inside else -1, (1,)
+        """The last edge is left out of the search, since it belongs to the bin before it."""
+        is_inside = cast(item[0]) <= cast(load_one(edges.values, edges.bins))
+        return count_before(edges.values, edges.bins, item[0]) - 1 if is_inside else -1, (1,)
 
     return find_even_bin if binning.is_even else find_bin
 
 
 def make_store_bin(finding: Task, compiler: Compiler) -> Callable:
     find_bin = finding.make(finding.config, compiler)
-    return compiler.jit(lambda at, x, edges, ids: store(ids, at, find_bin(0, load(x, at), edges)[:1]))
+
+    @compiler.jit
+    def store_bin(at: int, x: Operand, edges: Edges, ids: Operand) -> None:
+        found, _ = find_bin(0, load(x, at), edges)
+        store_one(ids, at, found)
+
+    return store_bin

@@ -9,7 +9,7 @@ A probe past the end reads the last key, which keeps the order, so no array need
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import (
@@ -18,19 +18,20 @@ from ..._device.lazy import (
     device,
     divide,
     i32,
-    load,
+    load_one,
     make_bisect,
-    make_convert,
+    make_cast,
     make_repeat,
     make_shared,
     opaque,
     shifted,
-    store,
+    store_one,
 )
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler, Jit
+from ..._model.rounding import ceil_div
 from ..._model.sizes import larger, smaller
 from ..._model.views import View
 from ..copy.items import clear
@@ -63,37 +64,44 @@ class Samples(NamedTuple):
     bits: int  # a search has so many probes, besides one of the last key
 
 
+class TreeShape(NamedTuple):
+    bits: int  # the probes that shared memory serves
+    batch: int  # the values that a thread takes at once
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> "TreeShape":
+        is_wide = dtypes.SIZES[comparison.type] == 8
+        return cls(tuning.search.TREE_BITS - is_wide, tuning.search.BATCH >> is_wide)
+
+
 def search(plan: Plan, keys: View, wanted: View, target: View, right: bool) -> None:
     """Along the last axis of `keys`. Its other axes are those of `wanted`."""
     last, length = len(keys.shape) - 1, keys.shape[-1]
     if not length or not wanted.size:
         return clear(plan, target)
-    comparison, rows = Comparison.of(keys.type, wanted.type, right), keys.size // length
+    comparison = Comparison.of(keys.type, wanted.type, right)
     arrays = Search(operand((keys,), [last], range(last)), length, operand((wanted,)), operand((target,)), wanted.size)
-    if (
-        not plan.gpu
-        or rows > 1
-        or wanted.size < larger(tuning.search.FEWEST_FOR_A_TREE, length >> tuning.search.SAMPLE_BITS)
-    ):
-        return run_tasks(
-            plan, Task(make_search_alone, comparison), wanted.size, 32, arrays, divisor(wanted.size // rows)
-        )
+    rows = keys.size // length
+    enough_for_a_tree = larger(tuning.search.FEWEST_FOR_A_TREE, length >> tuning.search.SAMPLE_BITS)
+    if plan.gpu and rows == 1 and wanted.size >= enough_for_a_tree:
+        return _search_through_tree(plan, comparison, arrays)
+    run_tasks(plan, Task(make_search_alone, comparison), wanted.size, 32, arrays, divisor(wanted.size // rows))
 
-    bits, step = (length - 1).bit_length(), tuning.search.SAMPLE_BITS
-    tree_bits, batch = _tree_shape(comparison)
-    (sampled,) = plan.temporary((comparison.type,), (larger((1 << bits) // ((1 << step) - 1), 2),))
-    samples = Samples(operand((sampled,)), larger(bits - tree_bits - 1, 0) // step, bits)
-    if samples.levels:
-        run_tasks(plan, Task(make_sample), 1 << bits - step, 1, arrays.keys, length, samples)
-    threads = tuning.search.THREADS
-    blocks = smaller(-(-wanted.size // (threads * batch)), plan.chip.multiprocessors * tuning.search.BLOCKS)
+
+def _search_through_tree(plan: Plan, comparison: Comparison, arrays: Search) -> None:
+    shape, step, threads = TreeShape.of(comparison), tuning.search.SAMPLE_BITS, tuning.search.THREADS
+    bits = (arrays.length - 1).bit_length()
+
+    # Sample the keys, for the probes that lie between the tree and the array itself.
+    levels = larger(bits - shape.bits - 1, 0) // step
+    room = larger((1 << bits) // ((1 << step) - 1), 2)  # the sum of all the levels' lengths
+    samples = Samples(operand(plan.temporary((comparison.type,), (room,))), levels, bits)
+    if levels:
+        run_tasks(plan, Task(make_sample), 1 << (bits - step), 1, arrays.keys, arrays.length, samples)
+
+    # Each block builds a tree, so there are no more blocks than can run at once.
+    blocks = smaller(ceil_div(arrays.size, threads * shape.batch), plan.chip.multiprocessors * tuning.search.BLOCKS)
     plan.launch(make_search_tree, comparison, blocks, threads, arrays, samples)
-
-
-def _tree_shape(comparison: Comparison) -> tuple[int, int]:
-    """The probes that shared memory serves, and the values that a thread takes at once."""
-    is_wide = dtypes.SIZES[comparison.type] == 8
-    return tuning.search.TREE_BITS - is_wide, tuning.search.BATCH >> is_wide
 
 
 def make_is_before(right: bool, jit: Jit) -> Callable:
@@ -104,9 +112,10 @@ def make_is_before(right: bool, jit: Jit) -> Callable:
 
 
 def make_count_before(comparison: Comparison, jit: Jit) -> Callable:
-    convert, is_before = make_convert((comparison.type,)), make_is_before(comparison.right, jit)
-    bisect = make_bisect(jit(lambda keys, at, value: is_before(convert(load(keys, at))[0], value)), jit)
-    return jit(lambda keys, length, item: bisect(0, length, keys, convert(item)[0]))
+    """`count_before(keys, length, value)`, by a plain binary search."""
+    cast, is_before = make_cast(comparison.type), make_is_before(comparison.right, jit)
+    bisect = make_bisect(jit(lambda keys, at, value: is_before(cast(load_one(keys, at)), value)), jit)
+    return jit(lambda keys, length, value: bisect(0, length, keys, cast(value)))
 
 
 def make_search_alone(comparison: Comparison, compiler: Compiler) -> Callable:
@@ -114,8 +123,9 @@ def make_search_alone(comparison: Comparison, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def search_alone(at: int, arrays: Search, per_row: Divisor) -> None:
-        keys = at_row(arrays.keys, divide(at, per_row)[0])
-        store(arrays.target, at, (count_before(keys, arrays.length, load(arrays.wanted, at)),))
+        row, _ = divide(at, per_row)
+        count = count_before(at_row(arrays.keys, row), arrays.length, load_one(arrays.wanted, at))
+        store_one(arrays.target, at, count)
 
     return search_alone
 
@@ -125,71 +135,96 @@ def make_sample(_: None, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def sample(task: int, keys: Operand, length: int, samples: Samples) -> None:
-        count = task + 1 << step  # of the keys up to this one
-        key, level, first = load(keys, min(count, length) - 1), 1, 0
-        while level <= samples.levels and not count & (1 << level * step) - 1:
-            store(samples.keys, first + (count >> level * step) - 1, key)
-            first, level = first + (1 << samples.bits - level * step), level + 1
+        """Copies one key to each level that has it."""
+        count = (task + 1) << step  # of the keys up to this one
+        key = load_one(keys, min(count, length) - 1)
+        level, level_start = 1, 0
+        while level <= samples.levels and (count & ((1 << (level * step)) - 1)) == 0:
+            store_one(samples.keys, level_start + (count >> (level * step)) - 1, key)
+            level_start += 1 << (samples.bits - level * step)
+            level += 1
 
     return sample
 
 
 def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
-    (tree_bits, batch), threads, step = _tree_shape(comparison), tuning.search.THREADS, tuning.search.SAMPLE_BITS
-    convert, count_before = make_convert((comparison.type,)), make_count_before(comparison, device)
+    """A value's result is the count of keys before it, and each probe settles one bit of that, from the top."""
+    tree_bits, batch = TreeShape.of(comparison)
+    threads, step = tuning.search.THREADS, tuning.search.SAMPLE_BITS
+    cast, count_before = make_cast(comparison.type), make_count_before(comparison, device)
     is_before = device((lambda key, value: key <= value) if comparison.right else (lambda key, value: key < value))
     shared, repeat = make_shared((comparison.type,), 1 << tree_bits), make_repeat(batch)
 
     @device
+    def last_of(count: int, arrays: Search) -> Any:
+        """The last of the first `count` keys."""
+        return cast(load_one(arrays.keys, min(count, arrays.length) - 1))
+
+    @device
+    def build_tree(tree: Operand, depth: int, arrays: Search, bits: int) -> None:
+        """Node n has the children 2n and 2n + 1."""
+        for level in range(depth):
+            for node in range(cuda.threadIdx.x, 1 << level, threads):
+                count = (2 * node + 1) << (bits - 1 - level)
+                store_one(tree, (1 << level) + node, last_of(count, arrays))
+
+    @device
+    def descend_tree(values: tuple, tree: Operand, depth: int, bits: int) -> tuple:
+        """Each value's count, with its top `depth` bits settled."""
+        nodes, level = repeat(i32(1)), i32(0)
+        while level < depth:
+            for k in range(batch):
+                goes_right = is_before(load_one(tree, nodes[0]), values[k][0])
+                nodes = shifted(nodes, i32(2 * nodes[0] + 1) if goes_right else i32(2 * nodes[0]))
+            level = i32(level + 1)
+        counts = repeat(0)
+        for k in range(batch):
+            counts = shifted(counts, opaque(nodes[k] - (1 << depth)) << (bits - depth))
+        return counts
+
+    @device
     def descend_samples(counts: tuple, values: tuple, arrays: Search, samples: Samples, bit: int) -> tuple:
-        """Settles each count's bits from `bit` down."""
+        """Settles each count's bits from `bit` down. Level 0 is the array itself."""
         while bit >= 0:
-            level, first = min(bit // step, samples.levels), 0
+            level = min(bit // step, samples.levels)
+            level_start = 0
             for below in range(1, level):
-                first += 1 << samples.bits - below * step
+                level_start += 1 << (samples.bits - below * step)
             for k in range(batch):
                 count = counts[0] + (1 << bit)
                 if level:
-                    (key,) = load(samples.keys, first + (count >> level * step) - 1)
+                    key = load_one(samples.keys, level_start + (count >> (level * step)) - 1)
                 else:
-                    (key,) = convert(load(arrays.keys, min(count, arrays.length) - 1))
+                    key = last_of(count, arrays)
                 counts = shifted(counts, count if is_before(key, values[k][0]) else counts[0])
             bit -= 1
         return counts
 
     @cuda.jit(launch_bounds=(threads, tuning.search.BLOCKS))
     def search_tree(arrays: Search, samples: Samples) -> None:
-        # Node n of the tree has the children 2n and 2n + 1.
         tree, depth = shared(), i32(min(samples.bits, tree_bits))
-        for level in range(depth):
-            for node in range(cuda.threadIdx.x, 1 << level, threads):
-                count = 2 * node + 1 << samples.bits - 1 - level
-                store(tree, (1 << level) + node, convert(load(arrays.keys, min(count, arrays.length) - 1)))
+        build_tree(tree, depth, arrays, samples.bits)
         cuda.syncthreads()
 
-        # A thread takes a few values down together, so that their loads overlap.
-        at, (last,) = (
-            cuda.blockIdx.x * threads * batch + cuda.threadIdx.x,
-            convert(load(arrays.keys, arrays.length - 1)),
-        )
+        at = cuda.blockIdx.x * threads * batch + cuda.threadIdx.x
+        last = cast(load_one(arrays.keys, arrays.length - 1))
         while at < arrays.size:
-            values, nodes, counts, level = repeat(convert((0,))), repeat(i32(1)), repeat(at), i32(0)
+            # A thread takes a few values down together, so that their loads overlap.
+            values = repeat((cast(0),))
             for k in range(batch):
-                values = shifted(values, convert(load(arrays.wanted, min(at + k * threads, arrays.size - 1))))
-            while level < depth:
-                for k in range(batch):
-                    goes_right = is_before(load(tree, nodes[0])[0], values[k][0])
-                    nodes = shifted(nodes, i32(2 * nodes[0] + 1) if goes_right else i32(2 * nodes[0]))
-                level = i32(level + 1)
-            for k in range(batch):
-                counts = shifted(counts, opaque(nodes[k] - (1 << depth)) << samples.bits - depth)
+                value = cast(load_one(arrays.wanted, min(at + k * threads, arrays.size - 1)))
+                values = shifted(values, (value,))
+            counts = descend_tree(values, tree, depth, samples.bits)
             counts = descend_samples(counts, values, arrays, samples, samples.bits - depth - 1)
+
+            # One probe of the last key finishes. NaN is left till now, which spares every probe a comparison.
             for k in range(batch):
                 if at + k * threads < arrays.size:
-                    count = arrays.length if is_before(last, values[k][0]) else min(counts[k], arrays.length)
-                    if values[k][0] != values[k][0]:  # NaN is left till now, which spares every probe a comparison
-                        count = count_before(arrays.keys, arrays.length, values[k])
-                    store(arrays.target, at + k * threads, (count,))
+                    (value,) = values[k]
+                    count = arrays.length if is_before(last, value) else min(counts[k], arrays.length)
+                    if value != value:
+                        count = count_before(arrays.keys, arrays.length, value)
+                    store_one(arrays.target, at + k * threads, count)
             at += cuda.gridDim.x * threads * batch
 
     return search_tree
