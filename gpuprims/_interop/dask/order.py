@@ -7,18 +7,18 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ... import reductions, sorting
+from ... import _ops, reductions, sorting
 from ..._model import dtypes
 from ..._model.aliases import Axis
-from ..._ops import searching
 from ..._ops.options import one_axis
 from ..._runtime.dispatch import dispatch
 from . import graphs
+from .builders import Context, builds
 from .graphs import Lazy, beside
-from .states import Context
 
 
-def topk(context: Context, axis: Axis, largest: bool, *, x: Lazy, k: int) -> tuple[Lazy, Lazy]:
+@builds(_ops.sorting.topk)
+def topk(context: Context, *, x: Lazy, k: int, axis: Axis, largest: bool) -> tuple[Lazy, Lazy]:
     x = x.ravel() if axis is None else x
     graph, along = context.graph, one_axis(axis or 0, x.ndim)
     if math.isnan(x.shape[along]):
@@ -40,14 +40,13 @@ def topk(context: Context, axis: Axis, largest: bool, *, x: Lazy, k: int) -> tup
         best, places = best_of(values)
         return best, np.take_along_axis(indices, places, along)
 
-    found, chunks = (
-        graph.tree(graph.each(of_chunk, x, graphs.numbers(along)), along, merge),
-        graphs.replaced(x.chunks, along, [k]),
-    )
+    found = graph.tree(graph.each(of_chunk, x, graphs.numbers(along)), along, merge)
+    chunks = graphs.replaced(x.chunks, along, [k])
     return graph.field(found, 0, x.dtype, x, chunks), graph.field(found, 1, np.int64, x, chunks)
 
 
-def histogram(context: Context, *options: Any, x: Any, weights: Any = None, **edges: Any) -> tuple[Lazy, Lazy]:
+@builds(_ops.searching.histogram)
+def histogram(context: Context, *, x: Any, edge_type: str, check: bool, weights: Any = None, **edges: Any) -> tuple:
     if isinstance(edges.get("bins"), da.Array):
         raise TypeError("bins is a Dask array; compute it first")
     graph, device, (counted, edged) = context.graph, context.device, context.results
@@ -55,9 +54,8 @@ def histogram(context: Context, *options: Any, x: Any, weights: Any = None, **ed
 
     def of_chunk(block: Any, *weights: Any) -> tuple:
         working = (beside(block, one).astype(dtypes.working(counted.type), copy=False) for one in weights)
-        return dispatch(
-            searching.histogram, {"x": block, "weights": next(working, None), **edges}, options, device, None
-        )
+        arguments = {"x": block, "weights": next(working, None), **edges}
+        return dispatch(_ops.searching.histogram, arguments, (edge_type, check), device, None)
 
     def merge(parts: list[tuple]) -> tuple:
         counts = np.stack([part[0] for part in parts])
@@ -73,6 +71,7 @@ def histogram(context: Context, *options: Any, x: Any, weights: Any = None, **ed
     return counts.astype(dtypes.numpy_dtype(counted.type)), bounds
 
 
+@builds(_ops.searching.ends)
 def refuse_ends(context: Context, *, x: Lazy) -> None:
     raise ValueError(
         "range is None, and a Dask array's is not known until it is computed; pass range, or edges as bins"

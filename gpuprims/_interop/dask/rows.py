@@ -5,7 +5,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ... import reductions, scans
+from ... import _ops, reductions, scans
 from ..._model import summaries
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
@@ -13,8 +13,9 @@ from ..._model.functions import Function
 from ..._model.operators import Resolved
 from ..._ops.options import one_axis, several_axes
 from . import graphs
+from .builders import Context, builds
 from .graphs import Lazy, beside
-from .states import Combiner, Context, Partial, as_tuple, finished, gathered, lazy_values, with_positions
+from .states import Combiner, Partial, as_tuple, finished, gathered, lazy_values, with_positions
 
 
 def _per_row(initial: Any, lead: Lazy, axes: tuple[int, ...]) -> list[Lazy]:
@@ -32,10 +33,12 @@ def _starts(initial: Any, blocks: tuple, axes: tuple[int, ...]) -> tuple | None:
     )
 
 
+@builds(_ops.reductions.reduce)
 def reduce(
-    context: Context, op: Resolved, axis: Axes, _: DType, transform: Function | None, keepdims: bool, method: str,
-    *, x: Any, where: Any = None, initial: Any = None,
+    context: Context, *, x: Any, op: Resolved, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None,
+    transform: Function | None = None, method: str = "auto",
 ) -> Any:  # fmt: skip
+    """`method` changes nothing: chunks are always joined in a tree."""
     graph, values, is_tuple, is_masked = context.graph, lazy_values(x), isinstance(x, tuple), where is not None
     combiner, arrays = Combiner.of(op, context.results, context.device), list(as_tuple(values))
     arrays = graphs.aligned(*arrays, where) if is_masked else arrays
@@ -78,38 +81,41 @@ def reduce(
 def _summarise(context: Context, fold: Fold, axis: Axes, keepdims: bool, x: Any, where: Any = None) -> Lazy:
     x = da.asarray(x)
     op, values = with_positions(fold, x, several_axes(axis, x.ndim))
-    return finished(context, op, reduce(context, op, axis, None, None, keepdims, "auto", x=values, where=where))
+    return finished(context, op, reduce(context, x=values, op=op, axis=axis, keepdims=keepdims, where=where))
 
 
-def position(context: Context, largest: bool, axis: Axes, keepdims: bool, *, x: Lazy) -> Lazy:
+@builds(_ops.reductions.position)
+def position(context: Context, *, x: Lazy, largest: bool, axis: Axes, keepdims: bool) -> Lazy:
     fold = summaries.position_fold(x.dtype.name, context.results.type, largest, counting=True)
     return _summarise(context, fold, axis, keepdims, x)
 
 
-def mean(context: Context, axis: Axes, _: DType, keepdims: bool, *, x: Any, where: Any = None) -> Lazy:
+@builds(_ops.reductions.mean)
+def mean(context: Context, *, x: Any, axis: Axes, keepdims: bool, where: Any = None) -> Lazy:
     fold = summaries.mean_fold(da.asarray(x).dtype.name, context.results.type, counting=True)
     return _summarise(context, fold, axis, keepdims, x, where)
 
 
+@builds(_ops.reductions.variance)
 def variance(
-    context: Context, axis: Axes, _: DType, ddof: float, keepdims: bool, root: bool, *, x: Any, where: Any = None
+    context: Context, *, x: Any, axis: Axes, ddof: float, keepdims: bool, root: bool, where: Any = None
 ) -> Lazy:
     fold = summaries.variance_fold(da.asarray(x).dtype.name, context.results.type, ddof, counting=True, root=root)
     return _summarise(context, fold, axis, keepdims, x, where)
 
 
-def minmax(context: Context, axis: Axes, keepdims: bool, *, x: Any, where: Any = None, initial: Any = None) -> tuple:
+@builds(_ops.reductions.minmax)
+def minmax(context: Context, *, x: Any, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None) -> tuple:
     return tuple(
-        reduce(
-            context._replace(results=result), op, axis, None, None, keepdims, "auto", x=x, where=where, initial=start
-        )
+        reduce(context._replace(results=result), x=x, op=op, axis=axis, keepdims=keepdims, where=where, initial=start)
         for op, result, start in zip(("min", "max"), context.results, initial or (None, None), strict=True)
     )
 
 
+@builds(_ops.scans.scan)
 def scan(
-    context: Context, op: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, _: DType, method: str,
-    *, x: Any, initial: Any = None,
+    context: Context, *, x: Any, op: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
+    method: str, initial: Any = None,
 ) -> Any:  # fmt: skip
     graph, values, is_tuple = context.graph, lazy_values(x), isinstance(x, tuple)
     combiner = Combiner.of(op, context.results, context.device)
@@ -151,9 +157,10 @@ def scan(
     return combiner.given(tuple(graph.field(scanned, k, t, lead, chunks) for k, t in enumerate(combiner.results)))
 
 
+@builds(_ops.scans.monotone_cumsum)
 def monotone_cumsum(
-    context: Context, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str,
-    *, x: Any, initial: Any = None,
+    context: Context, *, x: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType,
+    method: str, initial: Any = None,
 ) -> Any:  # fmt: skip
     """The running maximum of the sums whose last value is not zero."""
     x, along = da.asarray(x), {"reverse": reverse, "method": method, "device": context.device}

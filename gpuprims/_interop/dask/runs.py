@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import keyed, reductions, scans
-from ..._model.aliases import DType
+from ... import _ops, keyed, reductions, scans
 from ..._model.operators import Resolved
 from . import graphs
+from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
-from .states import Combiner, Context, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
+from .states import Combiner, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
 
 
 class Open(NamedTuple):
@@ -48,9 +48,10 @@ def _keys_of(block: Any, lead: Any, has_rows: bool) -> Any:
     return beside(lead, block if has_rows else block.reshape(len(block)))
 
 
-def reduce_by_key(context: Context, op: Resolved, _: DType, trim: bool, *, keys: Any, values: Any) -> tuple:
+@builds(_ops.runs.reduce_by_key)
+def reduce_by_key(context: Context, *, keys: Any, values: Any, op: Resolved, trim: bool) -> tuple:
     if not trim:
-        raise TypeError("trim is not supported with Dask arrays, whose results are lazy; leave it out")
+        raise unsupported("trim")
     graph, values, (_, results, _, _) = context.graph, lazy_values(values), context.results
     op, values = with_positions(summary_fold(op, values, results), values, (np.ndim(keys) - 1,))
     (keys, arrays, has_rows), is_tuple = _arguments(keys, values), isinstance(values, tuple)
@@ -97,8 +98,9 @@ def reduce_by_key(context: Context, op: Resolved, _: DType, trim: bool, *, keys:
     return found, finished(context, op, combiner.given(results)), reductions.sum(counts), offsets
 
 
+@builds(_ops.runs.scan_by_key)
 def scan_by_key(
-    context: Context, op: Any, exclusive: bool, reverse: bool, _: DType, *, keys: Any, values: Any, initial: Any = None
+    context: Context, *, keys: Any, values: Any, op: Any, exclusive: bool, reverse: bool, initial: Any = None
 ) -> Any:
     (keys, arrays, has_rows), is_tuple = _arguments(keys, values), isinstance(values, tuple)
     graph, combiner, lead = context.graph, Combiner.of(op, context.results, context.device), arrays[0]

@@ -5,31 +5,30 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ... import groups, selection
-from ..._model.aliases import DType
+from ... import _ops, groups, selection
 from ..._model.functions import Function
 from ..._model.operators import NAMES, Resolved
 from ..._model.summaries import SUMMARIES
 from . import graphs
+from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
-from .states import Combiner, Context, Partial, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
+from .states import Combiner, Partial, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
 
 
-def bincount(context: Context, check: bool, *, ids: Any, minlength: int, weights: Any = True, size: Any = None) -> Lazy:
-    return group_reduce(
-        context, "add", None, False, 0, False, True, check, ids=ids, values=weights, num_groups=size, least=minlength
-    )
+@builds(_ops.groups.bincount)
+def bincount(context: Context, *, ids: Any, minlength: int, check: bool, weights: Any = True, size: Any = None) -> Lazy:
+    return group_reduce(context, ids=ids, values=weights, op="add", check=check, num_groups=size, least=minlength)
 
 
+@builds(_ops.groups.group_reduce)
 def group_reduce(
-    context: Context, op: Resolved, _: DType, skipna: bool, __: float, drop_negative: bool, deterministic: bool,
-    check: bool, *, ids: Any, values: Any, initial: Any = None, num_groups: int | None = None, least: int = 0,
-    **others: Any,
+    context: Context, *, ids: Any, values: Any, op: Resolved, check: bool, initial: Any = None,
+    num_groups: int | None = None, ddof: float = 0, drop_negative: bool = False, deterministic: bool = True,
+    least: int = 0,
 ) -> Any:  # fmt: skip
-    """`least` is the shortest that the result may be."""
-    is_known = not isinstance(op, str | tuple) or op in NAMES + SUMMARIES
-    if refused := [*others, *["skipna"] * bool(skipna), *[f"op={op!r}"] * (not is_known)]:
-        raise TypeError(f"{refused[0]} is not supported with Dask arrays; compute them first if they fit in memory")
+    """`least` is the shortest that the result may be. No statistic that is served here has a use for `ddof`."""
+    if isinstance(op, str | tuple) and op not in NAMES + SUMMARIES:
+        raise unsupported(f"op={op!r}")
     graph, axis = context.graph, np.ndim(ids) - 1
     if axis and num_groups is None:
         raise ValueError("num_groups is None; batches in a Dask array need it, to agree on their length")
@@ -74,13 +73,14 @@ def group_reduce(
     return finished(context, op, combiner.given(fields))
 
 
-def select(context: Context, test: Function | None, trim: bool, *, x: Any, keep: Any = None) -> Lazy:
+@builds(_ops.selection.select)
+def select(context: Context, *, x: Any, keep: Any, trim: bool) -> Lazy:
     if not trim:
-        raise TypeError("trim is not supported with Dask arrays, whose results are lazy; leave it out")
+        raise unsupported("trim")
     graph, device, x = context.graph, context.device, da.asarray(x)
-    if test:
-        selection.select(np.zeros(1, x.dtype), test)  # so that a function that cannot be compiled shows now
-        kept = graph.each(lambda block: (selection.select(block, test, device=device),), x)
+    if isinstance(keep, Function):
+        selection.select(np.zeros(1, x.dtype), keep)  # so that a function that cannot be compiled shows now
+        kept = graph.each(lambda block: (selection.select(block, keep, device=device),), x)
     else:
         mask = graphs.spread_over(x, keep, "keep")
         kept = graph.each(lambda block, m: (selection.select(block, beside(block, m.ravel()), device=device),), x, mask)

@@ -12,13 +12,8 @@ from ..._model import dtypes, summaries
 from ..._model.folds import Fold
 from ..._model.functions import Function
 from ..._model.operators import Operator, Resolved
-from .graphs import Graph, Lazy, aligned, beside
-
-
-class Context(NamedTuple):
-    graph: Graph
-    results: Any  # as the op describes them
-    device: Any
+from .builders import Context
+from .graphs import Lazy, aligned, beside
 
 
 class Partial(NamedTuple):
