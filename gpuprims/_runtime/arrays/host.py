@@ -2,7 +2,12 @@
 
 import ctypes
 import math
+import os
+import sys
+import traceback
+import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +15,15 @@ import numpy as np
 from ..._backends.protocol import HOST, Allocator
 from ..._model import dtypes
 from ..._model.views import Shape
+from ..op import parameter_of
 from .library import Kind, Library, Viewed, inverse
 
 # An array's address is the first field after its object's header, in NumPy's C interface. Reading it there takes a
 # tenth of the time of `array.ctypes.data`.
 _word_at, _HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 _EXACT_IN_FLOAT64 = 2**53
+_AMOUNTS = ("x", "values", "weights")
+_PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 
 
 class NumPy(Library):
@@ -50,11 +58,34 @@ class NumPy(Library):
         return array[()]
 
 
-def _converted(value: Any, argument: str) -> np.ndarray:
-    if type(value).__module__.startswith("numpy.ma") or any(
-        base.__name__ == "MaskedArray" for base in type(value).__mro__
-    ):
+def check_convertible(value: Any, argument: str) -> None:
+    """Comes before `np.asarray`, which would drop a mask, or compute a lazy array, in silence."""
+    if _is_masked(value):
         raise TypeError(f"{argument} is a masked array; pass {argument}.filled(...), or its .data with where=~mask")
+    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
+        inner = "to_dask_array()" if hasattr(type(value), "to_dask_array") else "data"
+        warnings.warn(
+            f"{argument} is a {type(value).__name__} backed by Dask, and all of it is being loaded into memory; "
+            f"pass {argument}.{inner} to work chunk by chunk",
+            stacklevel=_callers_level(),
+        )
+
+
+def _is_masked(value: Any) -> bool:
+    """Found without importing `numpy.ma`. A list of rows goes by any of them."""
+    if type(value) is list:
+        return bool(value) and not np.isscalar(value[0]) and any(map(_is_masked, value))
+    return any(base.__name__ == "MaskedArray" for base in type(value).__mro__)
+
+
+def _callers_level() -> int:
+    """The `stacklevel` of the first frame outside this package, for the function that asks."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
+    return next((level for level, (frame, _) in frames if not frame.f_code.co_filename.startswith(_PACKAGE)), 1)
+
+
+def _converted(value: Any, argument: str) -> np.ndarray:
+    check_convertible(value, argument)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     try:
@@ -63,26 +94,38 @@ def _converted(value: Any, argument: str) -> np.ndarray:
         raise TypeError(f"{argument} is a {type(value).__name__} that is not an array of numbers: {error}") from None
     if array.dtype == object and not array.ndim:
         raise TypeError(f"{argument} is of type {type(value).__name__}; it must be an array, a list or a number")
-    if array.dtype == np.float64 and (lost := _rounded_integer(value, array)) is not None:
+    return _with_integers_kept(value, array, argument) if array.dtype == np.float64 else array
+
+
+def _with_integers_kept(value: Any, array: np.ndarray, argument: str) -> np.ndarray:
+    """`value` has become the float64 `array`, which may have rounded some of its items."""
+    declared = str(getattr(value, "dtype", None) or getattr(value, "type", "")).lower()
+    if declared.startswith(("float", "double")) or not (np.abs(array) >= _EXACT_IN_FLOAT64).any():
+        return array
+    as_list = next(filter(None, (getattr(value, name, None) for name in ("to_pylist", "to_list"))), None)
+    as_objects = value.astype(object) if hasattr(value, "dtypes") and not as_list else value  # a table's own columns
+    items = np.asarray(as_list() if as_list else as_objects, object).ravel().tolist()
+    items = [item.item() if isinstance(item, np.generic) else item for item in items]  # Python compares exactly
+    integers = [item for item in items if isinstance(item, int)]
+
+    # NumPy makes float64 of a list like [1, 2**63], which an integer type holds.
+    if len(integers) == len(items) and (min(integers) >= 0 or max(integers) < 2**63):
+        return np.array(integers, np.uint64 if min(integers) >= 0 else np.int64).reshape(array.shape)
+
+    rounded = [item for item in integers if float(item) != item]
+    if rounded and not (isinstance(value, list) and _is_meant_as_floats(items, argument)):
         raise TypeError(
-            f"{argument} holds the integer {lost}, and its missing values or mixed types make it float64, which would "
-            "round that; drop or fill the missing values, or convert it yourself"
+            f"{argument} holds the integer {rounded[0]}, and its missing values or mixed types make it float64, which "
+            "would round that; drop or fill the missing values, or convert it yourself"
         )
     return array
 
 
-def _rounded_integer(value: Any, array: np.ndarray) -> int | None:
-    """One that becoming `array` has altered. A list with real floats in it is meant as floats."""
-    declared = str(getattr(value, "dtype", None) or getattr(value, "type", "")).lower()
-    if declared.startswith(("float", "double")) or not (np.abs(array) >= _EXACT_IN_FLOAT64).any():
-        return None
-    as_list = next(filter(None, (getattr(value, name, None) for name in ("to_pylist", "to_list"))), None)
-    as_objects = value.astype(object) if hasattr(value, "dtypes") and not as_list else value  # a table's own columns
-    items = np.asarray(as_list() if as_list else as_objects, object).ravel().tolist()
-    if isinstance(value, list) and any(isinstance(item, float) and math.isfinite(item) for item in items):
-        return None
-    integers = (int(item) for item in items if isinstance(item, int | np.integer))
-    return next((item for item in integers if int(float(item)) != item), None)
+def _is_meant_as_floats(items: list, argument: str) -> bool:
+    """Amounts with real floats among them are, so long as rounding makes no two of them equal. Keys never are."""
+    finite = {item for item in items if math.isfinite(item)}
+    has_floats = any(isinstance(item, float) and math.isfinite(item) for item in items)
+    return parameter_of(argument) in _AMOUNTS and has_floats and len(set(map(float, finite))) == len(finite)
 
 
 class Scalars(Library):
