@@ -48,8 +48,10 @@ def histogram(
         return dispatch(ops.histogram, arguments | {"bins": bins}, ("", check), device, stream)
     if dtypes.kind(name := element_type(x, "x")) == "c":
         raise TypeError(f"x has type {name}; it must hold bool, integers or real floats")
-    ends = _range_of(x, device, stream) if range is None else even.checked_range(range)
-    edge_type, described = even.even_bins(int(bins), *ends, name)
+    first, last = _range_of(x, device, stream) if range is None else even.checked_range(range)
+    edge_type, described = even.even_bins(int(bins), first, last, name)
+    if range is not None:
+        described = described | even.limits(first, last, name)
     return dispatch(ops.histogram, arguments | described, (edge_type, False), device, stream)
 
 

@@ -2,8 +2,9 @@
 
 from .._algorithms.copy.items import copy
 from .._algorithms.search import histogram as histograms
-from .._algorithms.search.sorted import Comparison, search
+from .._algorithms.search.sorted import Comparison, have_no_common_integer, search
 from .._algorithms.validation import Finding
+from .._model import dtypes
 from .._model.summaries import minmax_fold
 from .._model.views import View
 from .._runtime.call import Call
@@ -12,6 +13,7 @@ from .._runtime.validation import Validation
 from . import edges as even
 from .along_axes import declare_reduction
 from .options import check_choice
+from .rules import natural_type
 
 
 @declare_op(x=INPUT)
@@ -33,6 +35,28 @@ def searchsorted(call: Call, *, side: str) -> None:
     call.then(search, keys, wanted, *call.targets(("int64",), wanted.shape), side == "right")
 
 
+def _judge_sign(item: tuple) -> tuple:
+    position, value = item
+    return 1 if value < 0 else 0, position, value, 0
+
+
+def _reject_negative(found: Finding) -> None:
+    if found.fault:
+        raise TypeError(
+            f"one array is uint64 and the other holds {found.value}, and no integer type has both; convert one of them"
+        )
+
+
+def merged_type(call: Call, a: View, b: View) -> str:
+    """That of two sorted arrays together. Signed integers may join uint64 if the first of them is not negative."""
+    if not have_no_common_integer(a.type, b.type):
+        return dtypes.promoted(a.type, b.type)
+    signed = b if a.type == "uint64" else a
+    if signed.size:
+        call.validate(Validation(lambda _: (signed.sliced(0, 0, 1),), (), _judge_sign, _reject_negative))
+    return "uint64"
+
+
 def _judge_edges(item: tuple) -> tuple:
     position, lower, upper = item
     return 0 if lower <= upper else 1, position, 0, 0
@@ -46,7 +70,7 @@ def _reject_edges(found: Finding) -> None:
 def _declare_edges(call: Call, edge_type: str, check: bool) -> View:
     if not call.has("bins"):
         edges = call.result(edge_type, (call.sizes["num_groups"] + 1,))
-        call.then(histograms.space_edges, tuple(map(call.array, ("first", "step", "last"))), edges)
+        call.then(histograms.space_edges, tuple(map(call.array, even.LINE)), edges)
         return edges
     given = call.array("bins", "biuf", ndim=1)
     if given.size < 2:
@@ -65,8 +89,9 @@ def histogram(call: Call, *, edge_type: str, check: bool) -> None:
     if weights and weights.shape != x.shape:
         raise ValueError(f"weights has shape {weights.shape}; it must have the shape of x, {x.shape}")
     edges = _declare_edges(call, edge_type, check)
-    compared = Comparison.of(x.type, edges.type, right=True).type
-    spacing = [call.views(name, (compared,))[0] for name in ("lowest", "highest", "density") if call.has(name)]
-    counts = call.result(weights.type if weights else "int64", (edges.size - 1,))
+    compared = Comparison.of(edges.type, x.type, right=True).type
+    spacing = tuple(call.views(name, (compared,))[0] for name in even.SPACING if call.has(name))
+    limits = tuple(call.views(name, (x.type,))[0] for name in even.LIMITS if call.has(name))
+    counts = call.result(natural_type(call, "add", weights.type) if weights else "int64", (edges.size - 1,))
     call.returns((counts, edges))
-    call.then(histograms.histogram, x, weights, edges, tuple(spacing), counts)
+    call.then(histograms.histogram, x, weights, edges, spacing, limits, counts)

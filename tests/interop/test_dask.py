@@ -202,3 +202,8 @@ def test_std_topk_and_histogram(lazy, rng):
                 check(value(got), wanted)
     with pytest.raises(ValueError, match="pass range"):
         gp.histogram(chunked)
+
+
+def test_a_histogram_s_narrow_weights_widen(lazy):
+    counts, _ = gp.histogram(lazy(np.zeros(100, np.int64)), 1, (0, 1), lazy(np.full(100, 200, np.uint8)))
+    check(value(counts), np.uint64([20_000]))

@@ -1,4 +1,6 @@
+import bisect
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -36,7 +38,6 @@ def test_every_length(gp, rng, side):
     [
         (np.float32([0.1, 0.2]), np.float64([0.1, np.float32(0.1), 0.2])),
         (np.int64([2**53, 2**53 + 1, 2**53 + 2]), np.float64([2**53])),
-        (np.int64([-1, 2**62, 2**62 + 1]), np.uint64([0, 2**62 + 1, 2**63 + 5])),
         (np.uint8([1, 200]), np.int8([-1, 100])),
         (np.int32([2**24, 2**24 + 1]), np.float32([2**24])),
         (np.float32([0.1, 0.2]), 0.1),
@@ -46,6 +47,32 @@ def test_every_length(gp, rng, side):
 def test_mixed_types_compare_as_in_numpy(gp, a, v):
     for side in SIDES:
         check(gp.searchsorted(a, v, side), np.searchsorted(a, v, side))
+
+
+BIG = 17 * 10**17  # as nanoseconds since 1970 are, where float64 counts in steps of 256
+
+
+def near_limits(rng, count, name):
+    low, high = dtypes.limits(name)
+    centres = [-(2**63), -BIG, 0, BIG, 2**63, 2**64 - BIG, 2**64]
+    pool = sorted({min(max(centre + step, low), high) for centre in centres for step in range(-3, 4)})
+    return rng.choice(np.array(pool, name), count)
+
+
+@pytest.mark.parametrize(("keys", "wanted"), [("uint64", "int64"), ("int64", "uint64"), ("int8", "uint64")])
+def test_signed_and_unsigned_integers_compare_exactly(gp, rng, keys, wanted):
+    a = np.sort(near_limits(rng, 399, keys))
+    listed, side = a.tolist(), SIDES[keys == "int64"]
+    for count in (60, many(gp)):
+        v = near_limits(rng, count, wanted)
+        places = [getattr(bisect, f"bisect_{side}")(listed, value) for value in v.tolist()]
+        check(gp.searchsorted(a, v, side), np.array(places))
+
+
+def test_python_integers_are_found_exactly(gp):
+    a = np.uint64(BIG) + np.arange(8, dtype=np.uint64)
+    assert [gp.searchsorted(a, value) for value in (BIG + 5, -1, 2**64 - 1)] == [5, 0, 8]
+    assert gp.searchsorted(a.astype(np.int64), 2**63) == 8
 
 
 def test_a_row_each_and_any_shape(gp, rng):
@@ -130,18 +157,60 @@ def test_weights(gp, rng, name):
     x, weights = rng.random((gp.long // 6, 2)).T, (sample(rng, (gp.long // 6, 2), "float64").T * 9).astype(name)
     for bins in (5, np.array([0.1, 0.2, 0.9])):
         sums, _ = gp.histogram(x, bins, (0.1, 0.9), weights)
-        check(
-            sums,
-            np.histogram(x, bins, (0.1, 0.9), weights=precise(weights))[0],
-            weights.dtype,
-            roundings=100 if name == "float64" else 1,
-        )
+        wanted, _ = np.histogram(x, bins, (0.1, 0.9), weights=precise(weights))
+        check(sums, wanted, weights.sum().dtype, roundings=100 if name == "float64" else 1)
         same_bits(gp.histogram(x, bins, (0.1, 0.9), weights)[0], sums)
+
+
+@pytest.mark.parametrize(
+    ("weights", "total"),
+    [(np.uint8([200, 100, 1]), 301), (np.int32([-(2**31)] * 3), -3 * 2**31), (np.ones(3, bool), 3)],
+    ids=["uint8", "int32", "bool"],
+)
+def test_narrow_weights_widen(gp, weights, total):
+    zeros = np.zeros(3, np.int64)
+    check(gp.histogram(zeros, 1, weights=weights)[0], np.array([total], weights.sum().dtype))
+    check(gp.bincount(zeros, weights), np.float64([total]))
+
+
+@pytest.mark.parametrize(("values", "edges"), [("uint64", "int64"), ("int64", "uint64")])
+def test_integer_edges_of_the_other_sign_are_exact(gp, rng, values, edges):
+    x, bins = near_limits(rng, 200, values), np.unique(near_limits(rng, 20, edges))
+    listed = bins.tolist()
+    found = [bisect.bisect_right(listed[:-1], value) - 1 for value in x.tolist() if listed[0] <= value <= listed[-1]]
+    check(gp.histogram(x, bins)[0], np.bincount(found, minlength=bins.size - 1))
+
+
+@pytest.mark.parametrize("name", ["int64", "uint64"])
+def test_integers_that_round_into_the_range_stay_out(gp, name):
+    x = np.array([BIG + step for step in (0, 4, 5, 6, 40_000, 40_001)], name)
+    check(gp.histogram(x, 2, (BIG + 5, BIG + 40_000))[0], np.array([2, 1]))
+    top = dtypes.limits(name)[1]
+    check(gp.histogram(np.array([top], name), 2, (top + 1, 4 * top))[0], np.array([0, 0]))
+
+
+@pytest.mark.parametrize("name", ["float16", "float32", "float64", "int8", "int64", "uint64"])
+def test_a_range_as_wide_as_the_type(gp, name):
+    limits = (np.finfo if dtypes.kind(name) == "f" else np.iinfo)(name)
+    low, high = (Fraction(np.array(end, name).item()) for end in (limits.min, limits.max))
+    x = np.array([int(low + (high - low) * Fraction(step, 8)) for step in (0, 1, 3, 5, 7, 7, 8)], object).astype(name)
+    for ends in (None, (x[0], x[-1]), (x[0].item(), x[-1].item())):
+        counts, edges = gp.histogram(x, 4, ends)
+        check(counts, np.array([2, 1, 1, 3]))
+        wanted = [float(low) * (1 - step / 4) + float(high) * (step / 4) for step in range(5)]
+        check(edges, np.array(wanted), name if dtypes.kind(name) == "f" else "float64")
+
+
+def test_edges_widen_to_hold_a_range_beyond_the_type(gp):
+    for name, end, wider in [("float16", 1e5, "float32"), ("float32", 1e39, "float64")]:
+        counts, edges = gp.histogram(np.array([-np.inf, -1, 0, 1, np.inf], name), 2, (-end, end))
+        check(counts, np.array([1, 2]))
+        check(edges, np.array([-end, 0, end], wider))
 
 
 def test_bad_histograms(gp):
     x = np.float32([1, 2, 3])
-    for ends in itertools.chain(((0, end) for end in (np.inf, np.nan, -1)), [(-np.inf, 0)]):
+    for ends in itertools.chain(((0, end) for end in (np.inf, np.nan, -1)), [(-np.inf, 0), (0, 10**400)]):
         with pytest.raises(ValueError, match="must be finite, and must not fall"):
             gp.histogram(x, range=ends)
     for arguments, error, message in [

@@ -11,33 +11,39 @@ from ..._device.lazy import load, load_one, make_cast, store_one, truncated
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from ..._model.views import View
+from ..._model.views import View, Views
 from ..copy.items import clear, flattened
 from ..groups import atomics
 from ..groups.choose import count_groups, sum_groups
 from ..groups.members import narrowest_type
 from ..groups.problem import Bins, Scatter
 from ..tasks import Task, run_tasks
-from .sorted import Comparison, make_count_before
+from .sorted import Comparison, make_count_before, make_wraps
 
 
 class Binning(NamedTuple):
     comparison: Comparison
     is_even: bool
+    has_limits: bool
 
 
 class Edges(NamedTuple):
     values: Operand
     bins: int
     spacing: Operand  # of even bins: the first edge, the last, and how many bins there are to a unit
+    limits: Operand  # the least and the most that count, in the values' own type, where the edges have rounded those
 
 
-def histogram(plan: Plan, x: View, weights: View | None, edges: View, spacing: tuple[View, ...], target: View) -> None:
+def histogram(
+    plan: Plan, x: View, weights: View | None, edges: View, spacing: Views, limits: Views, target: View
+) -> None:
+    """`spacing` and `limits` are as in `Edges`, and either may be empty."""
     if not x.size:
         return clear(plan, target)
-    binning = Binning(Comparison.of(edges.type, x.type, right=True), is_even=bool(spacing))
+    binning = Binning(Comparison.of(edges.type, x.type, right=True), is_even=bool(spacing), has_limits=bool(limits))
     task = Task(make_find_bin, binning)
-    described = Edges(operand((edges,)), target.size, operand(spacing or (View.scalar(edges.type),) * 3))
+    unused = (View.scalar(edges.type),)
+    described = Edges(operand((edges,)), target.size, operand(spacing or unused * 3), operand(limits or unused))
 
     # A GPU counts each value as it finds its bin, so the ids need never be stored.
     if plan.gpu and not weights:
@@ -53,7 +59,7 @@ def histogram(plan: Plan, x: View, weights: View | None, edges: View, spacing: t
     sum_groups(plan, ids, flattened(plan, weights), target)
 
 
-def space_edges(plan: Plan, line: tuple[View, ...], edges: View) -> None:
+def space_edges(plan: Plan, line: Views, edges: View) -> None:
     """`line` has the first edge, the step and the last edge."""
     run_tasks(plan, Task(make_space_edge), edges.size, 1, operand(line), edges.size - 1, operand((edges,)))
 
@@ -71,6 +77,7 @@ def make_find_bin(binning: Binning, compiler: Compiler) -> Callable:
     """`find_bin(_, item, edges)` gives the bin, or -1, and what to add to it."""
     cast, as_bin = make_cast(binning.comparison.type), make_cast("int32")
     count_before = make_count_before(binning.comparison, compiler.jit)
+    wraps = make_wraps(binning.comparison, compiler.jit)
 
     @compiler.jit
     def find_even_bin(_: int, item: tuple, edges: Edges) -> tuple[int, tuple]:
@@ -87,10 +94,18 @@ def make_find_bin(binning: Binning, compiler: Compiler) -> Callable:
     @compiler.jit
     def find_bin(_: int, item: tuple, edges: Edges) -> tuple[int, tuple]:
         """The last edge is left out of the search, since it belongs to the bin before it."""
-        is_inside = cast(item[0]) <= cast(load_one(edges.values, edges.bins))
+        is_inside = (cast(item[0]) <= cast(load_one(edges.values, edges.bins))) & (not wraps(item[0]))
         return count_before(edges.values, edges.bins, item[0]) - 1 if is_inside else -1, (1,)
 
-    return find_even_bin if binning.is_even else find_bin
+    find = find_even_bin if binning.is_even else find_bin
+
+    @compiler.jit
+    def find_within_limits(at: int, item: tuple, edges: Edges) -> tuple[int, tuple]:
+        least, most = load(edges.limits, 0)
+        found, amount = find(at, item, edges)
+        return found if least <= item[0] <= most else as_bin(-1), amount
+
+    return find_within_limits if binning.has_limits else find
 
 
 def make_store_bin(finding: Task, compiler: Compiler) -> Callable:

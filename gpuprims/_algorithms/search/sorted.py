@@ -41,11 +41,19 @@ from ..tasks import Task, run_tasks
 class Comparison(NamedTuple):
     type: str  # to which both sides are cast
     right: bool  # whether equal keys count as before a value
+    may_wrap: bool = False  # whether a value may not fit that type
 
     @classmethod
     def of(cls, keys: str, wanted: str, right: bool) -> "Comparison":
+        if have_no_common_integer(keys, wanted):
+            return cls(dtypes.widened(keys), right, may_wrap=True)
         common = dtypes.working(dtypes.promoted(keys, wanted))
         return cls("int8" if common == "bool" else common, right)
+
+
+def have_no_common_integer(first: str, second: str) -> bool:
+    """Whether these are uint64 and a signed type, which NumPy would round to float64."""
+    return "uint64" in (first, second) and "i" in (dtypes.kind(first), dtypes.kind(second))
 
 
 class Search(NamedTuple):
@@ -111,11 +119,25 @@ def make_is_before(right: bool, jit: Jit) -> Callable:
     return jit(lambda key, value: (not key >= value) & (key == key))
 
 
+def make_wraps(comparison: Comparison, jit: Jit) -> Callable:
+    """`wraps(value)`: whether it is negative beside unsigned keys, or 2^63 or more beside signed ones."""
+    signed = make_cast("int64")
+    return jit((lambda value: signed(value) < 0) if comparison.may_wrap else (lambda value: False))
+
+
 def make_count_before(comparison: Comparison, jit: Jit) -> Callable:
     """`count_before(keys, length, value)`, by a plain binary search."""
     cast, is_before = make_cast(comparison.type), make_is_before(comparison.right, jit)
     bisect = make_bisect(jit(lambda keys, at, value: is_before(cast(load_one(keys, at)), value)), jit)
-    return jit(lambda keys, length, value: bisect(0, length, keys, cast(value)))
+    wraps, are_keys_signed = make_wraps(comparison, jit), comparison.type == "int64"
+
+    @jit
+    def count_before(keys: Operand, length: int, value: Any) -> int:
+        if wraps(value):
+            return length if are_keys_signed else 0
+        return bisect(0, length, keys, cast(value))
+
+    return count_before
 
 
 def make_search_alone(comparison: Comparison, compiler: Compiler) -> Callable:
@@ -153,6 +175,7 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
     threads, step = tuning.search.THREADS, tuning.search.SAMPLE_BITS
     cast, count_before = make_cast(comparison.type), make_count_before(comparison, device)
     is_before = device((lambda key, value: key <= value) if comparison.right else (lambda key, value: key < value))
+    wraps = make_wraps(comparison, device)
     shared, repeat = make_shared((comparison.type,), 1 << tree_bits), make_repeat(batch)
 
     @device
@@ -217,12 +240,12 @@ def make_search_tree(comparison: Comparison, compiler: Compiler) -> Callable:
             counts = descend_tree(values, tree, depth, samples.bits)
             counts = descend_samples(counts, values, arrays, samples, samples.bits - depth - 1)
 
-            # One probe of the last key finishes. NaN is left till now, which spares every probe a comparison.
+            # One probe of the last key finishes. Odd values are left till now, which spares every probe a test.
             for k in range(batch):
                 if at + k * threads < arrays.size:
                     (value,) = values[k]
                     count = arrays.length if is_before(last, value) else min(counts[k], arrays.length)
-                    if value != value:
+                    if (value != value) | wraps(value):
                         count = count_before(arrays.keys, arrays.length, value)
                     store_one(arrays.target, at + k * threads, count)
             at += cuda.gridDim.x * threads * batch
