@@ -17,6 +17,7 @@ from ._backends.worker import POOL
 from ._model.plan import Chip, Kernel
 from ._runtime.arrays.described import Described, request_of
 from ._runtime.other_sizes import kernels_for_any_size
+from ._runtime.runner import code
 
 _ITEMS, _WIDTH, _GROUPS = 100_000, 64, 1000  # of the examples, from which other sizes are tried
 
@@ -77,5 +78,6 @@ def warm(types: Sequence[str], capability: tuple[int, int] | None, jobs: int) ->
     toolchain, chip = _target(capability)
     with guard.lock:
         recipes = list(map(toolchain.recipe, wanted_kernels(types, chip, toolchain.warm_up, jobs)))
+        building.fetch(code.recipe())
         built = building.fetch_all(recipes, toolchain.warm_up, toolchain.is_portable, jobs)
         return sum(1 for _ in tqdm(built, f"compiling for {toolchain.name}", len(recipes), unit="kernel"))

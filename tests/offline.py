@@ -2,9 +2,9 @@
 
 from gpuprims._backends.cuda.setup import typical_chip
 from gpuprims._runtime.arrays.described import request_of
-from gpuprims._runtime.other_sizes import planned
+from gpuprims._runtime.program import plain_program
 
 
 def plan_of(work, capability=(9, 0)):
     """The plan for the call that `work` makes on `Described` arrays. It is made afresh, with plain integers."""
-    return planned(request_of(work), typical_chip(capability))[1]
+    return plain_program(request_of(work), typical_chip(capability)).plan

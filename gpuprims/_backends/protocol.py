@@ -10,17 +10,49 @@ from .._model.views import Shape
 
 HOST = -1  # in place of a GPU's ordinal
 MAILBOX_WORDS = 8
+EMPTY_MAILBOX = -1  # in its first word, which is written last
 
 OpenCompiler = Callable[[], AbstractContextManager[Compiler]]
-Launcher = Callable[..., None]  # (tasks, their size, stream, *words)
 
 # (shape, strides in items, the call's first array, stream) -> (a new array, its address)
 Allocator = Callable[[Shape, Shape, Any, int], tuple[Any, int]]
 # (bytes, further bytes that must be zero, stream) -> (their owner, their address), or None if it has none to lend
 GraphMemory = Callable[[int, int, int], tuple[Any, int] | None]
-# (workspace bytes, status bytes, the call's first array, stream) -> (what to hold until the launches are queued,
-# None or what to call after that, the workspace's address, the status's address, the first epoch)
-Scratch = Callable[[int, int, Any, int], tuple]
+# (workspace bytes, status bytes, the call's first array, stream) -> (what to hold until the launches are queued, the
+# workspace's address, the status's address, the first epoch)
+Scratch = Callable[[int, int, Any, int], tuple[Any, int, int, int]]
+
+
+class GpuLauncher(NamedTuple):
+    """What native code needs in order to launch one kernel."""
+
+    launch: int  # the address of `cuLaunchKernelEx`
+    function: int
+    threads: int
+    shared_bytes: int
+    attribute: int  # the address of one, or zero
+    fail: Callable[[int], None]  # raises, for the driver's status
+    keeps: Any  # the loaded kernel
+
+
+class CpuLauncher(NamedTuple):
+    """What native code needs in order to run one loop."""
+
+    loop: int  # its address
+    most_alone: int  # items. More go to the next
+    share_out: Callable[[int, int, int], None]  # (the parameters' address, tasks, their size)
+    fail: Callable[[int], None]  # raises, for the loop's status
+    keeps: Any  # the loaded loop
+
+
+Launcher = GpuLauncher | CpuLauncher
+
+
+class Context(NamedTuple):
+    """What must be current for a thread to launch on a device. The CPU needs nothing."""
+
+    handle: int = 0
+    get_current: int = 0  # the address of `cuCtxGetCurrent`
 
 
 class Prepared(NamedTuple):
@@ -40,11 +72,10 @@ class Backend(Protocol):
         """Loads Numba when it is called. It can be pickled."""
 
     @property
-    def is_current(self) -> Callable[[], bool]:
-        """Whether this thread can launch here as it is."""
+    def context(self) -> Context: ...
 
     def activated(self) -> AbstractContextManager[None]:
-        """A context in which it can."""
+        """Makes that context current for a while."""
 
     def load(self, wanted: Sequence[Kernel]) -> list:
         """From the cache or the compiler. They stay for as long as the result does."""
@@ -57,6 +88,9 @@ class Backend(Protocol):
 
     def read_mailbox(self, mailbox: Any, count: int, stream: int) -> list[int]:
         """Waits for its first word, which must be written last and not be negative."""
+
+    def close_mailbox(self, mailbox: Any) -> None:
+        """Only once it has been written. One that is never closed is never reused, so no late write can do harm."""
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:
         """Within the device's memory."""

@@ -109,7 +109,7 @@ def encode(value: Any, name: str, argument: str) -> tuple[int, int]:
 
 
 def make_encode(name: str, argument: str) -> Callable[[Any], tuple]:
-    """`encode` for every call of a job. Plain numbers that fit are spared NumPy, which takes microseconds."""
+    """`encode` for every call of a program. Plain numbers that fit are spared NumPy, which takes microseconds."""
     plain = {"f": (int, float), "i": (int,), "u": (int,)}.get(kind(name), ())
     layout = f"{np.dtype(name).char}{16 - SIZES[name]}x"
 

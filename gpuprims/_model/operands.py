@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .dtypes import SIZES, Types
+from .sizes import reciprocal
 from .views import View, Views, Word, collapsed
 
 COUNTING = -2  # an item rank: there is no array, and an item's value is its number
@@ -58,7 +59,7 @@ class Divisor(NamedTuple):
 
 
 def divisor(size: int) -> Divisor:
-    return Divisor(size, (2**64 - 1) // size if size > 1 else -1)  # as a signed word
+    return Divisor(size, reciprocal(size) if size > 1 else -1)  # as a signed word
 
 
 def _walk(steps: list[tuple[int, int]]) -> tuple[int, list[int]]:

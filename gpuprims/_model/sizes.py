@@ -1,8 +1,8 @@
 """Planning once for many sizes.
 
 Planners are ordinary code, and run on a `Size` as they would on the integer that it stands for. Meanwhile its `Trace`
-records their arithmetic as lines of Python, and each comparison as a guard. For any other sizes that pass the guards,
-the planner would take the same branches, so those lines are all of it that needs to run. A use that needs the bare
+records their arithmetic as operations, and each comparison as a guard. For any other sizes that pass the guards, the
+planner would take the same branches, so those operations are all of it that needs to run. A use that needs the bare
 number (`int`, `range`, hashing, printing) pins the size with a guard of equality.
 
 Most comparisons need no guard. A size is kept as a product, such as `4 * n0 * n1`, whose factors have known bounds.
@@ -10,70 +10,18 @@ Most comparisons need no guard. A size is kept as a product, such as `4 * n0 * n
 
 import math
 import operator
-import re
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
-Factors = tuple[str, ...]  # names of variables, sorted
-Bounds = tuple[int, int]  # both included
+from .traces import UNBOUNDED, Arithmetic, Bounds, Factors, Guard, Term, Trace, corners
 
-_FAR = 2**128
-_UNBOUNDED = -_FAR, _FAR
+_WORD = 2**63  # operations run on 64-bit words, so a number this large pins the sizes that it is made of
 
 
-class Trace:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.bounds: dict[Factors, Bounds] = {}  # of variables, and of products that guards have narrowed
-        self._names: dict[str, str] = {}  # by expression, so that nothing is computed twice
-
-    def input(self, name: str, value: int, least: int = -_FAR) -> Any:
-        self.bounds[name,] = least, _FAR
-        return Size(self, 1, (name,), value)
-
-    def name_of(self, expression: str) -> str:
-        if expression not in self._names:
-            self._names[expression] = f"v{len(self._names)}"
-            self.lines.append(f"{self._names[expression]} = {expression}")
-        return self._names[expression]
-
-    def define(self, expression: str, value: int, bounds: Bounds = _UNBOUNDED) -> Any:
-        """A new variable. It is made positive where it can be, as only such factors cancel in comparisons."""
-        low, high = bounds
-        if low == high:
-            return value
-        sign = -1 if high <= 0 else 1
-        name = self.name_of(expression if sign > 0 else f"-({expression})")
-        self.bounds.setdefault((name,), bounds if sign > 0 else (-high, -low))
-        return Size(self, sign, (name,), value)
-
-    def guard(self, condition: str, holds: bool) -> bool:
-        line = f"if not {condition}: return MISS" if holds else f"if {condition}: return MISS"
-        if line not in self.lines:
-            self.lines.append(line)
-        return holds
-
-    def bounds_of(self, factors: Factors) -> Bounds:
-        bounds = 1, 1
-        for name in factors:
-            bounds = _corners(operator.mul, bounds, self.bounds[name,])
-        low, high = self.bounds.get(factors, bounds)
-        return max(low, bounds[0]), min(high, bounds[1])
-
-    def lines_for(self, later: list[str]) -> list[str]:
-        """The guards, and then the rest of the arithmetic that the `later` lines need. A miss is quicker so."""
-        guards = [line for line in self.lines if line.startswith("if ")]
-        first = self._with_inputs(guards)
-        return first + [line for line in self._with_inputs(later) if line not in first]
-
-    def _with_inputs(self, wanted: list[str]) -> list[str]:
-        needed, kept = set(re.findall(r"\bv\d+\b", " ".join(wanted))), []
-        for line in reversed(self.lines):
-            if line in wanted or line.partition(" ")[0] in needed:
-                needed.update(re.findall(r"\bv\d+\b", line))
-                kept.append(line)
-        return kept[::-1]
+def traced(trace: Trace, name: str, value: int, least: int = -_WORD) -> Any:
+    """A size that is one of the trace's inputs."""
+    trace.add_input(name, value, (least, _WORD))
+    return Size(trace, 1, (name,), value)
 
 
 class Size:
@@ -95,8 +43,8 @@ class Size:
         scale, factors, value = _parts(other)
         if factors == self.factors or not scale:
             return self._product(self.scale + scale, self.factors, self.value + value)
-        total = _corners(operator.add, bounds(self), bounds(other))
-        return self.trace.define(f"{text(self)} + {text(other)}", self.value + value, total)
+        total = corners(operator.add, bounds(self), bounds(other))
+        return _define(Arithmetic.ADD, self, other, self.value + value, total)
 
     def __floordiv__(self, other: Any) -> Any:
         return _divided(self, other)
@@ -111,7 +59,7 @@ class Size:
         return _remainder(other, self)
 
     def __rlshift__(self, other: Any) -> Any:
-        return other * self.trace.define(f"1 << {text(self)}", 1 << self.value, (1, _FAR))
+        return other * _define(Arithmetic.POWER_OF_TWO, self, 0, 1 << self.value, (1, _WORD))
 
     def __lshift__(self, other: Any) -> Any:
         return self * (1 << other)
@@ -139,7 +87,7 @@ class Size:
     def bit_length(self) -> Any:
         low, high = bounds(self)
         within = max(low, 0).bit_length(), max(high, -low).bit_length()
-        return self.trace.define(f"{text(self)}.bit_length()", self.value.bit_length(), within)
+        return _define(Arithmetic.BIT_LENGTH, self, 0, self.value.bit_length(), within)
 
     def __lt__(self, other: Any) -> bool:
         return _is_less(self, other)
@@ -179,23 +127,55 @@ def value_of(number: Any) -> int:
     return _parts(number)[2]
 
 
-def text(number: Any) -> str:
-    """A name or a literal, for a line of the trace's Python."""
+def term_of(number: Any) -> Term:
+    """The variable or the constant that stands for it in the trace."""
     if not isinstance(number, Size):
-        return str(int(number))
-    terms = [*[str(number.scale)] * (number.scale != 1), *number.factors]
-    return terms[0] if len(terms) == 1 else number.trace.name_of(" * ".join(terms))
+        return int(number)
+    product: Term = number.scale
+    for factor in number.factors:
+        product = factor if product == 1 else number.trace.name_of(Arithmetic.MULTIPLY, product, factor)
+    return product
+
+
+def _fits(number: Any) -> bool:
+    """Whether it is now a word, and so is each product on the way to it."""
+    scale, factors, _ = _parts(number)
+    return abs(scale) * math.prod(abs(number.trace.values[name]) or 1 for name in factors) < _WORD
+
+
+def _pin(*numbers: Any) -> None:
+    for number in numbers:
+        for name in _parts(number)[1]:
+            number.trace.guard(Guard.EQUAL, name, number.trace.values[name])
+
+
+def _define(operation: Arithmetic, left: Any, right: Any, value: int, within: Bounds) -> Any:
+    """A new variable. It is made positive where it can be, as only such factors cancel in comparisons."""
+    trace, (low, high) = _trace_of(left, right), within
+    if low == high:
+        return value
+    if not all(map(_fits, (left, right, value))):
+        _pin(left, right)
+        return value
+    name, sign = trace.name_of(operation, term_of(left), term_of(right)), 1
+    if high <= 0:
+        name, sign, within = trace.name_of(Arithmetic.MULTIPLY, -1, name), -1, (-high, -low)
+    trace.values[name] = sign * value
+    trace.bounds.setdefault((name,), within)
+    return Size(trace, sign, (name,), value)
+
+
+def _guard(guard: Guard, left: Any, right: Any) -> None:
+    if _fits(left) and _fits(right):
+        _trace_of(left, right).guard(guard, term_of(left), term_of(right))
+    else:
+        _pin(left, right)
 
 
 def bounds(number: Any) -> Bounds:
     if not isinstance(number, Size):
         return number, number
-    return _corners(operator.mul, (number.scale,) * 2, number.trace.bounds_of(number.factors))
-
-
-def _corners(function: Callable[[int, int], int], first: Bounds, second: Bounds) -> Bounds:
-    results = [function(a, b) for a in first for b in second]
-    return min(results), max(results)
+    return corners(operator.mul, (number.scale,) * 2, number.trace.bounds_of(number.factors))
 
 
 def _trace_of(*numbers: Any) -> Trace:
@@ -213,16 +193,16 @@ def _divided(number: Any, divisor: Any) -> Any:
     if _divides(divisor, number):
         left = tuple(sorted((Counter(factors) - Counter(among)).elements()))
         return Size(trace, scale // by, left, value // under) if left else value // under
-    within = _corners(operator.floordiv, bounds(number), bounds(divisor)) if divisor > 0 else _UNBOUNDED
-    return trace.define(f"{text(number)} // {text(divisor)}", value // under, within)
+    within = corners(operator.floordiv, bounds(number), bounds(divisor)) if divisor > 0 else UNBOUNDED
+    return _define(Arithmetic.DIVIDE, number, divisor, value // under, within)
 
 
 def _remainder(number: Any, divisor: Any) -> Any:
     if _divides(divisor, number):
         return 0
-    within = (0, bounds(divisor)[1] - 1) if divisor > 0 else _UNBOUNDED
+    within = (0, bounds(divisor)[1] - 1) if divisor > 0 else UNBOUNDED
     value = value_of(number) % value_of(divisor)
-    return _trace_of(number, divisor).define(f"{text(number)} % {text(divisor)}", value, within)
+    return _define(Arithmetic.REMAINDER, number, divisor, value, within)
 
 
 def _cancelled(first: Any, second: Any) -> tuple[Any, Any]:
@@ -254,7 +234,7 @@ def _is_less(first: Any, second: Any) -> bool:
     for (a_low, a_high), (b_low, b_high) in (map(bounds, (first, second)), map(bounds, (a, b))):
         if a_high < b_low or a_low >= b_high:
             return holds
-    _trace_of(first, second).guard(f"{text(a)} < {text(b)}", holds)
+    _guard(Guard.LESS if holds else Guard.NOT_LESS, a, b)
     _narrow(a, *((a_low, b_high - 1) if holds else (b_low, a_high)))
     _narrow(b, *((a_low + 1, b_high) if holds else (b_low, a_high)))
     return holds
@@ -265,7 +245,7 @@ def _is_equal(first: Any, second: Any) -> bool:
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     if _parts(a)[:2] == _parts(b)[:2] or a_high < b_low or b_high < a_low or a_low == a_high == b_low == b_high:
         return holds
-    _trace_of(first, second).guard(f"{text(a)} == {text(b)}", holds)
+    _guard(Guard.EQUAL if holds else Guard.NOT_EQUAL, a, b)
     if holds:
         _narrow(a, b_low, b_high)
     elif b_low == b_high:
@@ -280,23 +260,26 @@ def smaller(first: Any, second: Any) -> Any:
     (a_low, a_high), (b_low, b_high) = bounds(first), bounds(second)
     if a_high <= b_low or b_high <= a_low:
         return first if a_high <= b_low else second
-    a, b, value = text(first), text(second), min(value_of(first), value_of(second))
+    value = min(value_of(first), value_of(second))
     within = min(a_low, b_low), min(a_high, b_high)
-    return _trace_of(first, second).define(f"{a} if {a} < {b} else {b}", value, within)
+    return _define(Arithmetic.SMALLER, first, second, value, within)
 
 
 def larger(first: Any, second: Any) -> Any:
     (a_low, a_high), (b_low, b_high) = bounds(first), bounds(second)
     if a_high <= b_low or b_high <= a_low:
         return second if a_high <= b_low else first
-    a, b, value = text(first), text(second), max(value_of(first), value_of(second))
+    value = max(value_of(first), value_of(second))
     within = max(a_low, b_low), max(a_high, b_high)
-    return _trace_of(first, second).define(f"{a} if {a} > {b} else {b}", value, within)
+    return _define(Arithmetic.LARGER, first, second, value, within)
 
 
 def is_between(low: Any, number: Any, high: Any) -> bool:
     """`low < number < high`."""
-    holds = value_of(low) < value_of(number) < value_of(high)
-    if isinstance(number, Size):
-        return number.trace.guard(f"{text(low)} < {text(number)} < {text(high)}", holds)
-    return low < number < high
+    return smaller(number - low, high - number) > 0
+
+
+def reciprocal(size: Any) -> Any:
+    """`(2**64 - 1) // size`, of a size over 1. The dividend alone is too large for a signed word."""
+    value = (2**64 - 1) // value_of(size)
+    return _define(Arithmetic.RECIPROCAL, size, 0, value, (1, _WORD)) if isinstance(size, Size) else value

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._backends.protocol import HOST
 from .._model import dtypes
-from .._model.sizes import Trace
+from .._model.sizes import traced
+from .._model.traces import Trace
 from .._model.views import Shape, View, Word
 from .arrays import library_of
 from .arrays.host import LENGTHS, NUMPY
@@ -50,7 +51,20 @@ class Read(NamedTuple):
     arguments: list[Argument]  # by slot
     sizes: dict[str, int]
     places: list[int]  # of those arguments among the viewed ones
-    patterns: list[str]  # with which a job unpacks each viewed one
+    inputs: list[str]  # the names of what `inputs_of` gives
+    viewed: int  # how many there are, lengths included
+
+
+def address_name(slot: int) -> str:
+    return f"address {slot}"
+
+
+def inputs_of(viewed: Sequence[Viewed]) -> list[int]:
+    """What changes between the calls of a family: each argument's address, sizes, and strides unless it is dense."""
+    inputs: list[int] = []
+    for _, _, address, shape, strides in viewed:
+        inputs += (address, *shape, *(strides or ()))
+    return inputs
 
 
 def view_arguments(op: Op, arguments: dict[str, Any]) -> list[Viewed]:
@@ -69,24 +83,22 @@ def read_one(value: Any, name: str) -> tuple[Viewed, Argument]:
 
 def read_arguments(op: Op, viewed: Sequence[Viewed], trace: Trace | None = None) -> Read:
     """With a trace, every size and stride is one of its inputs. Sizes of 0 and 1 are cases of their own."""
-    read = Read([], {}, [], [])
+    read = Read([], {}, [], [], len(viewed))
     for place, (kind, _, _, shape, strides) in enumerate(viewed):
         slot = len(read.arguments)
         lengths = [f"n{place}_{axis}" for axis in range(len(shape))]
         steps = [f"t{place}_{axis}" for axis in range(len(strides or ()))]
         if trace:
-            sizes = (trace.input(*pair, least=0) for pair in zip(lengths, shape, strict=True))
+            sizes = (traced(trace, *pair, least=0) for pair in zip(lengths, shape, strict=True))
             shape = tuple(size if size > 1 else int(size) for size in sizes)
             bool(math.prod(shape) < _USUAL)  # one guard, in place of many against overflow later
-            strides = strides and tuple(trace.input(*pair) for pair in zip(steps, strides, strict=True))
+            strides = strides and tuple(traced(trace, *pair) for pair in zip(steps, strides, strict=True))
         if kind.library is LENGTHS:
             (read.sizes[kind.name],) = shape
         else:
             read.arguments.append(Argument.of(slot, kind, tuple(shape), strides, op.role_of(kind.name)))
             read.places.append(place)
-        names = "_, _" if kind.library is LENGTHS else f"x{slot}, s{slot}"
-        layout = ", ".join(f"({', '.join(some)},)" if some else "_" for some in (lengths, steps))
-        read.patterns.append(f"(_, {names}, {layout})")
+        read.inputs.extend([f"unused {place}" if kind.library is LENGTHS else address_name(slot), *lengths, *steps])
     return read
 
 

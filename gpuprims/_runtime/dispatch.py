@@ -1,45 +1,56 @@
-"""The one road down from a public function: view the arrays, find the job, run it."""
+"""The one road down from a public function: view the arrays, find the program, run it."""
 
 from typing import Any
 
 from .._model import dtypes
+from . import families
 from .arguments import read_arguments, read_one, spread, view_arguments
 from .arrays.library import NeedsOverride
 from .call import UNKNOWN, Result, declared, mapped
-from .families import FAMILIES, add_family
-from .job import MISS
-from .op import Op
+from .op import MEASURED, Op
 from .overrides import override_for
+from .runner.assembly import MISS, Unfinished
 from .streams import run_among_streams
 from .transfers import through_gpu, upload_to
+
+_OVERRIDDEN = Unfinished(None)
 
 
 def dispatch(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
     """Runs what the op declares. `arguments` are arrays, numbers, tuples of those, or None."""
-    members = spread(op, arguments)
-    if override := override_for(op, members):
-        return override(op, arguments, options, device, stream)
     try:
-        viewed = view_arguments(op, members)
+        result = families.runner(op, arguments, options) if device is stream is None else MISS
     except NeedsOverride:
-        viewed = None  # the override runs outside this clause, so that its errors do not seem to follow from this one
-    if viewed is None:
+        result = _OVERRIDDEN  # the override runs outside this clause, so that its errors do not seem to follow from it
+    if type(result) is not Unfinished:
+        return result
+
+    if result is MISS:
+        result = _dispatch_with_care(op, arguments, options, device, stream)
+    if result is _OVERRIDDEN:
+        members = spread(op, arguments)
         override = override_for(op, members, is_asked_for=True)
         assert override
         return override(op, members, options, device, stream)
+    if type(result) is Unfinished:  # the data has given the length of the result, and the call starts again
+        return dispatch(op, arguments | {MEASURED: result.measured}, options, device, stream)
+    return result
+
+
+def _dispatch_with_care(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
+    """A first call, or one with other frameworks' arrays, tuples, `device=` or `stream=`."""
+    members = spread(op, arguments)
+    if override := override_for(op, members):
+        return override(op, arguments, options, device, stream)
+    if not members.keys() <= arguments.keys():  # tuples were in the runner's way
+        return dispatch(op, members, options, device, stream)
+    try:
+        viewed = view_arguments(op, members)
+    except NeedsOverride:
+        return _OVERRIDDEN
     if device is not None and (ordinal := upload_to(device, read_arguments(op, viewed).arguments)) is not None:
         return through_gpu(op, lambda moved: dispatch(op, moved, options, None, stream), members, ordinal, stream)
-
-    key, arguments = (op, options, *(field for seen in viewed for field in seen.kind)), members
-    try:
-        family = FAMILIES[key]
-    except (KeyError, TypeError):
-        family = None
-    family = family or add_family(key, op, options, viewed)
-    if stream is not None or not family.is_ready():
-        return run_among_streams(family, viewed, arguments, stream)
-    result = family.latest(viewed, arguments, handle := family.current_stream())
-    return family.run(viewed, arguments, handle, tried=1) if result is MISS else result
+    return run_among_streams(families.family_of(op, options, viewed), viewed, members, stream)
 
 
 def element_type(value: Any, argument: str) -> str:

@@ -1,7 +1,10 @@
-"""A family is the calls that differ only in sizes, strides and addresses. A few jobs serve them all."""
+"""A family is the calls that differ only in sizes, strides and addresses. A few programs serve them all."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+import operator
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _tuning as tuning
@@ -9,20 +12,37 @@ from .._backends import backend_for, guard
 from .._backends.protocol import HOST
 from .._model.functions import Function
 from .._model.operators import Operator
-from .arguments import home_of, read_arguments
+from .arguments import home_of, inputs_of, read_arguments
+from .arrays import READERS
 from .arrays.described import DESCRIPTIONS, CannotRun, Request
 from .arrays.host import LENGTHS
 from .arrays.library import Viewed
 from .call import declared
-from .job import MISS, Job, write_job
-from .op import MEASURED, Op
+from .op import Op
 from .other_sizes import kernels_for_any_size
+from .program import trace_program
+from .runner.assembly import MISS, assemble
+from .runner.instructions import Executable, Settings, Shortcut
 
+FAMILIES: dict[tuple, "Family"] = {}
+_weights: dict[tuple, int] = {}
 _ahead: list[None] = []  # one for each `compiling_ahead` that is open
 
 
 def _miss(*_: Any) -> Any:
     return MISS
+
+
+runner: Callable[..., Any] = _miss  # until there is a program to run: see `runner/entries.py`
+
+
+def _load_runner() -> None:
+    global runner
+    if runner is _miss:
+        with guard.uninterrupted():
+            from .runner.code import make_runner
+
+        runner = make_runner(Settings(MISS, FAMILIES.get, READERS.get, operator.attrgetter("lengths"), LENGTHS.view))
 
 
 class Family:
@@ -34,10 +54,7 @@ class Family:
         if self.library is DESCRIPTIONS:
             raise CannotRun(Request(op, options, viewed))
         self.op, self.options, self.backend = op, options, backend_for(self.device)
-        self.jobs: list[Job] = []
-        self.latest: Job = _miss
         self._for_any_size: list | None = None  # the kernels, once they have been compiled ahead
-        self._measured: Family | None = None
 
         self.lead = read.places[lead]
         self.on_gpu = [
@@ -45,40 +62,36 @@ class Family:
             for place, one in zip(read.places, read.arguments, strict=True)
             if one.device not in (None, HOST)
         ]
-        self.current_stream = self.library.make_current_stream(self.device)
-        has_guests = any(one.library is not self.library or one.library.arrays_carry_streams for _, one in self.on_gpu)
-        self.is_ready = (lambda: False) if has_guests else self.backend.is_current  # to run with no care for streams
+        self._has_guests = any(
+            one.library is not self.library or one.library.arrays_carry_streams for _, one in self.on_gpu
+        )
+        promote = functools.partial(Family._put_first, weakref.proxy(self))  # weak, so that a dropped family is freed
+        self.programs = Shortcut(self.backend.context, self.library.make_current_stream(self.device), (), promote)
+        self.shortcut: Shortcut | None = None  # the same, while the runner may serve a call with no help
 
-    def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, tried: int = 0) -> Any:
-        """Tries each job, from the latest used."""
+    def run(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int) -> Any:
+        """By the first program that fits, or else a new one. The device must be current."""
         if _ahead and self._for_any_size is None:
-            self._for_any_size = self.backend.load(
-                kernels_for_any_size(Request(self.op, self.options, viewed), self.backend.chip)
-            )
-        for job in self.jobs[tried:]:
-            if (result := job(viewed, arguments, stream)) is not MISS:
-                self._put_first(job)
-                return result
-        with guard.lock:
-            job = write_job(self.op, self.options, viewed, self.backend, self._run_measured)
-            self._put_first(job)
-        result = job(viewed, arguments, stream)
-        assert result is not MISS
+            request = Request(self.op, self.options, viewed)
+            self._for_any_size = self.backend.load(kernels_for_any_size(request, self.backend.chip))
+        given = (0, stream, *inputs_of(viewed)), arguments, *[seen.array for seen in viewed]
+        if (result := runner(self.programs, *given)) is MISS:
+            with guard.lock:
+                program = trace_program(Request(self.op, self.options, viewed), self.backend.chip)
+                self._put_first(executable := assemble(program, self.backend))
+                _load_runner()
+            if (result := runner(self.programs._replace(executables=(executable,)), *given)) is MISS:
+                raise ValueError("a size is too large to count in 64 bits")
+        if self.shortcut is None and not self._has_guests and (self._for_any_size is not None or not _ahead):
+            self.shortcut = self.programs
         return result
 
-    def _put_first(self, job: Job) -> None:
-        if job is not self.latest:
-            # A new list, as other threads may be walking this one.
-            self.jobs = [job, *[other for other in self.jobs if other not in (job, _miss)]][
-                : tuning.runtime.JOBS_IN_A_FAMILY
-            ]
-            self.latest = job
-
-    def _run_measured(self, viewed: list[Viewed], arguments: dict[str, Any], stream: int, length: int) -> Any:
-        """The call again, now that the data has given the length of its result."""
-        viewed = [*viewed, LENGTHS.view(length, MEASURED)]
-        self._measured = self._measured or Family(self.op, self.options, viewed)
-        return self._measured.run(viewed, arguments, stream)
+    def _put_first(self, executable: Executable) -> None:
+        """In new tuples, as other threads may be walking these. If two race, a program may be planned again."""
+        others = (other for other in self.programs.executables if other is not executable)
+        kept = (executable, *others)[: tuning.runtime.PROGRAMS_IN_A_FAMILY]
+        self.programs = self.programs._replace(executables=kept)
+        self.shortcut = self.shortcut and self.programs
 
     @property
     def weight(self) -> int:
@@ -90,11 +103,16 @@ class Family:
         )
 
 
-FAMILIES: dict[tuple, Family] = {}
-_weights: dict[tuple, int] = {}
+def family_of(op: Op, options: tuple, viewed: list[Viewed]) -> Family:
+    key = (op, options, *[field for seen in viewed for field in seen.kind])
+    try:
+        return FAMILIES[key]
+    except (KeyError, TypeError):
+        pass  # what follows may raise, and its errors should not seem to come from this one
+    return _add_family(key, op, options, viewed)
 
 
-def add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Family:
+def _add_family(key: tuple, op: Op, options: tuple, viewed: list[Viewed]) -> Family:
     """The oldest make way, and take with them the kernels and the operators that no other family holds."""
     op.check_hashable(options)
     family = Family(op, options, viewed)
@@ -113,7 +131,7 @@ def compiling_ahead() -> Iterator[None]:
     with guard.lock:
         _ahead.append(None)
         for family in FAMILIES.values():
-            family._put_first(_miss)
+            family.shortcut = None
     try:
         yield
     finally:

@@ -12,12 +12,11 @@ from collections.abc import Iterator
 
 from .._model.plan import Chip, Kernel, Plan
 from .._model.views import Shape
-from .arguments import read_arguments
 from .arrays.described import Request
 from .arrays.host import LENGTHS
 from .arrays.library import Viewed
-from .call import Call, declared
 from .op import MEASURED
+from .program import plain_program
 
 _MOST_ITEMS = 2**31 - 1
 _FRUITLESS_DRAWS = 300
@@ -33,18 +32,9 @@ Place = tuple[int, int]  # of a length: the argument and the axis
 Lengths = dict[tuple[Place, ...], int]  # by the places that must agree
 
 
-def planned(request: Request, chip: Chip | None) -> tuple[Call, Plan]:
-    call, plan = declared(request.op, request.options, read_arguments(request.op, request.viewed)), Plan(chip)
-    for validation in call.validations:
-        validation.plan(plan, call.mailbox)
-    if not call.measuring:
-        call.plan(plan)
-    return call, plan
-
-
 def kernels_for_any_size(request: Request, chip: Chip | None) -> list[Kernel]:
-    call, own = planned(request, chip)
-    found = {repr(launch.kernel): launch.kernel for launch in own.launches}
+    own = plain_program(request, chip)
+    found = {repr(launch.kernel): launch.kernel for launch in own.plan.launches}
 
     def try_out(lengths: Lengths) -> bool:
         """Whether it finds anything new."""
@@ -63,7 +53,7 @@ def kernels_for_any_size(request: Request, chip: Chip | None) -> list[Kernel]:
         fruitless = 0 if try_out(drawn) else fruitless + 1
 
     # The data will give the result's length, and the call then starts again with that as one more size.
-    if call.measuring:
+    if own.call.measuring:
         measured = request._replace(viewed=[*request.viewed, LENGTHS.view(1000, MEASURED)])
         return [*found.values(), *kernels_for_any_size(measured, chip)]
     return list(found.values())
@@ -90,7 +80,7 @@ def _plan_at(request: Request, lengths: Lengths, chip: Chip | None) -> Plan | No
             return None
         viewed.append(Viewed(kind, None, 0, resized, strides and _strides_for(resized, shape, strides)))
     with contextlib.suppress(ValueError, IndexError, MemoryError):
-        return planned(request._replace(viewed=viewed), chip)[1]
+        return plain_program(request._replace(viewed=viewed), chip).plan
     return None
 
 

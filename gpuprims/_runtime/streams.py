@@ -1,4 +1,4 @@
-"""Calls that need care for streams: those with `stream=`, with arrays of several libraries, or on another GPU."""
+"""Care for devices and streams, which calls need with `stream=`, arrays of several libraries, or another GPU."""
 
 import contextlib
 from typing import Any
@@ -13,8 +13,10 @@ from .families import Family
 def run_among_streams(family: Family, viewed: list[Viewed], arguments: dict[str, Any], stream: Any) -> Any:
     """With `stream=`, ordering is the caller's business, except for arrays that say on which stream they are ready."""
     if family.device == HOST:
+        if stream is None:
+            return family.run(viewed, arguments, 0)
         raise ValueError(f"stream is {stream!r} and the arrays are on the host; pass device='cuda', or no stream")
-    with family.backend.activated(), contextlib.ExitStack() as switches:
+    with family.library.on_device(family.device), family.backend.activated(), contextlib.ExitStack() as switches:
         handle = family.library.current_stream(viewed[family.lead].array) if stream is None else handle_of(stream)
         others: set[int] = set()  # streams that ours waits for, and that then wait for ours
         unaware = []  # arrays whose library would reuse their memory with no regard for our work

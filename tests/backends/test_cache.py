@@ -56,7 +56,9 @@ def test_a_folder_that_cannot_be_made_is_a_miss(folder, monkeypatch):
     gp.clear_cache()
 
 
-def test_eight_processes_fill_one_cache_and_survive_its_damage(folder):
+def test_eight_processes_fill_one_cache_and_survive_its_damage(cache_with_the_runner):
+    before = set(cache_with_the_runner.iterdir())
+
     def results(count):
         processes = [
             subprocess.Popen([sys.executable, "-c", PROGRAM, "cpu"], stdout=subprocess.PIPE) for _ in range(count)
@@ -65,7 +67,7 @@ def test_eight_processes_fill_one_cache_and_survive_its_damage(folder):
 
     assert {output.split()[0] for output in results(8)} == {b"14.0"}
     assert results(1) == {b"14.0 False\n"}
-    truncated, corrupt = folder.iterdir()
+    truncated, corrupt = set(cache_with_the_runner.iterdir()) - before
     truncated.write_bytes(truncated.read_bytes()[:-3])
     corrupt.write_bytes(corrupt.read_bytes().swapcase())
     assert results(1) == {b"14.0 True\n"}

@@ -1,7 +1,6 @@
-"""Forks, Ctrl-C and long lives. Most tests have a fresh process, and each an empty cache."""
+"""Forks, Ctrl-C and long lives. Most tests have a fresh process, and each a cache with no kernel."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import time
@@ -15,12 +14,9 @@ OPENING = "import os, signal, sys, threading, time, numpy as np, gpuprims as gp\
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(cache_with_the_runner):
     def run(program):
-        environment = os.environ | {"GPUPRIMS_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output(
-            [sys.executable, "-c", OPENING + program], env=environment, text=True, timeout=300
-        )
+        return subprocess.check_output([sys.executable, "-c", OPENING + program], text=True, timeout=300)
 
     return run
 

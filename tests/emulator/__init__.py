@@ -25,6 +25,7 @@ def load():
         "_device.ptx": ptx,
         "_backends.cuda.driver": driver,
         "_backends.cuda.kernels": kernels,
+        "_runtime.runner.code": importlib.import_module("gpuprims._runtime.runner.code"),  # the real runner
     }
     sys.modules.update({f"{NAME}.{name}": stand_in for name, stand_in in stand_ins.items()})
     spec = importlib.util.spec_from_file_location(NAME, gpuprims.__file__)

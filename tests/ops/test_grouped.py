@@ -228,11 +228,10 @@ def test_an_empty_group_with_no_result_is_refused(gp):
 
 def test_only_a_raw_index_and_the_first_doubt_wait(monkeypatch):
     groups, waits = gpuprims.Groups([0, 1, 0]), []
-    monkeypatch.setattr("gpuprims._runtime.families.FAMILIES", {})
-    monkeypatch.setattr("gpuprims._runtime.dispatch.FAMILIES", gpuprims._runtime.families.FAMILIES)
+    gpuprims._runtime.families.FAMILIES.clear()
     backend = type(gpuprims._backends.backend_for(-1))
-    read = backend.read_mailbox
-    monkeypatch.setattr(backend, "read_mailbox", lambda *arguments: waits.append(1) or read(*arguments))
+    opened = backend.open_mailbox
+    monkeypatch.setattr(backend, "open_mailbox", lambda *arguments: waits.append(1) or opened(*arguments))
     for _ in range(3):
         groups.reduce([1, 2], "first", index=groups)
     assert len(waits) == 1

@@ -16,7 +16,9 @@ from gpuprims._backends import cache
 from gpuprims._backends.cuda import kernels
 from gpuprims._backends.cuda.setup import typical_chip
 from gpuprims._runtime.arrays.described import Described, request_of
-from gpuprims._runtime.other_sizes import kernels_for_any_size, planned
+from gpuprims._runtime.other_sizes import kernels_for_any_size
+from gpuprims._runtime.program import plain_program
+from gpuprims._runtime.runner import code
 
 
 def ids(length):
@@ -75,9 +77,11 @@ def test_nothing_compiles_after_precompile(device, rng, caplog, tmp_path, monkey
 @pytest.mark.compile
 def test_warming_for_a_gpu_that_is_not_here(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("GPUPRIMS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(code, "_build", lambda: b"the runner")
     every = _warm._calls
     monkeypatch.setattr(_warm, "_calls", lambda *arguments: [next(every(*arguments))])
-    assert _warm.warm(["bfloat16"], (8, 0), 2) == len(list(tmp_path.iterdir()))
+    assert _warm.warm(["bfloat16"], (8, 0), 2) + 1 == len(list(tmp_path.iterdir()))
+    assert cache.read(code.recipe().description) == b"the runner"
     assert "compiling for sm_80: 100%" in capsys.readouterr().err
     for size in (1, 100, 1 << 27):
         (launch,) = plan_of(lambda: gp.sum(Described(size, "bfloat16")), (8, 0)).launches  # noqa: B023
@@ -99,7 +103,7 @@ def test_warming_covers_a_notebooks_first_calls():
 def test_every_call_to_warm_can_be_planned(device):
     for name in ("bool", "int64", "bfloat16"):
         for call in _warm._calls(name, device):
-            assert planned(request_of(call), None if device else typical_chip((9, 0)))[1].launches
+            assert plain_program(request_of(call), None if device else typical_chip((9, 0))).plan.launches
 
 
 @pytest.mark.parametrize(

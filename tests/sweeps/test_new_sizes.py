@@ -1,7 +1,10 @@
-"""A job that was planned for other sizes does just what a fresh plan would."""
+"""A program that was planned for other sizes does just what a fresh plan would."""
 
+import contextlib
+import ctypes
 import operator
 import random
+from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
@@ -11,12 +14,14 @@ import pytest
 import gpuprims as gp
 from gpuprims import _tuning as tuning
 from gpuprims._backends.cuda.setup import typical_chip
-from gpuprims._backends.protocol import Prepared
+from gpuprims._backends.protocol import Context, CpuLauncher, Prepared
 from gpuprims._model import sizes
-from gpuprims._runtime import families, job
+from gpuprims._model.traces import Trace
+from gpuprims._runtime import families, program
 from gpuprims._runtime.arguments import read_arguments
-from gpuprims._runtime.arrays import BY_TYPE
+from gpuprims._runtime.arrays import BY_TYPE, READERS
 from gpuprims._runtime.arrays.library import Kind, Library, Viewed
+from gpuprims._runtime.runner import assembly, code, instructions
 
 
 class Array(SimpleNamespace):
@@ -26,8 +31,11 @@ class Array(SimpleNamespace):
 class Recorder(Library):
     """An array library and a backend in one, which writes down all that it is asked to do."""
 
+    context, activated = Context(), contextlib.nullcontext
+
     def __init__(self, device):
         self.device, self.chip, self.log, self.length = device, typical_chip((9, 0)) if device == 0 else None, [], 0
+        self.mailbox = (ctypes.c_int64 * 8)()
 
     def view(self, value, argument):
         kind = Kind(argument, self, self.device, value.dtype, len(value.shape), value.strides is None, True)
@@ -35,26 +43,33 @@ class Recorder(Library):
 
     def note(self, *event):
         self.log.append(event)
-        return None, len(self.log) << 50
+        return None, len(self.log) << 44
 
     def allocator(self, name, order, device):
         return lambda shape, strides, *_: self.note("allocate", name, order and tuple(order), shape, strides)
 
-    def is_current(self):
-        return True
+    def launcher(self, launch):
+        name, count = (repr(launch.kernel), int(launch.shared)), len(launch.words)
+
+        def share_out(parameters, tasks, size):
+            self.note(name, tasks, size, *(ctypes.c_int64 * count).from_address(parameters))
+
+        return CpuLauncher(0, -1, share_out, None, None)
 
     def prepare(self, plan, *_):
-        names = [(repr(launch.kernel), int(launch.shared)) for launch in plan.launches]
-        launchers = [lambda *words, name=name: self.note(name, *words) for name in names]
-        return Prepared(launchers, lambda *wanted: (None, None, self.note(*wanted[:2])[1], 1 << 60, 1))
+        launchers = list(map(self.launcher, plan.launches))
+        return Prepared(launchers, self.scratch)
+
+    def scratch(self, workspace, status, *_):
+        return None, self.note(workspace, status)[1] if workspace or status else 0, 1 << 60, 1
 
     def open_mailbox(self, _):
-        return self.note("mailbox")
+        return self.note("mailbox")[1], ctypes.addressof(self.mailbox)
 
     def read_mailbox(self, _, count, __):
         return [self.length, self.length, 0, 0, 0][:count]
 
-    copy_bytes = upload = note
+    copy_bytes = upload = close_mailbox = note
 
     def present(self, array):
         return array
@@ -138,6 +153,7 @@ def recorder(request):
     recorder = Recorder(request.param)
     with (
         mock.patch.dict(BY_TYPE, {Array: recorder}),
+        mock.patch.dict(READERS, {Array: recorder.view}),
         mock.patch.dict(families.FAMILIES, clear=True),
         mock.patch.object(families, "backend_for", return_value=recorder),
     ):
@@ -146,35 +162,35 @@ def recorder(request):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_reused_and_fresh_plans_launch_the_same(recorder, name):
-    chance, planned = random.Random(name), mock.Mock(wraps=job.write_job)
+    chance, planned = random.Random(name), mock.Mock(wraps=program.trace_program)
     draws = [_inputs(chance) for _ in range(60)]
     draws += [SimpleNamespace(**{key: _nudged(value) for key, value in vars(d).items()}) for d in draws]
     reused = 0
     for data in draws:
         recorder.length = chance.choice([0, data.m, min(data.m, data.x.shape[0])])
         planned.reset_mock()
-        with mock.patch.object(families, "write_job", planned):
+        with mock.patch.object(families, "trace_program", planned):
             traced = _outcome(recorder, CALLS[name], data)
         reused += not planned.called
-        with mock.patch.dict(families.FAMILIES, clear=True), mock.patch.object(job, "read_arguments", _untraced):
+        with mock.patch.dict(families.FAMILIES, clear=True), mock.patch.object(program, "read_arguments", _untraced):
             assert _outcome(recorder, CALLS[name], data) == traced
     assert reused >= 10 or name == "mismatch"
 
 
 def _nudged(value):
-    """Sizes near those already seen, which are the likeliest to pass a job's guards wrongly."""
+    """Sizes near those already seen, which are the likeliest to pass a program's guards wrongly."""
     if not isinstance(value, Array):
         return value + 1 if value > 2 else value
     return Array(**vars(value) | {"shape": tuple(size + 1 if size > 2 else size for size in value.shape)})
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if name not in ("mismatch", "axes")])
-def test_a_few_jobs_serve_a_range_of_sizes(recorder, name):
+def test_a_few_programs_serve_a_range_of_sizes(recorder, name):
     def dense(*shape, dtype="float32"):
         return Array(shape=shape, strides=None, dtype=dtype, address=len(recorder.log) + next(addresses))
 
-    planned, chance = mock.Mock(wraps=job.write_job), random.Random(0)
-    with mock.patch.object(families, "write_job", planned):
+    planned, chance = mock.Mock(wraps=program.trace_program), random.Random(0)
+    with mock.patch.object(families, "trace_program", planned):
         for turn, n in enumerate(chance.sample(range(20_000, 40_000), 300)):
             addresses, recorder.length = iter(range(1 << 40, 1 << 50, 1 << 40)), n // 10
             data = SimpleNamespace(
@@ -189,11 +205,11 @@ def test_a_few_jobs_serve_a_range_of_sizes(recorder, name):
 
 
 def test_memory_is_bounded(recorder, monkeypatch):
-    monkeypatch.setattr(tuning.runtime, "JOBS_IN_A_FAMILY", 3)
+    monkeypatch.setattr(tuning.runtime, "PROGRAMS_IN_A_FAMILY", 3)
     monkeypatch.setattr(tuning.runtime, "FAMILIES_WEIGHT", 40)
     for bits in range(30):
         gp.sum(Array(shape=(1 << bits,), strides=None, dtype="float32", address=64), method="recursive")
-    assert [len(family.jobs) for family in families.FAMILIES.values()] == [3]
+    assert [len(family.programs.executables) for family in families.FAMILIES.values()] == [3]
     for number in range(10):
         gp.reduce(Array(shape=(9,), strides=None, dtype="float32", address=64), lambda a, b: a + number)  # noqa: B023
     assert len(families.FAMILIES) == 2
@@ -209,21 +225,28 @@ def test_traced_arithmetic_agrees_with_integers_wherever_its_guards_pass():
     for _ in range(400):
         steps = [(chance.choice(_ARITHMETIC), chance.randrange(6 + k), chance.randrange(6 + k)) for k in range(8)]
 
-        def program(*numbers, steps=steps):
+        def arithmetic(*numbers, steps=steps):
             numbers = [*numbers, 1, 2, -3]
             for function, left, right in steps:
                 numbers.append(function(numbers[left], numbers[right]))
-            return numbers
+            return tuple(numbers)
 
         def inputs():
             return chance.randrange(9), chance.randrange(9), chance.randrange(-5, 9)
 
-        trace, (a, b, c) = sizes.Trace(), inputs()
-        results = program(trace.input("a", a, least=0), trace.input("b", b, least=0), trace.input("c", c))
-        ending, scope = [f"return [{', '.join(map(sizes.text, results))}]"], {"MISS": None}
-        exec("\n ".join(["def traced(a, b, c):", *trace.lines_for(ending), *ending]), scope)
-        assert scope["traced"](a, b, c) == program(a, b, c)
-        for other in (inputs() for _ in range(50)):
-            assert scope["traced"](*other) in (None, program(*other))
-            passed += scope["traced"](*other) is not None
+        trace, (a, b, c) = Trace(), inputs()
+        traced = _natively(trace, arithmetic(*map(partial(sizes.traced, trace), "abc", (a, b, c), (0, 0, -(2**63)))))
+        assert traced(a, b, c) == arithmetic(a, b, c)
+        for other in [inputs() for _ in range(50)] + [(a << 40, b << 50, c << 59), (2**63 - 1, 2**62, -(2**63))]:
+            assert traced(*other) is None or traced(*other) == arithmetic(*other)
+            passed += traced(*other) is not None
     assert passed > 4000
+
+
+def _natively(trace, results):
+    """A function of the trace's inputs, which gives None for a miss."""
+    written = assembly._Code(trace, "abc", 0)
+    written.step(instructions.Step.RETURN, written.numbers(results))
+    shortcut = instructions.Shortcut(Context(), int, (written.finished(),), None)
+    runner = code.make_runner(instructions.Settings(None, None, None, None, None))
+    return lambda *inputs: runner(shortcut, (0, 0, *inputs), {}, None)

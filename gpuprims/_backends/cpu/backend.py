@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._model.plan import Kernel, Plan
 from ..._model.rebuild import Compiler
-from ..protocol import MAILBOX_WORDS, Allocator, GraphMemory, Prepared
+from ..protocol import MAILBOX_WORDS, Allocator, Context, GraphMemory, Prepared
 from . import runtime
 
 _Mailbox = ctypes.c_int64 * MAILBOX_WORDS
@@ -17,21 +17,18 @@ _Mailbox = ctypes.c_int64 * MAILBOX_WORDS
 
 def _scratch(workspace_bytes: int, *_: Any) -> tuple:
     if not workspace_bytes:
-        return None, None, 0, 0, 0
+        return None, 0, 0, 0
     workspace: Any = np.empty(workspace_bytes, np.uint8)
-    return workspace, None, ctypes.addressof(ctypes.c_char.from_buffer(workspace)), 0, 0
+    return workspace, ctypes.addressof(ctypes.c_char.from_buffer(workspace)), 0, 0
 
 
 class Cpu:
-    chip = None
+    chip, context = None, Context()
 
     def compiler(self) -> contextlib.AbstractContextManager[Compiler]:
         from .compiler import COMPILER
 
         return contextlib.nullcontext(COMPILER)
-
-    def is_current(self) -> bool:
-        return True
 
     def activated(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -41,7 +38,7 @@ class Cpu:
 
     def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
         loops = self.load([launch.kernel for launch in plan.launches])
-        return Prepared(list(map(runtime.make_launcher, loops, plan.launches)), _scratch)
+        return Prepared(list(map(runtime.make_launcher, loops)), _scratch)
 
     def open_mailbox(self, stream: int) -> tuple[Any, int]:
         mailbox = _Mailbox()
@@ -49,6 +46,9 @@ class Cpu:
 
     def read_mailbox(self, mailbox: Any, count: int, stream: int) -> list[int]:
         return mailbox[:count]
+
+    def close_mailbox(self, mailbox: Any) -> None:
+        pass
 
     def copy_bytes(self, target: int, source: int, size: int, stream: int) -> None:
         ctypes.memmove(target, source, size)

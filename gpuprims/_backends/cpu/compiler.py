@@ -1,9 +1,10 @@
 """Compiling a task into machine code that loops over a range of tasks and needs no Python."""
 
 import itertools
-import json
+from collections.abc import Callable
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba import types
 
 from ..._device.bits import I64
@@ -14,6 +15,7 @@ from ..._device.operands import OperandType, pack, parameter_type, pointer
 from ..._model.captures import MOST_CAPTURED_BYTES, Typing
 from ..._model.plan import Kernel
 from ..._model.rebuild import Compiler
+from . import linking
 
 
 def _return_type(function: Any, arguments: tuple) -> types.Type:
@@ -46,7 +48,6 @@ def _make_read_arguments(kinds: tuple[types.Type, ...]) -> Any:
 
 
 def compile_loop(kernel: Kernel) -> bytes:
-    """A line of JSON that describes the object code, then the object code."""
     task = kernel.make(kernel.config, COMPILER)
     read_arguments = _make_read_arguments(tuple(map(parameter_type, kernel.signature)))
 
@@ -57,5 +58,27 @@ def compile_loop(kernel: Kernel) -> bytes:
             task(number, *arguments)
 
     compiled = object_code(loop, (types.int64,) * 3)
-    header = {"portable": compiled.portable, "entry": compiled.entry, "imports": compiled.imports}
-    return json.dumps(header).encode() + b"\n" + compiled.code
+    return linking.pack(linking.Header(compiled.entry, compiled.imports, compiled.portable), compiled.code)
+
+
+# Numba's convention puts places for the result and an exception first, and returns a status.
+_C_CONVENTION = """
+declare i32 @"{inner}"(i64*, i8*, i64, i64, i64)
+define i64 @{name}(i64 %first, i64 %second, i64 %third) {{
+    %result = alloca i64
+    %exception = alloca i8, i32 8, align 8
+    call i32 @"{inner}"(i64* %result, i8* %exception, i64 %first, i64 %second, i64 %third)
+    %word = load i64, i64* %result
+    ret i64 %word
+}}
+"""
+
+
+def compile_for_c(function: Callable[[int, int, int], int]) -> bytes:
+    """A function of three words that never raises, as C would call it, for any processor of this one's kind."""
+    jitted, signature = jit_without_python(function), (types.int64,) * 3
+    compiled = object_code(jitted, signature)
+    module = llvm.parse_assembly(jitted.inspect_llvm(signature))
+    module.link_in(llvm.parse_assembly(_C_CONVENTION.format(name=function.__name__, inner=compiled.entry)))
+    code = linking.plainest_machine().emit_object(module)
+    return linking.pack(linking.Header(function.__name__, compiled.imports), code)

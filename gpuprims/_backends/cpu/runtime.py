@@ -3,9 +3,7 @@
 import ctypes
 import functools
 import itertools
-import json
 import os
-import struct
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -13,10 +11,11 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from ... import _tuning as tuning
-from ..._model.plan import Kernel, Launch
+from ..._model.plan import Kernel
 from .. import building
-from ..protocol import Launcher
+from ..protocol import CpuLauncher
 from ..resources import usable_cores
+from . import linking
 
 # Numba's calling convention: a status, from places for the result and the exception, then the arguments.
 _LOOP = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64, ctypes.c_int64)
@@ -41,10 +40,6 @@ def _build(kernel: Kernel) -> bytes:
     return compile_loop(kernel)
 
 
-def _header(entry: bytes) -> dict:
-    return json.loads(entry.partition(b"\n")[0])
-
-
 def _load_numba() -> None:
     from ..._device.numba_private import provide_numba_symbols
 
@@ -56,7 +51,7 @@ def toolchain() -> building.Toolchain:
     overrides = [os.environ.get(name) for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES")]
     details = f"{llvm.get_process_triple()} {llvm.get_host_cpu_features().flatten()} {overrides}"
     return building.Toolchain(
-        llvm.get_host_cpu_name(), details, _build, _load_numba, lambda made: _header(made)["portable"]
+        llvm.get_host_cpu_name(), details, _build, _load_numba, lambda made: linking.header_of(made).portable
     )
 
 
@@ -65,34 +60,29 @@ def load(kernels: Sequence[Kernel]) -> list[Callable]:
 
 
 def _link(kernel: Kernel, entry: bytes) -> Callable:
-    header = _header(entry)
-    if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header["imports"]):
+    header = linking.header_of(entry)
+    if not all(os.name == "posix" and hasattr(ctypes.CDLL(None), name) for name in header.imports):
         _load_numba()
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(entry.partition(b"\n")[2]))
-    engine.finalize_object()
-    loop: Any = _LOOP(engine.get_function_address(header["entry"]))
+    engine = linking.link(entry)
+    loop: Any = _LOOP(engine.get_function_address(header.entry))
     loop.keeps = engine, kernel  # the code, and the captured arrays whose addresses it may hold
     return loop
 
 
-def make_launcher(loop: Callable, launch: Launch) -> Launcher:
+def _fail(_: int) -> None:
+    raise ValueError("op or transform raised an exception; it must return a value for every input")
+
+
+def make_launcher(loop: Any) -> CpuLauncher:
     """Tasks are independent, so the result is the same however they are shared out."""
-    pack = struct.Struct(f"{len(launch.words)}q").pack
 
-    def launcher(tasks: int, size: int, _: int, *words: int) -> None:
-        if tasks * size < 2 * tuning.cpu.ITEMS_PER_THREAD:
-            failed = loop(_UNREAD, _UNREAD, pack(*words), 0, tasks)
-        else:
-            threads = min(tasks * size // tuning.cpu.ITEMS_PER_THREAD, tasks, thread_count())
-            failed = _share_out(functools.partial(loop, _UNREAD, _UNREAD, pack(*words)), tasks, threads)
-        if failed:
-            raise ValueError("op or transform raised an exception; it must return a value for every input")
+    def share_out(parameters: int, tasks: int, size: int) -> None:
+        threads = min(tasks * size // tuning.cpu.ITEMS_PER_THREAD, tasks, thread_count())
+        if failed := _share_out(functools.partial(loop, _UNREAD, _UNREAD, parameters), tasks, threads):
+            _fail(failed)
 
-    return launcher
+    address = ctypes.c_size_t.from_buffer_copy(loop).value  # `cast` would make a cycle of references
+    return CpuLauncher(address, 2 * tuning.cpu.ITEMS_PER_THREAD - 1, share_out, _fail, loop)
 
 
 def _share_out(run: Callable[[int, int], int], tasks: int, threads: int) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..._model.errors import NoDeviceError
 from ..._model.plan import Kernel, Plan
-from ..protocol import Allocator, GraphMemory, OpenCompiler, Prepared
+from ..protocol import Allocator, Context, GraphMemory, Launcher, OpenCompiler, Prepared
 from . import driver, kernels, mailboxes, scratch, setup
 
 
@@ -19,11 +19,11 @@ class Gpu:
         self.capability = driver.capability(ordinal)
         if self.capability < setup.OLDEST_CAPABILITY:
             raise NoDeviceError(setup.too_old(ordinal))
-        self.context = driver.primary_context(ordinal)  # the one that CuPy, PyTorch, JAX and Numba share
-        self.is_current = driver.make_is_current(self.context)
+        # The one that CuPy, PyTorch, JAX and Numba share.
+        self.context = Context(driver.primary_context(ordinal), driver.address_of("cuCtxGetCurrent"))
         self.chip = setup.chip_of(self.capability, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
-        self.statuses = scratch.StatusBuffers()
+        self.statuses = scratch.StatusBuffers(self.activated)
 
     @property
     def compiler(self) -> OpenCompiler:
@@ -32,7 +32,7 @@ class Gpu:
     @contextlib.contextmanager
     def activated(self) -> Iterator[None]:
         previous = driver.current_context()
-        driver.set_context(self.context)
+        driver.set_context(self.context.handle)
         try:
             yield
         finally:
@@ -41,14 +41,18 @@ class Gpu:
 
     def load(self, wanted: Sequence[Kernel]) -> list:
         with self.activated():
-            return kernels.load(wanted, self.capability, self.context)
+            return kernels.load(wanted, self.capability, self.context.handle)
 
     def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
         loaded = self.load([launch.kernel for launch in plan.launches])
-        launchers = [driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)]
+        launchers: list[Launcher] = [
+            driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)
+        ]
         return Prepared(launchers, scratch.make_scratch(loaded, self.statuses, allocate, graph_memory))
 
-    open_mailbox, read_mailbox = staticmethod(mailboxes.open_mailbox), staticmethod(mailboxes.read_mailbox)
+    open_mailbox = staticmethod(mailboxes.open_mailbox)
+    read_mailbox = staticmethod(mailboxes.read_mailbox)
+    close_mailbox = staticmethod(mailboxes.close_mailbox)
 
     def upload(self, target: int, source: int, size: int, stream: int) -> None:
         if driver.is_capturing(stream):

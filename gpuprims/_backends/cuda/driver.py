@@ -1,24 +1,21 @@
-"""The CUDA driver, through ctypes: it loads in no time, and a launch whose arguments are ready costs one call."""
+"""The CUDA driver, through ctypes: it loads in no time. The runner makes the launches, by address."""
 
-import array
+import collections
 import contextlib
 import ctypes
 import functools
-import struct
 import sys
-import threading
 import weakref
-from collections.abc import Callable, Iterator
-from ctypes import byref, c_int, c_int64, c_size_t, c_uint, c_void_p
+from collections.abc import Iterator
+from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 from typing import Any, ClassVar
 
 from ..._model.plan import Launch
-from ..protocol import Launcher
+from ..protocol import GpuLauncher
 
 # The values of cuda.h's enumerations.
 _OUT_OF_MEMORY, _NOT_READY = 2, 600
 _PORTABLE_AND_MAPPED = 3
-_PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE = 1, 2
 _MULTIPROCESSOR_COUNT, _CAPABILITY_MAJOR, _CAPABILITY_MINOR, _SHARED_PER_MULTIPROCESSOR = 16, 75, 76, 81
 _POINTER_MEMORY_TYPE, _POINTER_DEVICE_ORDINAL = 2, 9
 _CAPTURE_MODE_RELAXED = 2
@@ -55,6 +52,10 @@ def _get(function: str, kind: Any, *arguments: Any) -> int:
     result = kind()
     _call(function, byref(result), *arguments)
     return result.value or 0
+
+
+def address_of(function: str) -> int:
+    return ctypes.cast(getattr(_library(), function), c_void_p).value or 0
 
 
 def initialize() -> None:
@@ -108,16 +109,6 @@ def current_context() -> int:
     return _get("cuCtxGetCurrent", c_void_p)
 
 
-def make_is_current(context: int) -> Callable[[], bool]:
-    get_current = _library().cuCtxGetCurrent
-
-    def is_current() -> bool:
-        get_current(cell := _Cell())
-        return cell[0] == context
-
-    return is_current
-
-
 def set_context(context: int) -> None:
     _call("cuCtxSetCurrent", c_void_p(context))
 
@@ -138,18 +129,26 @@ def _despite_capture() -> Iterator[None]:
 
 
 class LoadedKernel:
-    """A loaded kernel. Unloading may wait for the GPU, so a dropped one lingers until the next is loaded."""
+    """In the current context. Unloading may wait for the GPU, so a dropped one lingers until that loads the next."""
 
-    _dropped: ClassVar[list[int]] = []
+    _dropped: ClassVar[dict[int, list[int]]] = collections.defaultdict(list)  # modules, by context
 
     def __init__(self, cubin: bytes, name: str, keeps: Any) -> None:
+        dropped = self._dropped[current_context()]
         with _despite_capture():
-            while self._dropped:
-                _call("cuModuleUnload", c_void_p(self._dropped.pop()))
+            while dropped:
+                _call("cuModuleUnload", c_void_p(dropped.pop()))
             module = _get("cuModuleLoadData", c_void_p, cubin)
             self.handle = _get("cuModuleGetFunction", c_void_p, c_void_p(module), name.encode())
         self.keeps = keeps  # whatever its code may hold the address of
-        weakref.finalize(self, self._dropped.append, module)
+        self._shared_bytes = 0
+        weakref.finalize(self, dropped.append, module)
+
+    def allow_shared_bytes(self, size: int) -> None:
+        """The limit only grows, since programs that need different amounts may share the kernel."""
+        if size > self._shared_bytes:
+            _call("cuFuncSetAttribute", c_void_p(self.handle), _MAX_DYNAMIC_SHARED_BYTES, size)
+            self._shared_bytes = size
 
 
 def allocate_pinned(size: int) -> int:
@@ -253,38 +252,14 @@ def order(first: int, then: int) -> None:
         destroy_event(event)
 
 
-class _LaunchConfig(ctypes.Structure):
-    _fields_ = (
-        ("blocks", c_uint), ("other_axes", c_uint * 2), ("block", c_uint * 3), ("shared_bytes", c_uint),
-        ("stream", c_void_p), ("attributes", c_void_p), ("attribute_count", c_uint),
-    )  # fmt: skip
-
-
 # One launch attribute: its id, padding, and a value of 64 bytes.
 _OVERLAP = (c_int * 18)(_PROGRAMMATIC_STREAM_SERIALIZATION, 0, 1)
 
 
-def make_launcher(function: LoadedKernel, launch: Launch, overlap: bool) -> Launcher:
+def make_launcher(function: LoadedKernel, launch: Launch, overlap: bool) -> GpuLauncher:
     """With `overlap`, the kernel may start while the previous one is ending, and must itself wait for it."""
     threads, shared = int(launch.size), int(launch.shared)
-    if shared:
-        _call("cuFuncSetAttribute", c_void_p(function.handle), _MAX_DYNAMIC_SHARED_BYTES, shared)
-    config = _LaunchConfig(1, (1, 1), (threads, 1, 1), shared, None, ctypes.addressof(_OVERLAP), overlap)
-
-    # Every parameter is a 64-bit word, so they go to the driver as one buffer: a size, and then the words.
-    layout = struct.Struct(f"{len(launch.words)}q")
-    buffer = array.array("q", [layout.size] + [0] * len(launch.words))
-    start = buffer.buffer_info()[0]
-    extra = (c_void_p * 5)(_PARAMETER_BUFFER, start + 8, _PARAMETER_BUFFER_SIZE, start, None)
-    converted = byref(config), c_void_p.from_param(function.handle), None, byref(extra)  # once, not at each call
-    launch_kernel = functools.partial(_library().cuLaunchKernelEx, *converted)
-    write, lock = functools.partial(layout.pack_into, buffer, 8), threading.Lock()
-
-    def launcher(blocks: int, _: int, stream: int, *words: int) -> None:
-        with lock:
-            write(*words)
-            config.blocks, config.stream = blocks, stream
-            if status := launch_kernel():
-                _fail(status, "cuLaunchKernelEx")
-
-    return launcher
+    function.allow_shared_bytes(shared)
+    attribute = ctypes.addressof(_OVERLAP) if overlap else 0
+    fail = functools.partial(_fail, function="cuLaunchKernelEx")
+    return GpuLauncher(address_of("cuLaunchKernelEx"), function.handle, threads, shared, attribute, fail, function)

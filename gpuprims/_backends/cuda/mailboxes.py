@@ -6,13 +6,13 @@ That spares a copy and a synchronisation, and lets the host go on while later wo
 import ctypes
 from typing import Any
 
-from ..protocol import MAILBOX_WORDS
+from ..protocol import EMPTY_MAILBOX, MAILBOX_WORDS
 from . import driver
 
 _AT_ONCE = 64
-_EMPTY = -1  # in the first word, which is written last
 
-_free: list[tuple[Any, int]] = []  # one that is never read is never reused, so no late write can do harm
+_free: list[tuple[Any, int]] = []
+close_mailbox = _free.append
 
 
 def open_mailbox(stream: int) -> tuple[Any, int]:
@@ -28,16 +28,15 @@ def open_mailbox(stream: int) -> tuple[Any, int]:
         addresses = range(first, first + 8 * MAILBOX_WORDS * _AT_ONCE, 8 * MAILBOX_WORDS)
         _free.extend(((ctypes.c_int64 * MAILBOX_WORDS).from_address(address), address) for address in addresses)
         return open_mailbox(stream)
-    words[0] = _EMPTY
+    words[0] = EMPTY_MAILBOX
     return mailbox, address
 
 
 def read_mailbox(mailbox: Any, count: int, stream: int) -> list[int]:
     words = mailbox[0]
     # Asking after the stream lets other threads run, and raises if a kernel has failed.
-    while words[0] == _EMPTY and not driver.is_idle(stream):
+    while words[0] == EMPTY_MAILBOX and not driver.is_idle(stream):
         pass
     numbers = words[:count]
-    assert numbers[0] != _EMPTY
-    _free.append(mailbox)
+    assert numbers[0] != EMPTY_MAILBOX
     return numbers

@@ -5,10 +5,11 @@ epoch, and recycled memory might do so by chance. So each stream has a buffer of
 and replaced when its epochs run out. A captured graph repeats its epochs, so it has memory of its own, and clears it.
 """
 
-import functools
 import itertools
 import threading
 import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ..._model.plan import EPOCHS_IN_A_CALL
@@ -21,14 +22,21 @@ _SMALLEST_BUFFER = 1 << 12
 
 _in_graphs: set[Any] = set()  # kernels, which must stay loaded for as long as a graph might be replayed
 
+Activate = Callable[[], AbstractContextManager]
+
+
+def _free(address: int, activate: Activate) -> None:
+    with activate():  # whichever thread drops the buffer may be on another GPU
+        driver.free(address)
+
 
 class StatusBuffer:
     """A stream's launches never overlap in using it, so threads that share a stream need only different epochs."""
 
-    def __init__(self, size: int, stream: int, outgrown: "StatusBuffer | None") -> None:
+    def __init__(self, size: int, stream: int, outgrown: "StatusBuffer | None", activate: Activate) -> None:
         self.size = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER)
         self.address = driver.allocate(self.size)
-        weakref.finalize(self, driver.free, self.address).atexit = False
+        weakref.finalize(self, _free, self.address, activate).atexit = False
         driver.clear(self.address, self.size, stream)
         self.next_epoch = itertools.count(1, EPOCHS_IN_A_CALL).__next__  # which needs no lock
         self.outgrown = outgrown  # freeing it would wait for the GPU, and all such together are the smaller part
@@ -37,7 +45,8 @@ class StatusBuffer:
 class StatusBuffers:
     """One for each stream in use, for one GPU. The oldest makes way when there are too many."""
 
-    def __init__(self) -> None:
+    def __init__(self, activate: Activate) -> None:
+        self._activate = activate
         self.by_stream: dict[int, StatusBuffer] = {}
         self._lock = threading.Lock()
 
@@ -45,11 +54,20 @@ class StatusBuffers:
         """A new buffer for the stream, and its first epoch."""
         with self._lock:
             old = self.by_stream.get(identity)
-            buffer = StatusBuffer(max(size, old.size if old else 0), stream, old if old and old.size < size else None)
+            outgrown = old if old and old.size < size else None
+            buffer = StatusBuffer(max(size, old.size if old else 0), stream, outgrown, self._activate)
             self.by_stream[identity] = buffer
             if len(self.by_stream) > MAX_BUFFERS:
                 del self.by_stream[next(iter(self.by_stream))]
             return buffer, buffer.next_epoch()
+
+
+class _GraphScratch:
+    """Memory that a graph allocates, and frees after whatever has been captured by the time that this is dropped."""
+
+    def __init__(self, size: int, stream: int) -> None:
+        self.address = driver.allocate_in_stream(size, stream)
+        weakref.finalize(self, driver.free_in_stream, self.address, stream).atexit = False
 
 
 def make_scratch(
@@ -60,23 +78,23 @@ def make_scratch(
     def in_graph(workspace_bytes: int, status_bytes: int, stream: int) -> tuple:
         _in_graphs.update(kernels)
         if not workspace_bytes + status_bytes:
-            return None, None, 0, 0, 0
+            return None, 0, 0, 0
         if lent := graph_memory(workspace_bytes, status_bytes, stream):
-            return lent[0], None, lent[1], lent[1] + workspace_bytes, 1
-        memory = driver.allocate_in_stream(workspace_bytes + status_bytes, stream)
+            return lent[0], lent[1], lent[1] + workspace_bytes, 1
+        memory = _GraphScratch(workspace_bytes + status_bytes, stream)
         if status_bytes:
-            driver.clear(memory + workspace_bytes, status_bytes, stream)
-        return None, functools.partial(driver.free_in_stream, memory, stream), memory, memory + workspace_bytes, 1
+            driver.clear(memory.address + workspace_bytes, status_bytes, stream)
+        return memory, memory.address, memory.address + workspace_bytes, 1
 
     def scratch(workspace_bytes: int, status_bytes: int, lead: Any, stream: int) -> tuple:
         if stream and driver.is_capturing(stream):
             return in_graph(workspace_bytes, status_bytes, stream)
         owner, workspace = allocate((workspace_bytes,), (1,), lead, stream) if workspace_bytes else (None, 0)
         if not status_bytes:
-            return owner, None, workspace, 0, 0
+            return owner, workspace, 0, 0
         buffer = find(identity := driver.stream_identity(stream) if stream else -1)
         if not buffer or buffer.size < status_bytes or (epoch := buffer.next_epoch()) > MAX_EPOCH:
             buffer, epoch = buffers.renew(identity, status_bytes, stream)
-        return (owner, buffer), None, workspace, buffer.address, epoch
+        return (owner, buffer), workspace, buffer.address, epoch
 
     return scratch

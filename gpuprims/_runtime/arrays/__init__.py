@@ -16,11 +16,14 @@ from .library import Library
 _DLPACK_GPUS = (2, 13)  # CUDA device memory, and managed memory
 
 BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY, list: NUMPY, int: PYTHON_SCALARS, Described: DESCRIPTIONS}
+READERS: dict[type, Any] = {kind: library.reader(kind) for kind, library in BY_TYPE.items()}  # for the runner
 
 
 def library_of(value: Any, argument: str) -> Library:
-    if library := BY_TYPE.get(type(value)) or _by_type(value):
-        BY_TYPE[type(value)] = library
+    if library := BY_TYPE.get(type(value)):
+        return library
+    if library := _by_type(value):
+        BY_TYPE[type(value)], READERS[type(value)] = library, library.reader(type(value))
         return library
     if type(value).__module__ == f"{__name__}.uploads":
         from .uploads import uploaded

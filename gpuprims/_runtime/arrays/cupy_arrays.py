@@ -6,6 +6,7 @@ from typing import Any
 
 import cupy
 
+from ..._backends.cuda import driver
 from ..._backends.protocol import Allocator
 from ..._model import dtypes
 from ..._model.views import Shape
@@ -38,7 +39,8 @@ class CuPy(Library):
     name = "a CuPy array"
 
     def view(self, value: Any, argument: str) -> Viewed:
-        memory, dtype, shape, is_dense = value.data, value.dtype, value.shape, value._c_contiguous
+        memory, dtype, shape = value.data, value.dtype, value.shape
+        is_dense = getattr(value, "_c_contiguous", False)  # private, known in 13 and 14, and quicker than `flags`
         address = memory.ptr
         kind = Kind(argument, self, memory.device_id, dtype, len(shape), is_dense, not address % dtype.itemsize)
         return Viewed(kind, value, address, shape, None if is_dense else value.strides)
@@ -94,7 +96,9 @@ class Foreign(CuPy):
         elif interface.get("mask") is not None:
             raise TypeError(f"{argument} is a masked array; fill the masked places, or pass its data with where=")
         else:
-            array = cupy.asarray(_Streamless(value, interface))
+            address = interface["data"][0]  # CuPy would copy an array that is not on its current device
+            with cupy.cuda.Device(driver.device_of(address) if address else None):
+                array = cupy.asarray(_Streamless(value, interface))
         kind, _, address, shape, strides = super().view(array, argument)
         return Viewed(kind, _Borrowed(array, interface.get("stream")), address, shape, strides)
 

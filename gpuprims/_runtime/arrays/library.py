@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..._backends.protocol import Allocator
 from ..._model.views import Shape
+from .exchange import Exchange
 
 
 class NeedsOverride(TypeError):
@@ -44,6 +45,10 @@ class Library:
     def view(self, value: Any, argument: str) -> Viewed:
         raise NotImplementedError
 
+    def reader(self, array_type: type) -> Exchange | Callable | None:
+        """How the runner views this type of argument, or None if the runner could not go on anyway."""
+        return None if self.arrays_carry_streams else self.view
+
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         """Makes uninitialised arrays whose axes lie in `order`, ordered on the current stream."""
         raise NotImplementedError
@@ -69,9 +74,13 @@ class Library:
     def current_stream(self, array: Any) -> int:
         return 0
 
-    def make_current_stream(self, device: int) -> Callable[[], int]:
-        """The same with no time lost, unless arrays carry their streams."""
+    def make_current_stream(self, device: int) -> Callable[[], int | None]:
+        """The same with no time lost, unless arrays carry their streams. It gives None if `on_device` is needed."""
         return int
+
+    def on_device(self, device: int) -> Any:
+        """A context in which it allocates there, for a library that has its own idea of the current device."""
+        return contextlib.nullcontext()
 
     def streams_of(self, array: Any) -> tuple[int, ...]:
         """Those on which it becomes ready, and may next be written."""

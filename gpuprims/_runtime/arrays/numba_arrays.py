@@ -20,7 +20,7 @@ class Numba(Library):
         address = value.__cuda_array_interface__["data"][0]
         device = driver.device_of(address) if address else cuda.get_current_device().id
         kind = Kind(argument, self, device, value.dtype, value.ndim, False, not address % value.dtype.itemsize)
-        return Viewed(kind, value, address, value.shape, tuple(value.strides))
+        return Viewed(kind, value, address, tuple(value.shape), tuple(value.strides))
 
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         dtype = dtypes.numpy_dtype(name)

@@ -41,6 +41,13 @@ dual_level = functools.partial(getattr, forward_ad, "_current_level", 0)  # -1 o
 are_transforms_active = _member("torch._C:_are_functorch_transforms_active", lambda: True)
 unwrap_if_dead = _member("torch._C:_functorch.unwrap_if_dead", None)  # if None, `Function.apply` is left to do it
 
+# Forward mode through an operator whose kernel calls us. Asking for a tangent there fails one of PyTorch's assertions.
+
+is_below_autograd = functools.partial(
+    _member("torch._C:_dispatch_tls_is_dispatch_key_excluded", lambda _: False),
+    _member("torch._C:DispatchKey.AutogradFunctionality", None),
+)
+
 # `make_fx` of real tensors.
 
 dispatch_modes = _member("torch.utils._python_dispatch:_get_current_dispatch_mode_stack", list)

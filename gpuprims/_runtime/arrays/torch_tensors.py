@@ -1,6 +1,8 @@
 """PyTorch tensors, on the CPU or a GPU."""
 
+import contextlib
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,21 +12,12 @@ from torch.autograd import forward_ad
 from ..._backends.cuda import driver
 from ..._backends.protocol import HOST, Allocator
 from ..._model.views import Shape
+from . import torch_private as private
+from .exchange import LOWEST_TRUSTED_ADDRESS, Exchange, describer_of, dtype_table
 from .library import Kind, Library, NeedsOverride, Viewed
 
-# The public routes take longer than a small kernel runs. These are what `torch.compile`'s own code uses.
-_raw_stream = getattr(
-    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
-)
-_empty_on_gpu = getattr(
-    getattr(getattr(torch._C, "_dynamo", None), "guards", None),
-    "_empty_strided_cuda",
-    lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device="cuda"),
-)
-_Tensor, _is_tracing, _count_modes = torch.Tensor, torch._C._get_tracing_state, torch._C._len_torch_dispatch_stack
-
+_Tensor = torch.Tensor
 _COMPLEX = frozenset((torch.complex64, torch.complex128))
-_LOWEST_TRUSTED = 1 << 40  # a tensor whose storage is gone has its offset for an address
 _TRACING_MODES = ("FakeTensorMode", "ProxyTorchDispatchMode", "FunctionalTensorMode")
 _TRACING_TENSORS = ("FakeTensor", "FunctionalTensor")
 
@@ -37,13 +30,13 @@ class Torch(Library):
     def view(self, value: Any, argument: str) -> Viewed:
         if value.requires_grad and torch.is_grad_enabled():
             raise NeedsOverride(f"{argument} requires grad")
-        if _is_tracing() or _count_modes() or forward_ad._current_level >= 0:
+        if _is_watched():
             _check_unwatched(value, argument)
         try:
             address, device, shape = value.data_ptr() if type(value) is _Tensor else 0, value.get_device(), value.shape
         except RuntimeError:
             address = 0
-        if address < _LOWEST_TRUSTED or not (device == HOST or value.is_cuda):
+        if address < LOWEST_TRUSTED_ADDRESS or not (device == HOST or value.is_cuda):
             _check_plain(value, argument)
             address, device, shape = value.data_ptr(), value.get_device(), value.shape
         dtype, is_dense = value.dtype, value.is_contiguous()
@@ -54,9 +47,20 @@ class Torch(Library):
         )
         return Viewed(kind, value, address, shape, None if is_dense else value.stride())
 
+    def reader(self, array_type: type) -> Exchange | Callable:
+        """A subclass may be anything, so it is always looked at closely."""
+        return self._exchange if self._exchange and array_type in (_Tensor, torch.nn.Parameter) else self.view
+
+    @functools.cached_property
+    def _exchange(self) -> Exchange | None:
+        """From PyTorch 2.10."""
+        describe, dtypes = describer_of(_Tensor), dtype_table(lambda name: getattr(torch, name, None))
+        obstacles = _is_watched, _Tensor.is_neg, operator.attrgetter("requires_grad"), torch.is_grad_enabled
+        return Exchange(self, self.view, describe, dtypes, *obstacles) if describe else None
+
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         dtype = getattr(torch, name)
-        empty: Callable = _empty_on_host if device == HOST else _empty_on_gpu
+        empty: Callable = _empty_on_host if device == HOST else private.empty_on_gpu
 
         def allocate(shape: Shape, strides: Shape, _: Any, __: int) -> tuple[Any, int]:
             try:
@@ -86,10 +90,18 @@ class Torch(Library):
 
     def current_stream(self, array: Any) -> int:
         device = array.get_device()
-        return 0 if device == HOST else _raw_stream(device)
+        return 0 if device == HOST else private.raw_stream(device)
 
-    def make_current_stream(self, device: int) -> Callable[[], int]:
-        return int if device == HOST else functools.partial(_raw_stream, device)
+    def make_current_stream(self, device: int) -> Callable[[], int | None]:
+        """PyTorch changes the driver's context only when it must, so the two may disagree on the current device."""
+        if device == HOST:
+            return int
+        if torch.cuda.device_count() == 1:
+            return functools.partial(private.raw_stream, device)
+        return lambda: private.raw_stream(device) if torch.cuda.current_device() == device else None
+
+    def on_device(self, device: int) -> Any:
+        return contextlib.nullcontext() if device == HOST else torch.cuda.device(device)
 
     def using(self, stream: int, device: int) -> Any:
         is_default = stream in (0, 1)
@@ -106,22 +118,27 @@ def _empty_on_host(shape: Shape, strides: Shape, dtype: Any) -> Any:
     return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
 
 
+def _is_watched() -> Any:
+    return private.is_tracing() or private.count_modes() or private.dual_level() >= 0
+
+
 def _check_unwatched(tensor: Any, argument: str) -> None:
     """Whatever follows PyTorch's operators does not see our kernels."""
-    if _is_tracing():
+    if private.is_tracing():
         raise TypeError(f"{argument} is being traced, and the trace would leave this call out; use torch.compile")
-    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+    may_have_tangent = private.dual_level() >= 0 and not private.is_below_autograd()
+    if may_have_tangent and forward_ad.unpack_dual(tensor).tangent is not None:
         raise TypeError(
             f"{argument} has a forward-mode tangent, which gpuprims does not carry; pass {argument}.detach()"
         )
-    modes = map(type, torch.utils._python_dispatch._get_current_dispatch_mode_stack())
+    modes = map(type, private.dispatch_modes())
     if any(mode.__name__ in _TRACING_MODES for mode in modes):
         raise NeedsOverride(f"{argument} is being traced")
 
 
 def _check_plain(tensor: Any, argument: str) -> None:
     kind = type(tensor)
-    if kind.__name__ in _TRACING_TENSORS or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+    if kind.__name__ in _TRACING_TENSORS or private.is_transformed(tensor):
         raise NeedsOverride(f"{argument} is being traced or transformed")
     if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu) or tensor.is_nested:
         raise TypeError(f"{argument} is a {tensor.layout} tensor on {tensor.device}; it must be dense, on cpu or cuda")

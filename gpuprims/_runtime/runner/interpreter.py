@@ -1,0 +1,230 @@
+"""Running an `Executable`, in plain Numba. Results are a new reference, `FAILED` with an exception set, or `MISSED`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _tuning as tuning
+from ..._backends.protocol import EMPTY_MAILBOX, CpuLauncher, GpuLauncher
+from ..._model.traces import Arithmetic, Guard
+from . import raw
+from .instructions import OPERATION_WORDS, STREAM, Executable, Header, Step
+from .raw import halves, jit, stack, words
+
+FAILED, MISSED = 0, -1
+
+_EXECUTABLE, _GPU, _CPU = map(raw.fields_of, (Executable, GpuLauncher, CpuLauncher))
+_PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE = 1, 2  # of cuda.h
+_SPINS = tuning.runtime.MAILBOX_SPINS
+
+
+class Frame(NamedTuple):
+    """The addresses of one run's memory."""
+
+    registers: int
+    objects: int
+    constants: int  # a tuple
+    spare: int  # a launch's parameters, or a call's arguments
+
+
+@jit
+def _term(registers: int, at: int) -> int:
+    return words(registers)[words(at)[0]] + words(at)[1]
+
+
+@jit
+def _object(frame: Frame, place: int) -> int:
+    return words(frame.objects)[place] if place >= 0 else raw.item(frame.constants, ~place)
+
+
+# Sizes
+
+
+@jit
+def _operate(kind: int, left: int, right: int) -> tuple[int, bool]:
+    """The result, and whether the program does not fit: a guard has failed, or a number has outgrown its word."""
+    if kind >= Guard.LESS.value:
+        holds = left < right if kind <= Guard.NOT_LESS.value else left == right
+        return 0, holds != (kind == Guard.LESS.value or kind == Guard.EQUAL.value)
+    if kind == Arithmetic.ADD.value:
+        return raw.checked_add(left, right)
+    if kind == Arithmetic.MULTIPLY.value:
+        return raw.checked_multiply(left, right)
+    if kind == Arithmetic.DIVIDE.value:
+        return left // right, right == 0
+    if kind == Arithmetic.REMAINDER.value:
+        return left % right, right == 0
+    if kind == Arithmetic.SMALLER.value:
+        return min(left, right), False
+    if kind == Arithmetic.LARGER.value:
+        return max(left, right), False
+    if kind == Arithmetic.POWER_OF_TWO.value:
+        return 1 << (left & 63), not 0 <= left < 63
+    if kind == Arithmetic.RECIPROCAL.value:
+        return np.int64(np.uint64(-1) // np.uint64(left)), left < 2  # type: ignore[return-value]
+    bits = 0
+    while bits < 63 and abs(left) >> bits:
+        bits += 1
+    return bits, False
+
+
+@jit
+def _fits(operations: int, count: int, registers: int) -> bool:
+    """Does all the arithmetic. It comes before any step, so a miss has done nothing."""
+    for at in range(operations, operations + 8 * OPERATION_WORDS * count, 8 * OPERATION_WORDS):
+        result, misfits = _operate(words(at)[0], _term(registers, at + 16), _term(registers, at + 32))
+        if misfits:
+            return False
+        words(registers)[words(at)[1]] = result
+    return True
+
+
+# Launches. They may block, so they run without the GIL.
+
+
+@jit
+def _fill_parameters(frame: Frame, first: int, stop: int) -> None:
+    for number in range((stop - first) // 16):
+        words(frame.spare)[number] = _term(frame.registers, first + 16 * number)
+
+
+@jit
+def _succeeded(status: int, fail: int) -> bool:
+    """`fail(status)` raises."""
+    if status:
+        boxed = raw.box(status)
+        if boxed:
+            raw.drop(raw.call(fail, 1, boxed, 0))
+            raw.drop(boxed)
+    return not status
+
+
+@jit
+def _launch(frame: Frame, at: int, stop: int) -> bool:
+    launcher, first = _object(frame, words(at)[0]), at + 24
+    _fill_parameters(frame, first, stop)
+
+    # A `CUlaunchConfig`: the grid, the block, shared memory, the stream and the attributes.
+    config, attribute = stack(7), raw.unbox(raw.item(launcher, _GPU.attribute))
+    for axis in range(6):
+        halves(config)[axis] = 1
+    halves(config)[0] = _term(frame.registers, at + 8)
+    halves(config)[3] = raw.unbox(raw.item(launcher, _GPU.threads))
+    halves(config)[6] = raw.unbox(raw.item(launcher, _GPU.shared_bytes))
+    words(config)[4] = words(frame.registers)[STREAM]
+    words(config)[5] = attribute
+    halves(config)[12] = attribute != 0
+
+    # Every parameter is a word, so they go to the driver as one buffer. The list that says so ends with a zero.
+    extra = stack(6)
+    words(extra)[0], words(extra)[1] = _PARAMETER_BUFFER, frame.spare
+    words(extra)[2], words(extra)[3] = _PARAMETER_BUFFER_SIZE, extra + 40
+    words(extra)[4], words(extra)[5] = 0, (stop - first) // 2
+
+    launch, function = raw.unbox(raw.item(launcher, _GPU.launch)), raw.unbox(raw.item(launcher, _GPU.function))
+    thread = raw.release_gil()
+    status = raw.call_c(launch, (config, function, 0, extra))
+    raw.acquire_gil(thread)
+    return _succeeded(status, raw.item(launcher, _GPU.fail))
+
+
+@jit
+def _loop(frame: Frame, at: int, stop: int) -> bool:
+    launcher = _object(frame, words(at)[0])
+    tasks, size = _term(frame.registers, at + 8), _term(frame.registers, at + 24)
+    _fill_parameters(frame, at + 40, stop)
+
+    # Little work is done here and now. Numba's convention puts places for a result and an exception first.
+    if tasks * size <= raw.unbox(raw.item(launcher, _CPU.most_alone)):
+        loop, unread = raw.unbox(raw.item(launcher, _CPU.loop)), stack(2)
+        thread = raw.release_gil()
+        status = raw.call_c(loop, (unread, unread, frame.spare, 0, tasks))
+        raw.acquire_gil(thread)
+        return _succeeded(status, raw.item(launcher, _CPU.fail))
+
+    boxed = stack(3)
+    words(boxed)[0], words(boxed)[1], words(boxed)[2] = raw.box(frame.spare), raw.box(tasks), raw.box(size)
+    done = 0 if raw.has_failed() else raw.vectorcall(raw.item(launcher, _CPU.share_out), boxed, 3, 0)
+    raw.drop_all(boxed, 0, 3)
+    raw.drop(done)
+    return done != 0
+
+
+@jit
+def _has_trouble(mailbox: int, fault: int) -> bool:
+    """Waits for a little while. A longer wait is left to Python, which hears of Ctrl-C and of a failed kernel."""
+    if raw.load_acquire(mailbox) == EMPTY_MAILBOX:
+        thread, spins = raw.release_gil(), 0
+        while spins < _SPINS and raw.load_acquire(mailbox) == EMPTY_MAILBOX:
+            spins += 1
+        raw.acquire_gil(thread)
+    return raw.load_acquire(mailbox) == EMPTY_MAILBOX or words(mailbox)[fault] != 0
+
+
+# Steps
+
+
+@jit
+def _new_object(frame: Frame, kind: int, at: int, stop: int) -> int:
+    if kind == Step.BOX.value:
+        return raw.box(_term(frame.registers, at))
+    if kind == Step.ITEM.value:
+        member = raw.item(_object(frame, words(at)[0]), words(at)[1])
+        raw.keep(member)
+        return member
+    count = (stop - at) // 8
+    for number in range(count):
+        words(frame.spare)[number] = _object(frame, words(at)[number])
+    if kind == Step.PACK.value:
+        return raw.pack(frame.spare, count)
+    return raw.vectorcall(words(frame.spare)[0], frame.spare + 8, count - 1, 0)
+
+
+@jit
+def _take_steps(frame: Frame, step: int) -> int:
+    registers, is_well = words(frame.registers), True
+    while is_well:
+        kind, at = words(step)[0], step + 16
+        step += 8 * words(step)[1]
+        if kind == Step.RETURN.value:
+            result = _object(frame, words(at)[0])
+            raw.keep(result)
+            return result
+        if kind == Step.LAUNCH.value:
+            is_well = _launch(frame, at, step)
+        elif kind == Step.LOOP.value:
+            is_well = _loop(frame, at, step)
+        elif kind == Step.AWAIT.value:
+            registers[words(at)[0]] |= _has_trouble(registers[words(at)[1]], words(at)[2])
+        elif kind == Step.SKIP_IF_ZERO.value:
+            step += 0 if registers[words(at)[0]] else 8 * words(at)[1]
+        elif kind == Step.ADD.value:
+            registers[words(at)[0]] = registers[words(at)[1]] + registers[words(at)[2]]
+        elif kind == Step.UNBOX.value:
+            registers[words(at)[0]] = number = raw.unbox(_object(frame, words(at)[1]))
+            is_well = number != -1 or not raw.has_failed()
+        else:
+            words(frame.objects)[words(at)[0]] = made = _new_object(frame, kind, at + 8, step)
+            is_well = made != 0
+    return FAILED
+
+
+@jit
+def run(executable: int, given_registers: int, given_objects: int) -> int:
+    """The given objects are only borrowed. All others are dropped at the end, whether it comes by an error or not."""
+    code = raw.bytes_of(raw.item(executable, _EXECUTABLE.code))
+    header, operations = words(code), code + 8 * Header.LENGTH.value
+    registers, filled = stack(header[Header.REGISTERS.value]), header[Header.GIVEN_REGISTERS.value]
+    for place in range(filled):
+        words(registers)[place] = words(given_registers)[place]
+    if not _fits(operations, header[Header.OPERATIONS.value], registers):
+        return MISSED
+
+    count, borrowed = header[Header.OBJECTS.value], header[Header.GIVEN_OBJECTS.value]
+    objects, spare = stack(count), stack(header[Header.LONGEST_STEP.value])
+    for place in range(count):
+        words(objects)[place] = words(given_objects)[place] if place < borrowed else 0
+    frame = Frame(registers, objects, raw.item(executable, _EXECUTABLE.constants), spare)
+    result = _take_steps(frame, operations + 8 * OPERATION_WORDS * header[Header.OPERATIONS.value])
+    raw.drop_all(objects, borrowed, count)
+    return result
