@@ -34,7 +34,9 @@ def _make_scan(values: Values, threads: int) -> Callable:
 def make_reduce(op: OperatorLike, dtype: DType, threads: int) -> Callable:
     """A device function `f(value) -> total`, the same in every thread of a block of `threads`, of any shape."""
     values = values_for(op, dtype)
-    wrap, unwrap, scan = values.wrap, values.unwrap, _make_scan(values, threads)
+    wrap = values.wrap
+    unwrap = values.unwrap
+    scan = _make_scan(values, threads)
     return device(lambda value: unwrap(scan(wrap(value))[1]))
 
 
@@ -42,7 +44,8 @@ def make_scan(op: OperatorLike, dtype: DType, threads: int, exclusive: bool = Fa
     """A device function `f(value) -> (prefix, total)`. Threads count along x first, then y, then z."""
     values, exclusive = values_for(op, dtype), bool(exclusive)
     wrap, unwrap, combine = values.wrap, values.unwrap, values.combine
-    block_scan, initial = _make_scan(values, threads), make_initial(values, exclusive)
+    block_scan = _make_scan(values, threads)
+    initial = make_initial(values, exclusive)
 
     @device
     def scan(value: Any) -> tuple[Any, Any]:

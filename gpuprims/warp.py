@@ -15,7 +15,9 @@ __all__ = ["make_reduce", "make_scan"]
 def make_scan(op: OperatorLike, dtype: DType, exclusive: bool = False) -> Callable:
     """A device function `f(value) -> (prefix, total)`, in lane order. `dtype` may be a tuple of types."""
     values, exclusive = values_for(op, dtype), bool(exclusive)
-    wrap, unwrap, initial = values.wrap, values.unwrap, make_initial(values, exclusive)
+    wrap = values.wrap
+    unwrap = values.unwrap
+    initial = make_initial(values, exclusive)
     warp_scan = make_warp_scan(values.combine, thread_in_block)
 
     @device

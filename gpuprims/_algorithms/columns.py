@@ -35,6 +35,7 @@ from .._model.operands import Divisor, Operand, divisor
 from .._model.plan import Argument, Factory, Loading, Plan
 from .._model.problem import Problem
 from .._model.rebuild import Compiler
+from .._model.rounding import ceil_div
 from .._model.sizes import smaller
 from .._model.tiles import StretchConfig, TileConfig, TileStatus, level_count
 from .tiling import tile_config, tile_status
@@ -69,7 +70,8 @@ class Place(NamedTuple):
 
 def chunk_for_one_thread(problem: Problem) -> int:
     """Where tiles do not suit, how many items of a column each thread takes by itself. Else 0."""
-    is_narrow, is_plenty = problem.inner < tuning.columns.STRIP_WIDTH, problem.inner >= tuning.columns.ENOUGH
+    is_narrow = problem.inner < tuning.columns.STRIP_WIDTH
+    is_plenty = problem.inner >= tuning.columns.ENOUGH
     groups = tuning.columns.GROUPS_ALONE["narrow" if is_narrow else "plenty" if is_plenty else "wide"]
     longest = groups * StretchConfig.of(problem, tuning.columns.GROUP).group
     if problem.length <= longest:
@@ -86,7 +88,9 @@ def stretch_config(problem: Problem) -> StretchConfig:
 
 
 def narrow_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> TileConfig:
-    state, bits, columns = problem.fold.state, tuning.lookback.COLUMN_RADIX_BITS, tuning.columns.STRIP_WIDTH
+    state = problem.fold.state
+    bits = tuning.lookback.COLUMN_RADIX_BITS
+    columns = tuning.columns.STRIP_WIDTH
     window = max(tuning.lookback.COLUMN_WINDOW // word_count(state), 1)
     states = tuning.tiles.SHAPES[kind].threads + (window + level_count(bits)) * columns  # of bands and the look-back
     config = tile_config(plan, kind, problem, results, reserved=states * size_of(state))
@@ -94,23 +98,29 @@ def narrow_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) 
 
 
 def wide_config(problem: Problem, items: int, blocks: int) -> TileConfig:
-    fold, threads, bits = problem.fold, tuning.columns.STRIP_THREADS, tuning.lookback.COLUMN_RADIX_BITS
+    fold = problem.fold
+    threads = tuning.columns.STRIP_THREADS
+    bits = tuning.lookback.COLUMN_RADIX_BITS
     return TileConfig(fold, threads, items, (), Loading(), bits, blocks, window=1, columns=tuning.columns.STRIP_WIDTH)
 
 
 def cut_strips(problem: Problem, config: TileConfig, deepest: int = 0) -> tuple[int, Strips]:
     """Also returns a strip's tiles. A band has `config.items` rows, or a multiple of that up to `deepest`."""
-    length, inner, depth = problem.length, problem.inner, config.items
-    abreast = -(-inner // config.columns)
-    width = -(-inner // abreast)
-    bands = smaller(config.threads // width, -(-length // depth))
+    length, inner = problem.length, problem.inner
+    depth = config.items
+    abreast = ceil_div(inner, config.columns)
+    width = ceil_div(inner, abreast)
+    bands = smaller(config.threads // width, ceil_div(length, depth))
     if deepest > depth:
-        depth *= -(-length // (-(-length // (bands * deepest)) * bands * depth))
-        bands = smaller(bands, -(-length // depth))
+        fewest_tiles = ceil_div(length, bands * deepest)
+        depth *= ceil_div(length, fewest_tiles * bands * depth)
+        bands = smaller(bands, ceil_div(length, depth))
 
     # A strip of several tiles fills its blocks, so only whole strips are ever stacked.
-    number, stack, tiles = problem.outer * abreast, config.threads // (bands * width), -(-length // (bands * depth))
-    stacks = -(-number // stack)
+    number = problem.outer * abreast
+    stack = config.threads // (bands * width)
+    tiles = ceil_div(length, bands * depth)
+    stacks = ceil_div(number, stack)
     strips = Strips(
         length, inner, divisor(width), divisor(bands), depth, divisor(abreast), number, stack, divisor(stacks)
     )
@@ -126,8 +136,10 @@ def make_place_of(is_narrow: bool = False) -> Callable:
     @device
     def divide(number: int, by: Divisor) -> tuple[int, int]:
         """For a number below 2^31, the top of (number + 1) * reciprocal is exact, and takes two 32-bit products."""
-        above, low, high = (number + 1) & _LOW_HALF, by.reciprocal & _LOW_HALF, by.reciprocal >> 32 & _LOW_HALF
-        quotient = i32(above * high + (above * low >> 32) >> 32)
+        above = (number + 1) & _LOW_HALF
+        low = by.reciprocal & _LOW_HALF
+        high = (by.reciprocal >> 32) & _LOW_HALF
+        quotient = i32((above * high + ((above * low) >> 32)) >> 32)
         return quotient, i32(number - quotient * i32(by.size))
 
     @device
@@ -138,7 +150,8 @@ def make_place_of(is_narrow: bool = False) -> Callable:
         in_stack, band = divide(line, strips.bands)
         strip = stack * i32(strips.stack) + in_stack
         outer, across = (strip, 0) if is_narrow else divide(strip, strips.abreast)
-        in_inner, depth = across * i32(strips.width.size) + column, i32(strips.depth)
+        in_inner = across * i32(strips.width.size) + column
+        depth = i32(strips.depth)
         first = (tile * i32(strips.bands.size) + band) * depth
         exists = (in_stack < i32(strips.stack)) & (strip < strips.number) & (in_inner < strips.inner)
         row = outer * strips.inner + in_inner if exists else -1
@@ -149,20 +162,23 @@ def make_place_of(is_narrow: bool = False) -> Callable:
 
 
 def make_load_narrow(config: TileConfig) -> Callable:
-    claim, place_of = make_claim(config), make_place_of(is_narrow=True)
-    fetch, await_fetches = make_fetch(config), make_await_fetches(config)
+    claim = make_claim(config)
+    place_of = make_place_of(is_narrow=True)
+    fetch = make_fetch(config)
+    await_fetches = make_await_fetches(config)
 
     @device
     def load_narrow(source: Operand, strips: Strips, status: TileStatus, ahead: int) -> tuple[Place, Tile, Share]:
         """Also asks for the items `ahead` of the tile in L2."""
         ticket, arrival = claim(status, 0)
         place = place_of(ticket, strips)
-        width, height, first_strip = i32(strips.inner), strips.bands.size * strips.depth, place.stack * strips.stack
-        top, stacked = place.tile * height, min(strips.stack, strips.number - first_strip)
-        begin, size = (
-            (first_strip * strips.length + top) * width,
-            i32(stacked * min(height, strips.length - top) * width),
-        )
+        width = i32(strips.inner)
+        height = strips.bands.size * strips.depth
+        first_strip = place.stack * strips.stack
+        top = place.tile * height
+        stacked = min(strips.stack, strips.number - first_strip)
+        begin = (first_strip * strips.length + top) * width
+        size = i32(stacked * min(height, strips.length - top) * width)
         values = fetch(source, begin, size, arrival, ahead if ahead + size <= (strips.length - top) * width else 0)
         first = i32((place.strip * strips.length + place.first - top) * width + place.column if place.size else 0)
         await_fetches(arrival)
@@ -173,9 +189,11 @@ def make_load_narrow(config: TileConfig) -> Callable:
 
 
 def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_narrow: bool) -> Callable:
-    fold, window = compile_fold(config.fold, compiler), config.window
+    fold = compile_fold(config.fold, compiler)
+    window = config.window
     make_scan_bands = make_scan_many_bands if is_narrow else make_scan_few_bands
-    combine, scan_bands = fold.combine, make_scan_bands(fold.combine, fold.state, config.threads)
+    combine = fold.combine
+    scan_bands = make_scan_bands(fold.combine, fold.state, config.threads)
     publish, look_back, _ = make_look_back(config, combine, fold.state)
 
     @device
@@ -188,11 +206,11 @@ def make_join_bands(config: TileConfig, compiler: Compiler, scanning: bool, is_n
         # And in the strip's earlier tiles.
         if status.address:
             team = Team(place.band if place.row >= 0 else -1, bands, True, place.column)
-            own_status = ColumnStatus(
-                status.address + place.stack * status.tree_bytes, status.epoch, status.tiles, team
-            )
+            tree = status.address + place.stack * status.tree_bytes
+            own_status = ColumnStatus(tree, status.epoch, status.tiles, team)
             publish(own_status, place.tile, through)
-            if place.tile > 0 if scanning else place.tile == status.tiles - 1:
+            needs_earlier = place.tile > 0 if scanning else place.tile == status.tiles - 1
+            if needs_earlier:
                 earlier = look_back(own_status, place.tile, window)
                 state = combine(earlier, state) if has_state & (place.size > 0) else earlier
         return state

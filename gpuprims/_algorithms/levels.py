@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._model.operands import Divisor, Operand, divisor, operand, unused
 from .._model.plan import Plan
 from .._model.problem import Problem
+from .._model.rounding import ceil_div
 from .._model.views import View, Views
 
 
@@ -57,7 +58,8 @@ class Level(NamedTuple):
 
 
 def cut_level(plan: Plan, problem: Problem, chunk: int) -> Level:
-    per_row, state = -(-problem.length // chunk), problem.fold.state
+    per_row = ceil_div(problem.length, chunk)
+    state = problem.fold.state
     partials: Views = ()
     stored = unused(state)
     if per_row > 1:

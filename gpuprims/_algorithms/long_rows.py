@@ -14,6 +14,7 @@ from .._model.dtypes import Types
 from .._model.operands import Divisor, Operand, divisor
 from .._model.plan import Plan
 from .._model.problem import Problem
+from .._model.rounding import ceil_div, round_up
 from .._model.tiles import TileConfig, TileStatus
 from .tiling import prefetch_distance, tile_config
 
@@ -38,12 +39,13 @@ class Chunk(NamedTuple):
 
 def cut_rows(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> tuple[TileConfig, int, LongRows]:
     """Also returns how many tiles a row has."""
-    config, rows, length = tile_config(plan, kind, problem, results), problem.rows, problem.length
+    config = tile_config(plan, kind, problem, results)
+    rows, length = problem.rows, problem.length
     if rows > 1:
         config = _without_idle_warps(config, length)
     # Equal tiles, in whole warps, so that no row ends in a nearly empty block.
-    tiles, for_a_warp = -(-length // config.capacity), 32 * config.items
-    span = -(-length // (tiles * for_a_warp)) * for_a_warp
+    tiles = ceil_div(length, config.capacity)
+    span = round_up(ceil_div(length, tiles), 32 * config.items)
     distance = prefetch_distance(kind, problem.source) if rows <= tuning.rows.MOST_PREFETCHED else 0
     tiles_ahead = (distance // config.capacity + rows // 2) // rows
     return config, tiles, LongRows(problem.by_row(problem.source), divisor(rows), length, span, tiles_ahead * span)
@@ -66,7 +68,8 @@ def make_claim_chunk(config: TileConfig) -> Callable:
     def claim_chunk(rows: LongRows, status: TileStatus) -> tuple[Chunk, Arrival]:
         ticket, arrival = claim(status, 0)
         number, row = divide(ticket, rows.number)
-        begin, tree = number * rows.span, status.address + row * status.tree_bytes
+        begin = number * rows.span
+        tree = status.address + row * status.tree_bytes
         own = TileStatus(tree, status.epoch, status.tiles, status.last_ticket, status.tree_bytes)
         return Chunk(row, i32(number), begin, i32(min(rows.span, rows.length - begin)), own), arrival
 

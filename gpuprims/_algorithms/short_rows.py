@@ -25,6 +25,7 @@ from .._model.operands import Operand
 from .._model.plan import Plan
 from .._model.problem import Problem
 from .._model.rebuild import Compiler
+from .._model.rounding import ceil_div
 from .._model.sizes import larger, smaller
 from .._model.tiles import INDEPENDENT, StretchConfig, TileConfig
 from .._model.views import stored_types
@@ -53,6 +54,13 @@ class Piece(NamedTuple):
     stop: int
 
 
+class ShortTile(NamedTuple):
+    values: Operand  # in shared memory
+    first_row: int
+    rows: int
+    piece: Piece  # this lane's
+
+
 def short_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> ShortConfig | None:
     """None unless the rows are short."""
     tile = tile_config(plan, kind, problem, results)
@@ -63,41 +71,47 @@ def short_config(plan: Plan, kind: str, problem: Problem, results: Types = ()) -
     return ShortConfig(tile, StretchConfig(problem.fold, problem.exclusive, group, short=problem.length <= group))
 
 
-def cut_rows(problem: Problem, config: ShortConfig) -> tuple[int, ShortRows]:
+def cut_short_rows(problem: Problem, config: ShortConfig) -> tuple[int, ShortRows]:
     """Also returns the number of tiles."""
-    length, group, is_light = problem.length, config.piece.group, word_count(problem.fold.state) <= 2
+    length = problem.length
+    group = config.piece.group
+    is_light = word_count(problem.fold.state) <= 2
     wanted = tuning.rows.LIGHT_PIECE if is_light and not problem.fold.costly else tuning.rows.HEAVY_PIECE
     team_bits = 0 if config.piece.short else smaller(((length - 1) // wanted).bit_length(), 5)
 
     # A piece is an odd number of loads, so that lanes use different banks. Loads are wide if all rows stay aligned.
-    load = larger(group - group * (length % group), 1)
-    piece = (-(-length // (load << team_bits)) // 2 * 2 + 1) * load
+    per_load = larger(group - group * (length % group), 1)
+    loads = ceil_div(length, per_load << team_bits)
+    piece = (loads // 2 * 2 + 1) * per_load
     per_tile = config.tile.capacity // length
     rows = ShortRows(problem.flat(problem.source), problem.rows, length, per_tile, team_bits, piece)
-    return -(-problem.rows // per_tile), rows
+    return ceil_div(problem.rows, per_tile), rows
 
 
-def make_load_rows(config: ShortConfig) -> Callable:
-    claim, fetch, await_fetches = make_claim(config.tile), make_fetch(config.tile), make_await_fetches(config.tile)
+def make_load_short_rows(config: ShortConfig) -> Callable:
+    claim = make_claim(config.tile)
+    fetch = make_fetch(config.tile)
+    await_fetches = make_await_fetches(config.tile)
 
     @device
-    def load_rows(rows: ShortRows) -> tuple[Operand, int, int, Piece]:
-        """This block's tile, its first row, how many it has, and this lane's piece."""
+    def load_short_rows(rows: ShortRows) -> ShortTile:
         number, arrival = claim(INDEPENDENT, 0)
         first_row = number * rows.per_tile
         count = i32(min(rows.per_tile, rows.number - first_row))
         values = fetch(rows.values, first_row * rows.length, i32(count * rows.length), arrival, 0)
-        lane = i32(cuda.threadIdx.x & (1 << rows.team_bits) - 1)
+        lane = i32(cuda.threadIdx.x & ((1 << rows.team_bits) - 1))
         first = i32(lane * rows.piece)
         await_fetches(arrival)
-        return values, first_row, count, Piece(lane, first, i32(min(first + rows.piece, rows.length)))
+        return ShortTile(values, first_row, count, Piece(lane, first, i32(min(first + rows.piece, rows.length))))
 
-    return load_rows
+    return load_short_rows
 
 
 def make_join_team(config: ShortConfig, compiler: Compiler) -> Callable:
-    fold, fold_stretch = compile_fold(config.tile.fold, compiler), make_fold_stretch(config.piece, compiler)
-    combine, blank, is_alone = fold.combine, fold.blank, config.piece.short
+    fold = compile_fold(config.tile.fold, compiler)
+    fold_stretch = make_fold_stretch(config.piece, compiler)
+    combine, blank = fold.combine, fold.blank
+    is_alone = config.piece.short
 
     @device
     def join_team(row: Operand, piece: Piece, has_items: bool, team_bits: int) -> State:

@@ -15,7 +15,8 @@ from .tasks import Task, run_tasks
 def sweep_up(plan: Plan, level: Level, config: StretchConfig) -> None:
     """Folds each chunk into the partial results, or a row's only chunk into the target."""
     problem, chunks = level.problem, level.chunks
-    source, items = problem.by_row(problem.source), smaller(chunks.size, chunks.length)
+    source = problem.by_row(problem.source)
+    items = smaller(chunks.size, chunks.length)
     run_tasks(plan, Task(make_up, config), level.tasks, items, source, chunks, row_results(problem))
 
 
@@ -26,12 +27,12 @@ def sweep_down(plan: Plan, level: Level, config: StretchConfig) -> None:
     run_tasks(plan, Task(make_down, config), level.tasks, smaller(chunks.size, chunks.length), chunks, *arrays)
 
 
-def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:
+def make_find_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
     if config.short:
         return compiler.jit(lambda task, chunks: (task, 0, chunks.length))
 
     @compiler.jit
-    def locate(task: int, chunks: Chunks) -> tuple[int, int, int]:
+    def find_chunk(task: int, chunks: Chunks) -> tuple[int, int, int]:
         """A task's row, its first item and the one after its last. Tasks run through (outer, chunks, inner)."""
         rest, column = divide(task, chunks.inner)
         outer, number = divide(rest, chunks.per_row)
@@ -39,16 +40,17 @@ def make_locate(config: StretchConfig, compiler: Compiler) -> Callable:
         stop = first + chunks.size if first + chunks.size < chunks.length else chunks.length
         return outer * chunks.inner.size + column, first, stop
 
-    return locate
+    return find_chunk
 
 
 def make_up(config: StretchConfig, compiler: Compiler) -> Callable:
-    locate, fold_stretch = make_locate(config, compiler), make_fold_stretch(config, compiler)
+    find_chunk = make_find_chunk(config, compiler)
+    fold_stretch = make_fold_stretch(config, compiler)
     conclude = compile_fold(config.fold, compiler).conclude
 
     @compiler.jit
     def up(task: int, source: Operand, chunks: Chunks, results: RowResults) -> None:
-        row, first, stop = locate(task, chunks)
+        row, first, stop = find_chunk(task, chunks)
         state = fold_stretch(at_row(source, row), first, stop)
         if chunks.per_row.size > 1:
             store(chunks.partials, task, state)
@@ -59,12 +61,13 @@ def make_up(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_down(config: StretchConfig, compiler: Compiler) -> Callable:
-    locate, scan_stretch = make_locate(config, compiler), make_scan_stretch(config, compiler)
+    find_chunk = make_find_chunk(config, compiler)
+    scan_stretch = make_scan_stretch(config, compiler)
     blank = compile_fold(config.fold, compiler).blank
 
     @compiler.jit
     def down(task: int, chunks: Chunks, source: Operand, target: Operand, initial: Operand) -> None:
-        row, first, stop = locate(task, chunks)
+        row, first, stop = find_chunk(task, chunks)
         carry = load(chunks.partials, task - chunks.inner.size) if first else blank()
         scan_stretch(at_row(source, row), at_row(target, row), first, stop, carry, first > 0, load(initial, row))
 

@@ -7,6 +7,7 @@ from .. import _tuning as tuning
 from .._device.lazy import cuda
 from .._model.plan import Argument, Factory, Plan
 from .._model.rebuild import Compiler
+from .._model.rounding import ceil_div
 
 
 class Task(NamedTuple):
@@ -28,7 +29,7 @@ def run_tasks(plan: Plan, task: Task, count: int, items: int, *arguments: Argume
         return
     if plan.gpu:
         threads, _ = _bounds(task)
-        plan.launch(make_each_alone, task, -(-count // threads), threads, count, *arguments)
+        plan.launch(make_each_alone, task, ceil_div(count, threads), threads, count, *arguments)
     else:
         plan.launch(task.make, task.config, count, items, *arguments)
 

@@ -5,6 +5,7 @@ from .._model.dtypes import Types, size_of, word_count
 from .._model.operands import divisor, operand
 from .._model.plan import TICKET_BYTES, Plan
 from .._model.problem import Problem
+from .._model.rounding import round_up
 from .._model.sizes import smaller
 from .._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus, overlay
 from .._model.views import View, Views, stored_types
@@ -16,38 +17,40 @@ def tile_config(
     plan: Plan, kind: str, problem: Problem, results: Types = (), heads: str = "", reserved: int = 0
 ) -> TileConfig:
     """The largest tile of this kind that the problem's items allow, beside so many bytes of other shared memory."""
-    fold, stored = problem.fold, stored_types(problem.source)
-    apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
-    item_bytes = max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+    fold, loading = problem.fold, plan.chip.loading
+    item_bytes = _item_bytes(problem, results)
     shape = (tuning.tiles.SHAPES | tuning.tiles.WIDE_SHAPES if item_bytes > 4 else tuning.tiles.SHAPES)[kind]
-    shape = shape._replace(max_bytes=min(shape.max_bytes, _BLOCK_BYTES - reserved))
-    threads = shape.threads
-    while threads > 32 and 3 * threads * item_bytes > shape.max_bytes:
-        threads //= 2
-    items = min(shape.max_bytes // (threads * item_bytes), shape.max_items)
-    if not items:
-        raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {shape.max_bytes // threads}")
-    items -= 1 - items % 2
-    loading, words = plan.chip.loading, word_count(fold.state)
+    threads, items = _fitted(shape, item_bytes, min(shape.max_bytes, _BLOCK_BYTES - reserved))
+
+    # Registers are capped only where the kernel is known to fit.
+    words = word_count(fold.state)
     blocks = min(shape.blocks, tuning.tiles.FINISHING_BLOCKS) if fold.finish else shape.blocks
     blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
+
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)
     window = 1 if fold.costly or items < tuning.lookback.FEWEST_ITEMS_FOR_A_WINDOW else window
     key = problem.keys[0].type if problem.keys else ""
-    return TileConfig(
-        fold,
-        threads,
-        items,
-        results,
-        loading,
-        tuning.lookback.RADIX_BITS,
-        blocks,
-        window,
-        key,
-        heads,
-        problem.exclusive,
-    )
+    bits = tuning.lookback.RADIX_BITS
+    return TileConfig(fold, threads, items, results, loading, bits, blocks, window, key, heads, problem.exclusive)
+
+
+def _item_bytes(problem: Problem, results: Types) -> int:
+    """Of shared memory. Results lie over the values where they can."""
+    stored = stored_types(problem.source)
+    apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
+    return max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+
+
+def _fitted(shape: tuning.tiles.TileShape, item_bytes: int, room: int) -> tuple[int, int]:
+    """Threads, and an odd number of items for each, that fit so many bytes."""
+    threads = shape.threads
+    while threads > 32 and 3 * threads * item_bytes > room:
+        threads //= 2
+    items = min(room // (threads * item_bytes), shape.max_items)
+    if not items:
+        raise TypeError(f"one item takes {item_bytes} bytes; the GPU's limit is {room // threads}")
+    return threads, items if items % 2 else items - 1
 
 
 def counter_type(size: int) -> str:
@@ -79,7 +82,8 @@ def prefetch_distance(kind: str, read: Views) -> int:
 
 def flat_input(problem: Problem, span: int, prefetch: int = 0) -> FlatInput:
     step = problem.length
-    row_heads = ((1 << -(-32 // step) * step) - 1) // ((1 << step) - 1) if step < 32 else 1  # 1 + 2^step + 4^step...
+    # The sum of 1 + 2^step + 4^step..., in a closed form that traced sizes can follow.
+    row_heads = ((1 << round_up(32, step)) - 1) // ((1 << step) - 1) if step < 32 else 1
     keys = problem.flat(problem.keys) if problem.keys else operand((View.scalar("int32"),))
     size = problem.rows * problem.length
     return FlatInput(problem.flat(problem.source), keys, size, span, prefetch, divisor(problem.length), row_heads)

@@ -40,7 +40,8 @@ def from_raw(context: Any, builder: ir.IRBuilder, raw: Value, name: str) -> Valu
     value_type = context.get_value_type(numba_type(name))
     if dtypes.kind(name) != "c":
         return builder.bitcast(raw, value_type)
-    parts, value = builder.bitcast(raw, ir.VectorType(value_type.elements[0], 2)), value_type(ir.Undefined)
+    parts = builder.bitcast(raw, ir.VectorType(value_type.elements[0], 2))
+    value = value_type(ir.Undefined)
     for part in range(2):
         value = builder.insert_value(value, builder.extract_element(parts, I32(part)), part)
     return value
@@ -73,9 +74,11 @@ def cast(context: Any, builder: ir.IRBuilder, value: Value, source: types.Type, 
         return builder.or_(*(builder.fcmp_unordered("!=", part, part.type(0)) for part in parts))
     if isinstance(source, types.Float) and isinstance(target, types.Integer) and name != "uint64":
         # Through int64, so that a value out of range wraps instead of being undefined.
-        value, source = builder.fptosi(value, I64), types.int64
+        value = builder.fptosi(value, I64)
+        source = types.int64
     if source == types.boolean and target != source:
-        value, source = builder.zext(value, I32), types.int32
+        value = builder.zext(value, I32)
+        source = types.int32
     return context.cast(builder, value, source, target)
 
 
@@ -98,7 +101,7 @@ def _from_float16(builder: ir.IRBuilder, raw: Value) -> Value:
 def _rounded_shift(builder: ir.IRBuilder, bits: Value, shift: int) -> Value:
     """`bits >> shift`, to nearest, ties to even."""
     odd = builder.and_(builder.lshr(bits, I32(shift)), I32(1))
-    return builder.lshr(builder.add(builder.add(bits, I32((1 << shift - 1) - 1)), odd), I32(shift))
+    return builder.lshr(builder.add(builder.add(bits, I32((1 << (shift - 1)) - 1)), odd), I32(shift))
 
 
 def _to_float16(builder: ir.IRBuilder, value: Value) -> Value:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from .._model.dtypes import Types
+from .._model.rounding import ceil_div
 from .folds import State
-from .memory import load, store
+from .memory import load, make_blank, make_convert, store
 from .ptx import cuda, device, i32, make_shared, shuffle_up
 from .warp import make_warp_scan, thread_in_line
 
@@ -21,8 +22,9 @@ def block_size() -> int:
 
 
 def make_block_scan(combine: Callable, types: Types, threads: int, rank: Callable = thread_in_line) -> Callable:
-    warps = -(-threads // 32)
-    warp_scan, shared = make_warp_scan(combine, rank), make_shared(types, warps)
+    warps = ceil_div(threads, 32)
+    warp_scan = make_warp_scan(combine, rank)
+    shared = make_shared(types, warps)
 
     @device
     def block_scan(state: State, active: int) -> tuple[State, State]:
@@ -54,13 +56,29 @@ def make_block_scan(combine: Callable, types: Types, threads: int, rank: Callabl
     return block_scan
 
 
+def make_block_sum(name: str, threads: int) -> Callable:
+    as_count = make_convert((name,))
+    block_scan = make_block_scan(device(lambda a, b: as_count((a[0] + b[0],))), (name,), threads)
+    zero = make_blank((name,))
+
+    @device
+    def block_sum(count: int, active: int) -> tuple[int, int]:
+        """The scan of integers of this type, which do have an identity: what is before thread 0 is zero."""
+        before, total = block_scan(as_count((count,)), active)
+        return (before if cuda.threadIdx.x else zero())[0], total[0]
+
+    return block_sum
+
+
 def make_scan_many_bands(combine: Callable, types: Types, threads: int) -> Callable:
     shared = make_shared(types, threads)
 
     @device
     def scan_bands(state: State, has_state: bool, band: int, bands: int, width: int) -> tuple[State, State]:
         """Down bands of `width` threads: the state above this thread (none in band 0), and that with its own."""
-        thread, states, reach = cuda.threadIdx.x, shared(), i32(1)
+        thread = cuda.threadIdx.x
+        states = shared()
+        reach = i32(1)
         store(states, thread, state)
         cuda.syncthreads()
         while reach < bands:
@@ -87,9 +105,11 @@ def make_scan_few_bands(combine: Callable, types: Types, threads: int) -> Callab
         if not has_state & (band > 0):
             return state, state
         at = i32(thread - band * width)
-        above, at = load(states, at), i32(at + width)
+        above = load(states, at)
+        at = i32(at + width)
         while at < thread:
-            above, at = combine(above, load(states, at)), i32(at + width)
+            above = combine(above, load(states, at))
+            at = i32(at + width)
         return above, combine(above, state)
 
     return scan_bands

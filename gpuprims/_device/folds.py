@@ -75,7 +75,8 @@ def _make_combine(fold: Fold, compiler: Compiler) -> Callable:
 def _compile_operator(op: Function | tuple[Function, ...], types: Types, tupled: bool, compiler: Compiler) -> Callable:
     if isinstance(op, tuple):
         return _make_fieldwise(op, types, compiler)
-    convert, function = make_convert(types), checked_operator(compiler, op, types, tupled)
+    convert = make_convert(types)
+    function = checked_operator(compiler, op, types, tupled)
     if tupled:
         return compiler.jit(lambda earlier, later: convert(function(earlier, later)))
     return compiler.jit(lambda earlier, later: convert((function(earlier[0], later[0]),)))
@@ -84,7 +85,8 @@ def _compile_operator(op: Function | tuple[Function, ...], types: Types, tupled:
 def _make_fieldwise(functions: tuple[Function, ...], types: Types, compiler: Compiler) -> Callable:
     """By halves, which keeps Numba's recursion shallow however many fields there are."""
     if len(types) == 1:
-        convert, only = make_convert(types), functions[0].compiled(compiler, 2)
+        convert = make_convert(types)
+        only = functions[0].compiled(compiler, 2)
         return compiler.jit(lambda earlier, later: convert((only(earlier[0], later[0]),)))
     half = len(types) // 2
     left = _compile_operator(functions[:half], types[:half], False, compiler)
@@ -93,7 +95,8 @@ def _make_fieldwise(functions: tuple[Function, ...], types: Types, compiler: Com
 
 
 def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
-    jit, convert = compiler.jit, make_convert(fold.types)
+    jit = compiler.jit
+    convert = make_convert(fold.types)
     if fold.lifted:
         return jit(lambda item, position: item)
     if fold.transform:
@@ -117,7 +120,8 @@ def _make_transform(fold: Fold, transform: Function, compiler: Compiler) -> Call
 
 
 def _make_conclude(fold: Fold, combine: Callable, finish: Callable, jit: Jit) -> Callable:
-    convert, seeded = make_convert(fold.types), fold.seeded
+    convert = make_convert(fold.types)
+    seeded = fold.seeded
 
     @jit
     def conclude(state: State, initial: State, count: int) -> State:

@@ -10,10 +10,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from .._tuning.cpu import LANES
 from .bits import I32, I64, Value, numba_type
 from .memory import generated
-
-LANES = 8
 
 # An 8 x 8 transpose in three rounds. Each mixes rows so far apart, by two shuffles that AVX has instructions for.
 _ROUNDS = (
@@ -36,7 +35,8 @@ def make_add_chunks(name: str, chunk: int) -> Any:
 
     @generated(lambda *_: types.UniTuple(numba_type(name), LANES))
     def add_chunks(context: Any, builder: ir.IRBuilder, _: Any, source: list, first: Value) -> list[Value]:
-        (array,), vector = source, ir.VectorType(context.get_value_type(numba_type(name)), LANES)
+        (array,) = source
+        vector = ir.VectorType(context.get_value_type(numba_type(name)), LANES)
 
         def add_groups(at: Value) -> Value:
             places = (array.pointer(builder.add(at, I64(lane * chunk))) for lane in range(LANES))

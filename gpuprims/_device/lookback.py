@@ -50,14 +50,22 @@ class ColumnStatus(NamedTuple):
 
 def make_look_back(config: TileConfig, combine: Callable, types: Types) -> LookBack:
     """With `config.columns`, its functions take a `ColumnStatus`."""
-    bits, words, width, warps = config.radix_bits, word_count(types), config.columns or 1, config.threads // 32
-    last_sibling, widest, upper_levels = (1 << bits) - 1, config.window, level_count(bits) - 1
-    to_words, blank = make_word_codec(types)[0], make_blank(types)
-    shared, node_bytes = make_shared(types, (widest + upper_levels) * width), 8 * words * width
+    bits = config.radix_bits
+    words = word_count(types)
+    width = config.columns or 1
+    warps = config.threads // 32
+    last_sibling = (1 << bits) - 1
+    widest = config.window
+    upper_levels = level_count(bits) - 1
+    to_words, _ = make_word_codec(types)
+    blank = make_blank(types)
+    shared = make_shared(types, (widest + upper_levels) * width)
+    node_bytes = 8 * words * width
     if config.columns:
-        team_of, siblings = device(lambda status: status.team), _make_column_siblings(config, combine, types)
+        team_of = device(lambda status: status.team)
+        siblings = _make_column_siblings(config, combine, types)
     else:
-        team_of = device(lambda _: Team(cuda.threadIdx.x >> 5, warps, cuda.threadIdx.x & 31 == 0, 0))
+        team_of = device(lambda _: Team(cuda.threadIdx.x >> 5, warps, (cuda.threadIdx.x & 31) == 0, 0))
         await_node, siblings = _make_warp_siblings(combine, types)
 
     @device
@@ -70,21 +78,26 @@ def make_look_back(config: TileConfig, combine: Callable, types: Types) -> LookB
     @device
     def publish(status: TileStatus, tile: int, total: State) -> None:
         """The last team does this, so that the others can look back meanwhile."""
-        team, node, level = team_of(status), tile, i32(0)
+        team = team_of(status)
+        node, level = tile, i32(0)
         while team.number == team.among - 1 and tile < i32(status.tiles - 1):
-            slot, parts = slot_of(status, team, level, node), to_words(total)
+            slot = slot_of(status, team, level, node)
+            parts = to_words(total)
             if team.writes:
                 for place in range(words):
-                    store_relaxed(slot + 8 * place * width, status.epoch << 32 | parts[place])
-            if node & last_sibling != last_sibling:
+                    store_relaxed(slot + 8 * place * width, (status.epoch << 32) | parts[place])
+            if (node & last_sibling) != last_sibling:
                 break
             total = combine(siblings(slot - last_sibling * node_bytes, last_sibling, status.epoch), total)
             node, level = i32(node >> bits), i32(level + 1)
 
     @device
     def look_back(status: TileStatus, tile: int, window: int) -> State:
-        team, parts, group = team_of(status), shared(), i32(tile >> bits)
-        old_groups, column = i32(max(group - window + 1, 0)), team.column
+        team = team_of(status)
+        parts = shared()
+        group = i32(tile >> bits)
+        old_groups = i32(max(group - window + 1, 0))
+        column = team.column
 
         # Part p is a recent group of tiles, p groups back, or from `window` on, a level of the tree over the old ones.
         part = i32(window + upper_levels - 1 - team.number if team.number >= 0 else -1)
@@ -102,17 +115,19 @@ def make_look_back(config: TileConfig, combine: Callable, types: Types) -> LookB
             return blank()
 
         # Every thread combines the parts, from the latest back.
-        found = tile & last_sibling != 0
+        found = (tile & last_sibling) != 0
         before = load(parts, column) if found else blank()
         for back in range(1, widest):
             if (back < window) & (back <= group):
                 state = load(parts, i32(back * width + column))
-                before, found = combine(state, before) if found else state, True
+                before = combine(state, before) if found else state
+                found = True
         node, part = old_groups, i32(window)
         while node:
             if node & last_sibling:
                 state = load(parts, i32(part * width + column))
-                before, found = combine(state, before) if found else state, True
+                before = combine(state, before) if found else state
+                found = True
             node, part = i32(node >> bits), i32(part + 1)
         return before
 
@@ -120,14 +135,18 @@ def make_look_back(config: TileConfig, combine: Callable, types: Types) -> LookB
     def look_back_to_head(status: TileStatus, tile: int, likely: int) -> State:
         """Nothing before a head matters, so one in the previous tile spares the wait for all the others."""
         nearest = await_node(slot_of(status, team_of(status), 0, tile - 1), status.epoch) if likely else blank()
-        return nearest if nearest[0] else look_back(status, tile, widest)
+        holds_head = nearest[0]
+        return nearest if holds_head else look_back(status, tile, widest)
 
     return LookBack(publish, look_back, look_back_to_head)
 
 
 def _make_warp_siblings(combine: Callable, types: Types) -> tuple[Callable, Callable]:
-    words, (to_words, from_words), blank = word_count(types), make_word_codec(types), make_blank(types)
-    warp_scan, nanoseconds = make_warp_scan(combine, thread_in_line), tuning.lookback.PAUSE_NANOSECONDS
+    words = word_count(types)
+    to_words, from_words = make_word_codec(types)
+    blank = make_blank(types)
+    warp_scan = make_warp_scan(combine, thread_in_line)
+    nanoseconds = tuning.lookback.PAUSE_NANOSECONDS
 
     @device
     def await_node(slot: int, epoch: int) -> State:
@@ -136,7 +155,8 @@ def _make_warp_siblings(combine: Callable, types: Types) -> tuple[Callable, Call
             stale = 0
             for place in range(words):
                 word = load_relaxed(slot + 8 * place)
-                parts, stale = shifted(parts, word), stale | ((word >> 32) ^ epoch)
+                parts = shifted(parts, word)
+                stale |= (word >> 32) ^ epoch
             if not i32(stale):
                 return from_words(parts)
             pause(nanoseconds)
@@ -152,16 +172,22 @@ def _make_warp_siblings(combine: Callable, types: Types) -> tuple[Callable, Call
 
 
 def _make_column_siblings(config: TileConfig, combine: Callable, types: Types) -> Callable:
-    words, (to_words, from_words), blank = word_count(types), make_word_codec(types), make_blank(types)
+    words = word_count(types)
+    to_words, from_words = make_word_codec(types)
+    blank = make_blank(types)
     batch = min(tuning.tasks.group_of_bytes(words, tuning.lookback.STATUS_WORDS_AT_ONCE), 1 << config.radix_bits)
-    repeat, step, nanoseconds = make_repeat(batch), 8 * config.columns, tuning.lookback.PAUSE_NANOSECONDS
+    repeat = make_repeat(batch)
+    step = 8 * config.columns
+    nanoseconds = tuning.lookback.PAUSE_NANOSECONDS
 
     @device
     def siblings(slot: int, count: int, epoch: int) -> State:
         """One thread waits for `count` nodes from `slot` on, several at a time, and combines them."""
         total, left = blank(), count
         while left > 0:
-            nodes, parts, stale = repeat(blank()), to_words(blank()), 0
+            nodes = repeat(blank())
+            parts = to_words(blank())
+            stale = 0
             for k in range(batch):
                 for place in range(words):
                     word = load_relaxed(slot + (k * words + place) * step) if k < left else epoch << 32
@@ -174,7 +200,8 @@ def _make_column_siblings(config: TileConfig, combine: Callable, types: Types) -
             for k in range(batch):
                 if k < left:
                     total = combine(total, nodes[k]) if k or left < count else nodes[k]
-            slot, left = slot + batch * words * step, i32(left - batch)
+            slot += batch * words * step
+            left = i32(left - batch)
         return total
 
     return siblings

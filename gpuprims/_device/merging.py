@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .._model.operands import Operand
 from .._model.rebuild import Jit
-from .memory import load, make_convert, make_repeat, shifted
+from .memory import load, make_cast, make_repeat, shifted
 
 
 class Run(NamedTuple):
@@ -21,21 +21,28 @@ class Merging(NamedTuple):
     index_type: str = "int64"  # that places in the runs fit
 
 
+class Merged(NamedTuple):
+    """One result of a merge."""
+
+    item: tuple
+    is_first: bool  # whether it is the first run's
+    place: int  # there
+
+
 def make_taken_from_first(merging: Merging, jit: Jit) -> Callable:
-    goes_first, as_index = merging.goes_first, make_convert((merging.index_type,))
+    goes_first = merging.goes_first
+    as_index = make_cast(merging.index_type)
 
     @jit
     def taken_from_first(first: Run, second: Run, results: int, context: Any) -> int:
         """Where the first run stands after so many results. It stays within both, even if they are not sorted."""
-        (low,) = as_index((first.start + max(results - (second.stop - second.start), 0),))
-        (high,), (opposite,) = (
-            as_index((min(first.start + results, first.stop),)),
-            as_index((first.start + second.start + results - 1,)),
-        )
+        low = as_index(first.start + max(results - (second.stop - second.start), 0))
+        high = as_index(min(first.start + results, first.stop))
+        diagonal = as_index(first.start + second.start + results - 1)  # the sum of any two places that it compares
         while low < high:
-            (middle,) = as_index((as_index((low + high,))[0] >> 1,))
-            if goes_first(load(first.items, middle), load(second.items, as_index((opposite - middle,))[0]), context):
-                (low,) = as_index((middle + 1,))
+            middle = as_index(as_index(low + high) >> 1)
+            if goes_first(load(first.items, middle), load(second.items, as_index(diagonal - middle)), context):
+                low = as_index(middle + 1)
             else:
                 high = middle
         return low
@@ -44,27 +51,24 @@ def make_taken_from_first(merging: Merging, jit: Jit) -> Callable:
 
 
 def make_merge_some(merging: Merging, count: int, jit: Jit) -> Callable:
-    goes_first, as_index = merging.goes_first, make_convert((merging.index_type,))
-    taken_from_first, repeat = make_taken_from_first(merging, jit), make_repeat(count)
+    goes_first = merging.goes_first
+    as_index = make_cast(merging.index_type)
+    taken_from_first = make_taken_from_first(merging, jit)
+    repeat = make_repeat(count)
 
     @jit
-    def merge_some(first: Run, second: Run, results: int, context: Any, blank: tuple) -> tuple:
-        """The next few after so many results, each as (item, whether it is the first run's, its place there).
-
-        Those past the end of both runs mean nothing.
-        """
+    def merge_some(first: Run, second: Run, results: int, context: Any, blank: tuple) -> tuple[Merged, ...]:
+        """The next few after so many results. Those past the end of both runs mean nothing."""
         left = taken_from_first(first, second, results, context)
-        (right,) = as_index((first.start + second.start + results - left,))
+        right = as_index(first.start + second.start + results - left)
         one = load(first.items, left) if left < first.stop else blank
         other = load(second.items, right) if right < second.stop else blank
-        merged = repeat((one, True, left))
+        merged = repeat(Merged(one, True, left))
         for _ in range(count):
             is_first = (right >= second.stop) | ((left < first.stop) & goes_first(one, other, context))
-            merged = shifted(merged, (one if is_first else other, is_first, left if is_first else right))
-            (left,), (right,) = (
-                as_index((left + 1 if is_first else left,)),
-                as_index((right if is_first else right + 1,)),
-            )
+            merged = shifted(merged, Merged(one if is_first else other, is_first, left if is_first else right))
+            left = as_index(left + 1 if is_first else left)
+            right = as_index(right if is_first else right + 1)
             if is_first & (left < first.stop):
                 one = load(first.items, left)
             if (not is_first) & (right < second.stop):

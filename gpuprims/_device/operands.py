@@ -21,7 +21,8 @@ class OperandType(types.Type):
 
     def __init__(self, accesses: Accesses) -> None:
         self.accesses = accesses
-        self.dtype, self.count = types.int64, sum(access.words for access in accesses)
+        self.dtype = types.int64
+        self.count = sum(access.words for access in accesses)
         super().__init__(f"Operand_{hashlib.sha256(repr(accesses).encode()).hexdigest()[:12]}")
 
     def __len__(self) -> int:
@@ -104,7 +105,8 @@ class Lowered(NamedTuple):
         return self._replace(words=[self.address(index), *self.words[1:]]), I64(0)
 
     def pointer(self, index: Value) -> Value:
-        builder, raw = self.builder, raw_type(self.access.type)
+        builder = self.builder
+        raw = raw_type(self.access.type)
         if self.is_dense:
             return builder.gep(
                 pointer(builder, self.words[0], raw, self.access.shared, self.access.generic), [index], inbounds=True

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._model.rebuild import Jit
-from .memory import load
+from .memory import load_one
 
 
 def make_bisect(is_before: Callable, jit: Jit) -> Callable:
@@ -21,4 +21,4 @@ def make_bisect(is_before: Callable, jit: Jit) -> Callable:
 
 def make_find_owner(jit: Jit) -> Callable:
     """`find_owner(low, high, ends, position)`: among adjacent stretches with these ends, the one with `position`."""
-    return make_bisect(jit(lambda ends, owner, position: load(ends, owner)[0] <= position), jit)
+    return make_bisect(jit(lambda ends, owner, position: load_one(ends, owner) <= position), jit)

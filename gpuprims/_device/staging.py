@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .._model.operands import Operand
 from .._model.tiles import TileConfig, TileStatus
 from . import ptx
-from .memory import address_of, load, move, store
+from .memory import address_of, load_one, move, store_one
 from .ptx import cuda, device, i32, make_copy, spans
 
 
@@ -24,13 +24,15 @@ class Arrival(NamedTuple):
 @device
 def _split(address: int, size: int) -> tuple[int, int, int]:
     """The bytes before the aligned middle and in it, and the end byte for this thread, if that is below `size`."""
-    thread, lead = cuda.threadIdx.x, i32(-address & 15)
+    thread = cuda.threadIdx.x
+    lead = i32(-address & 15)
     middle = i32((size - lead) & ~15 if i32(size) > lead else 0)
     return lead, middle, i32(thread if thread < lead else thread + middle)
 
 
 def make_claim(config: TileConfig) -> Callable:
-    bulk, shared = config.loading.bulk, ptx.make_shared(("int64",), 2)
+    bulk = config.loading.bulk
+    shared = ptx.make_shared(("int64",), 2)
 
     @device
     def claim(status: TileStatus, turn: int) -> tuple[int, Arrival]:
@@ -49,17 +51,19 @@ def make_claim(config: TileConfig) -> Callable:
         if not status.address:
             return cuda.blockIdx.x, arrival
         if cuda.threadIdx.x == cuda.blockDim.x - 1:
-            store(cells, 1, (ptx.take_ticket(status.address, status.last_ticket),))
+            store_one(cells, 1, ptx.take_ticket(status.address, status.last_ticket))
         cuda.syncthreads()
-        return i32(load(cells, 1)[0]), arrival
+        return i32(load_one(cells, 1)), arrival
 
     return claim
 
 
 def make_fetch(config: TileConfig) -> Callable:
     threads, (asynchronous, bulk) = config.threads, config.loading
-    mirror, gather = ptx.make_mirror(config.capacity), ptx.make_gather(asynchronous)
-    copy_word, copy_byte = make_copy(16, True, asynchronous), make_copy(1, True)
+    mirror = ptx.make_mirror(config.capacity)
+    gather = ptx.make_gather(asynchronous)
+    copy_word = make_copy(16, True, asynchronous)
+    copy_byte = make_copy(1, True)
 
     @device
     def fetch(source: Operand, begin: int, count: int, arrival: Arrival, ahead: int) -> Operand:
@@ -127,7 +131,7 @@ def make_flush(config: TileConfig) -> Callable:
         # Wide copies need dense arrays, at the same offset from 16 bytes on both sides.
         in_step = True
         for near, far, item_size in spans(tile, target, begin):
-            in_step &= (item_size > 0) & ((near - far) & 15 == 0)
+            in_step &= (item_size > 0) & (((near - far) & 15) == 0)
         if not in_step:
             at = thread
             while at < count:

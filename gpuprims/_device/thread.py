@@ -20,9 +20,12 @@ def _make_load_group(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
-    fold, jit = compile_fold(config.fold, compiler), compiler.jit
-    lift, combine, group, load_group = fold.lift, fold.combine, config.group, _make_load_group(config, compiler)
-    in_lanes = config.in_lanes
+    fold = compile_fold(config.fold, compiler)
+    jit = compiler.jit
+    lift, combine = fold.lift, fold.combine
+    group = config.group
+    load_group = _make_load_group(config, compiler)
+    in_lanes, lanes = config.in_lanes, tuning.cpu.LANES
     add_groups = make_add_chunks(fold.state[0], group) if in_lanes else lift
 
     @jit
@@ -39,9 +42,10 @@ def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
         state = fold_group(source, first, stop - first)
         at = first + group
         if in_lanes:
-            while at + 8 * group <= stop:
-                totals, at = add_groups(source, at), at + 8 * group
-                for k in range(8):
+            while at + lanes * group <= stop:
+                totals = add_groups(source, at)
+                at += lanes * group
+                for k in range(lanes):
                     state = combine(state, (totals[k],))
         while at + group <= stop:
             state = combine(state, fold_group(source, at, group))
@@ -56,17 +60,22 @@ def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_scan_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
-    fold, jit, chunk = compile_fold(config.fold, compiler), compiler.jit, tuning.tasks.CHUNK
+    fold = compile_fold(config.fold, compiler)
+    jit = compiler.jit
+    chunk = tuning.tasks.CHUNK
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
-    group, short, exclusive, seeded = config.group, config.short, config.exclusive, config.fold.seeded
-    load_group, repeat = _make_load_group(config, compiler), make_repeat(group)
+    group, short, exclusive = config.group, config.short, config.exclusive
+    seeded = config.fold.seeded
+    load_group = _make_load_group(config, compiler)
+    repeat = make_repeat(group)
 
     @jit
     def scan_group(
         source: Operand, target: Operand, at: int, count: int, base: State, has_base: bool, previous: State
     ) -> tuple[State, State]:
         """Returns the group's own total, and the running result at its end."""
-        items, results = load_group(source, at, count), repeat(finish(previous, 0))
+        items = load_group(source, at, count)
+        results = repeat(finish(previous, 0))
         running = current = lift(items[0], at)
         for k in range(group):
             if k < count:
@@ -85,19 +94,25 @@ def make_scan_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
         """`carry` is the state of the items before `first`, if there are any."""
         previous = convert(initial)
         if seeded:
-            carry, has_carry = combine(previous, carry) if has_carry else previous, True
+            carry = combine(previous, carry) if has_carry else previous
+            has_carry = True
         if has_carry:
             previous = carry
         # `base` is everything before a group: `carry`, then the `recent` items that are not yet in it.
-        at, base, has_base, recent, recent_items = first, carry, has_carry, carry, 0
+        at = first
+        base, has_base = carry, has_carry
+        recent, recent_items = carry, 0
         if not short:
             while at + group <= stop:
                 total, previous = scan_group(source, target, at, group, base, has_base, previous)
                 recent = combine(recent, total) if recent_items else total
-                base, has_base = combine(carry, recent) if has_carry else recent, True
-                at, recent_items = at + group, recent_items + group
+                base = combine(carry, recent) if has_carry else recent
+                has_base = True
+                at += group
+                recent_items += group
                 if recent_items == chunk:
-                    carry, has_carry, recent_items = base, True, 0
+                    carry, has_carry = base, True
+                    recent_items = 0
         if at < stop:
             scan_group(source, target, at, stop - at, base, has_base, previous)
 

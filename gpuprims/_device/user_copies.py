@@ -6,7 +6,8 @@ from .bytes import make_copy_word
 from .memory import make_at, make_convert
 from .ptx import device, make_locate
 
-_locate, _bytes_at = make_locate(("uint8",), "copy_bytes"), make_at("uint8", generic=True)
+_locate = make_locate(("uint8",), "copy_bytes")
+_bytes_at = make_at("uint8", generic=True)
 _signed = make_convert(("int64",) * 3)
 _copy_word = make_copy_word(device, generic=True)
 
@@ -19,8 +20,9 @@ def copy_share(target: Any, source: Any, place: int, start: int, length: int, ow
         for at in range(own, length, sharers):
             target[place + at] = source[start + at]
         return
-    to, begin = _locate(target, 0)[0], _locate(source, 0)[0]
-    low = 16 * own - (to + place & 15)
+    to, _, _ = _locate(target, 0)
+    begin, _, _ = _locate(source, 0)
+    low = 16 * own - ((to + place) & 15)
     while low < length:
         first, stop = max(low, 0), min(low + 16, length)
         if first < stop:

@@ -23,7 +23,7 @@ def make_warp_scan(combine: Callable, rank: Callable) -> Callable:
         lane = i32(rank() & 31)
         for step in range(5):
             earlier = shuffle_up(state, 1 << step)
-            if (lane >= 1 << step) & (lane < lanes):
+            if (lane >= (1 << step)) & (lane < lanes):
                 state = combine(earlier, state)
         return state
 

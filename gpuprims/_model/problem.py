@@ -7,6 +7,7 @@ from .axes import Axes
 from .dtypes import Types, size_of
 from .folds import Fold
 from .operands import Operand, operand
+from .rounding import ceil_div
 from .views import View, Views, stored_types
 
 
@@ -53,7 +54,7 @@ class Problem:
     @property
     def growth(self) -> int:
         """How many times larger a state is than the values it comes from."""
-        return -(-size_of(self.fold.state) // max(size_of(stored_types(self.source + self.keys)), 1))
+        return ceil_div(size_of(self.fold.state), max(size_of(stored_types(self.source + self.keys)), 1))
 
     def flat(self, views: Views) -> Operand:
         """Items numbered through outer, length and inner."""

@@ -9,6 +9,7 @@ from .folds import Fold
 from .operands import Divisor, Operand
 from .plan import Loading
 from .problem import Problem
+from .rounding import ceil_div
 from .views import stored_types
 
 
@@ -104,4 +105,4 @@ def overlay(stored: Types, results: Types) -> list[int | None]:
 
 def level_count(radix_bits: int) -> int:
     """Of the look-back's tree: enough for the largest grid."""
-    return -(-31 // radix_bits)
+    return ceil_div(31, radix_bits)

@@ -12,3 +12,4 @@ MERGE_CHUNK = 1 << 12
 LONGEST_COUNTED = 48  # rows up to this long are sorted by counting smaller keys
 DIGIT_BITS = 8
 PIECE_BITS = 12  # ranges are copied a page at a time
+LANES = 8  # chunks of floats that are added up at once, in a vector; `lanes.py` is written for this number

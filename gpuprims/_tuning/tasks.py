@@ -13,4 +13,4 @@ def group_for(item_bytes: int, narrow_group: int) -> int:
 
 def group_of_bytes(item_bytes: int, group_bytes: int) -> int:
     """How many items make up so many bytes: a power of two, and at most 16."""
-    return min(1 << max(group_bytes // max(item_bytes, 1), 1).bit_length() - 1, 16)
+    return min(1 << (max(group_bytes // max(item_bytes, 1), 1).bit_length() - 1), 16)

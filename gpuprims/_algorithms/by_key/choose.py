@@ -32,7 +32,8 @@ def scan_runs(plan: Plan, problem: Problem) -> None:
 
 def _reduce_features(plan: Plan, problem: Problem, found: RunTargets) -> None:
     """The runs' starts are offsets, and as many empty segments follow them as there could have been runs."""
-    (keys,), features = problem.keys, tuple(range(1, len(problem.source[0].shape)))
+    (keys,) = problem.keys
+    features = tuple(range(1, len(problem.source[0].shape)))
     (offsets,) = plan.temporary(("int64",), (keys.size + 1,))
     copy(plan, (View.number(keys.size),), (offsets,))
     positions = (View.positions("int64", keys.shape),)

@@ -13,18 +13,21 @@ from ..._device.lazy import (
     compile_fold,
     divide,
     load,
-    make_convert,
+    load_one,
+    make_cast,
     make_differ,
     make_fold_stretch,
     make_scan_stretch,
     move,
     store,
+    store_one,
 )
 from ..._model.axes import Axes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.tiles import StretchConfig
 from ..reduce.cpu import suits_lanes
 from ..scan.cpu import scan
@@ -63,9 +66,11 @@ def _folding(problem: Problem) -> StretchConfig:
 
 def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, Keyed]:
     size = problem.rows * problem.length
-    chunks, segmented = -(-size // tuning.cpu.RUN_CHUNK), problem.fold.segmented()
+    chunks = ceil_div(size, tuning.cpu.RUN_CHUNK)
+    segmented = problem.fold.segmented()
     reports = plan.temporary(segmented.state, (chunks,))
-    keys, values = problem.flat(problem.keys), problem.flat(problem.source)
+    keys = problem.flat(problem.keys)
+    values = problem.flat(problem.source)
     keyed = Keyed(keys, values, operand(reports), size, divisor(problem.length))
     plan.launch(make_report, _folding(problem).unfinished(), chunks, tuning.cpu.RUN_CHUNK, keyed)
     if chunks > 1:
@@ -74,24 +79,28 @@ def _report_chunks(plan: Plan, problem: Problem) -> tuple[int, Keyed]:
 
 
 def _make_run_finders(compiler: Compiler) -> RunFinders:
-    differ, stride = make_differ(compiler.jit), tuning.cpu.RUN_STRIDE
+    differ = make_differ(compiler.jit)
+    stride = tuning.cpu.RUN_STRIDE
 
     @compiler.jit
     def all_are(key: tuple, keys: Operand, first: int) -> bool:
         """Of `stride` keys, without a branch, so that they are compared as vectors. False for NaN."""
         same = True
         for k in range(stride):
-            same &= load(keys, first + k)[0] == key[0]
+            same &= load_one(keys, first + k) == key[0]
         return same
 
     @compiler.jit
     def is_head(keyed: Keyed, at: int) -> bool:
-        return divide(at, keyed.row_length)[1] == 0 or differ(load(keyed.keys, at - 1), load(keyed.keys, at))
+        _, place = divide(at, keyed.row_length)
+        return place == 0 or differ(load(keyed.keys, at - 1), load(keyed.keys, at))
 
     @compiler.jit
     def next_head(keyed: Keyed, at: int, stop: int) -> int:
-        keys, row_end = keyed.keys, at + keyed.row_length.size - divide(at, keyed.row_length)[1]
-        stop, key = min(stop, row_end), load(keys, at)
+        keys = keyed.keys
+        _, place = divide(at, keyed.row_length)
+        stop = min(stop, at + keyed.row_length.size - place)
+        key = load(keys, at)
         at += 1
         while at + stride <= stop and all_are(key, keys, at):
             at += stride
@@ -112,20 +121,26 @@ def _make_run_finders(compiler: Compiler) -> RunFinders:
 
 
 def make_report(config: StretchConfig, compiler: Compiler) -> Callable:
-    differ, last_head = make_differ(compiler.jit), _make_run_finders(compiler).last_head
-    fold_stretch, span = make_fold_stretch(config, compiler), tuning.cpu.RUN_CHUNK
-    narrow = make_convert(("int32",))
+    differ = make_differ(compiler.jit)
+    last_head = _make_run_finders(compiler).last_head
+    fold_stretch = make_fold_stretch(config, compiler)
+    span = tuning.cpu.RUN_CHUNK
+    narrow = make_cast("int32")
 
     @compiler.jit
     def report(chunk: int, keyed: Keyed) -> None:
-        keys, first, stop = keyed.keys, chunk * span, min(chunk * span + span, keyed.size)
-        (changes,), last_row = narrow((0,)), first  # 32 bits, so that more fit in a vector
+        keys = keyed.keys
+        first = chunk * span
+        stop = min(chunk * span + span, keyed.size)
+        changes = narrow(0)  # 32 bits, so that more fit in a vector
         for at in range(max(first, 1), stop):
-            (changes,) = narrow((changes + differ(load(keys, at - 1), load(keys, at)),))
+            changes = narrow(changes + differ(load(keys, at - 1), load(keys, at)))
         heads = changes + 0
 
         # A row's first item is a head too, even where its key is the one before.
-        for at in range(first - divide(first, keyed.row_length)[1], stop, keyed.row_length.size):
+        last_row = first
+        _, place = divide(first, keyed.row_length)
+        for at in range(first - place, stop, keyed.row_length.size):
             if at >= first:
                 heads += at == 0 or not differ(load(keys, at - 1), load(keys, at))
                 last_row = at
@@ -136,16 +151,21 @@ def make_report(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
-    fold, (is_head, next_head, _) = compile_fold(config.fold, compiler), _make_run_finders(compiler)
-    combine, finish, span = fold.combine, fold.finish, tuning.cpu.RUN_CHUNK
+    fold = compile_fold(config.fold, compiler)
+    is_head, next_head, _ = _make_run_finders(compiler)
+    combine, finish = fold.combine, fold.finish
+    span = tuning.cpu.RUN_CHUNK
     fold_stretch = make_fold_stretch(config, compiler)
 
     @compiler.jit
     def reduce_chunk(chunk: int, keyed: Keyed, outputs: RunOutputs) -> None:
-        at, stop = chunk * span, min(chunk * span + span, keyed.size)
+        at = chunk * span
+        stop = min(chunk * span + span, keyed.size)
         before = load(keyed.reports, max(chunk - 1, 0))
-        runs, starts_run = before[0] if chunk else 0, is_head(keyed, at)
-        if load(keyed.reports, chunk)[0] == runs and stop < keyed.size and not is_head(keyed, stop):
+        runs = before[0] if chunk else 0
+        open_run = before[1:]
+        starts_run = is_head(keyed, at)
+        if load_one(keyed.reports, chunk) == runs and stop < keyed.size and not is_head(keyed, stop):
             return  # no run starts or ends here
         while at < stop:
             end = next_head(keyed, at, stop)
@@ -155,29 +175,32 @@ def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
                 if outputs.rows:
                     row, place = divide(at, keyed.row_length)
                     if place == 0:
-                        store(outputs.offsets, row, (runs,))
+                        store_one(outputs.offsets, row, runs)
                 runs += 1
             else:
-                state = combine(before[1:], state)
+                state = combine(open_run, state)
             if end < stop or end == keyed.size or is_head(keyed, end):
                 store(outputs.values, runs - 1, finish(state, keyed.row_length.size))
             at, starts_run = end, True
         if stop == keyed.size:
-            store(outputs.total, 0, (runs, runs))
+            store_one(outputs.total, 0, runs)
             if outputs.rows:
-                store(outputs.offsets, outputs.rows, (runs,))
+                store_one(outputs.offsets, outputs.rows, runs)
 
     return reduce_chunk
 
 
 def make_scan_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
     is_head, next_head, _ = _make_run_finders(compiler)
-    scan_stretch, span = make_scan_stretch(config, compiler), tuning.cpu.RUN_CHUNK
+    scan_stretch = make_scan_stretch(config, compiler)
+    span = tuning.cpu.RUN_CHUNK
 
     @compiler.jit
     def scan_chunk(chunk: int, keyed: Keyed, target: Operand, initial: Operand) -> None:
-        at, stop = chunk * span, min(chunk * span + span, keyed.size)
-        carry, continues = load(keyed.reports, max(chunk - 1, 0))[1:], not is_head(keyed, at)
+        at = chunk * span
+        stop = min(chunk * span + span, keyed.size)
+        carry = load(keyed.reports, max(chunk - 1, 0))[1:]
+        continues = not is_head(keyed, at)
         while at < stop:
             end = next_head(keyed, at, stop)
             scan_stretch(keyed.values, target, at, end, carry, continues, load(initial, 0))

@@ -23,5 +23,7 @@ class RunTargets(NamedTuple):
     offsets: View | None = None  # each row's first run, then the total
 
     def outputs(self, problem: Problem) -> RunOutputs:
-        keys, total, offsets = operand((self.keys,)), operand(self.total), operand((self.offsets or self.total[0],))
+        keys = operand((self.keys,))
+        total = operand(self.total)
+        offsets = operand((self.offsets or self.total[0],))
         return RunOutputs(operand(problem.target), keys, total, offsets, problem.rows if self.offsets else 0)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, compile_fold, divide, load, make_load_group, make_repeat, shifted, store_group
+from ..._device.lazy import at_row, compile_fold, divide, load_one, make_load_group, make_repeat, shifted, store_group
 from ..._model.dtypes import SIZES
 from ..._model.folds import Fold
 from ..._model.operands import DENSE, Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
 from ..._model.views import View, Views, collapsed
 from ..tasks import Task, run_tasks
@@ -35,9 +36,10 @@ def _group(plan: Plan, target: Operand) -> int:
 
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
     """Broadcasts and casts. With a fold, the source holds initial values, and the target gets an empty row's result."""
-    source, size = tuple(view.broadcast(target[0].shape, "initial") for view in source), target[0].size
+    source = tuple(view.broadcast(target[0].shape, "initial") for view in source)
+    size = target[0].size
     config = CopyConfig(fold if fold and fold.finish else None, _group(plan, operand(target)))
-    run_tasks(plan, Task(make_copy, config), -(-size // config.group), 1, operand(source), operand(target), size)
+    run_tasks(plan, Task(make_copy, config), ceil_div(size, config.group), 1, operand(source), operand(target), size)
 
 
 def clear(plan: Plan, *targets: View) -> None:
@@ -60,11 +62,12 @@ def take_rows(plan: Plan, source: Views, indices: View, target: Views, count: Vi
         return
     source, target = (tuple(view.as_bits() for view in views) for views in (source, target))
     read = operand(source, range(1, len(source[0].shape)), [0])
-    written, width = operand(target, range(1, len(target[0].shape)), [0]), target[0].size // indices.size
+    written = operand(target, range(1, len(target[0].shape)), [0])
+    width = target[0].size // indices.size
     group = _group(plan, written) if width > 1 else 1
-    lanes = -(-width // group) if plan.gpu else 1
+    lanes = ceil_div(width, group) if plan.gpu else 1
     # With a count, most rows may be left out, and would each have cost idle threads.
-    at_once = smaller(indices.size, -(-tuning.copy.TAKING_THREADS // lanes)) if plan.gpu and count else indices.size
+    at_once = smaller(indices.size, ceil_div(tuning.copy.TAKING_THREADS, lanes)) if plan.gpu and count else indices.size
     taken = Taken(operand((indices,)), operand((count or View.number(indices.size),)), width, divisor(lanes), at_once)
     run_tasks(plan, Task(make_take, group), at_once * lanes, width, read, written, taken)
 
@@ -99,9 +102,12 @@ def make_take(group: int, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def take(task: int, source: Operand, target: Operand, taken: Taken) -> None:
-        (place, lane), (limit,) = divide(task, taken.lanes), load(taken.limit, 0)
+        place, lane = divide(task, taken.lanes)
+        limit = load_one(taken.limit, 0)
         while place < limit:
-            read, written, first = at_row(source, load(taken.indices, place)[0]), at_row(target, place), lane * group
+            read = at_row(source, load_one(taken.indices, place))
+            written = at_row(target, place)
+            first = lane * group
             while first < taken.width:
                 store_group(written, first, taken.width - first, load_group(read, first, taken.width - first))
                 first += taken.lanes.size * group

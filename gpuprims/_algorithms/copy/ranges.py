@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _tuning as tuning
-from ..._device.lazy import load, make_convert, make_copy_bytes, make_copy_word, make_find_owner, store
+from ..._device.lazy import (
+    load,
+    load_index,
+    load_one,
+    make_copy_bytes,
+    make_copy_word,
+    make_find_owner,
+    store,
+    store_one,
+)
 from ..._model.functions import Function
 from ..._model.operands import DENSE, Operand, operand
 from ..._model.plan import Plan
@@ -30,7 +39,7 @@ class Pieces(NamedTuple):
     ranges: int
 
 
-class PieceConfig(NamedTuple):
+class RangeConfig(NamedTuple):
     bits: int  # of a piece's size
     is_dense: bool
 
@@ -47,7 +56,8 @@ class Range(NamedTuple):
 
 def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
     """`ranges` is (source starts, target starts, lengths). What lies outside either array is left out."""
-    count, bits = ranges[0].size, tuning.copy.PIECE_BITS if plan.gpu else tuning.cpu.PIECE_BITS
+    count = ranges[0].size
+    bits = tuning.copy.PIECE_BITS if plan.gpu else tuning.cpu.PIECE_BITS
     if not (count and source.size and target.size):
         return
     arrays = operand((source,)), operand((target,))
@@ -61,7 +71,7 @@ def copy_ranges(plan: Plan, source: View, target: View, ranges: Views) -> None:
     (hints,) = plan.temporary(("int64",), ((most >> tuning.copy.HINT_BITS) + 2,))
     pieces = Pieces(operand((ends,)), operand((hints,)), count)
     run_tasks(plan, Task(make_hint), hints.size, 32, pieces)
-    task = Task(make_copy_piece, PieceConfig(bits, is_dense))
+    task = Task(make_copy_piece, RangeConfig(bits, is_dense))
     run_tasks(plan, task, most, 1 + target.size // most, pieces, operand(described), *arrays)
 
 
@@ -82,7 +92,9 @@ def take_strings(plan: Plan, data: View, offsets: View, indices: View, taken: Vi
 
 def _trimmed(described: tuple) -> Range:
     given_start, given_place, given_length, source_size, target_size, target_address = described
-    start, place, length = np.int64(given_start), np.int64(given_place), np.int64(given_length)
+    start = np.int64(given_start)
+    place = np.int64(given_place)
+    length = np.int64(given_length)
     if (start < 0) | (place < 0) | (length < 0):
         length = np.int64(0)
     else:
@@ -92,35 +104,41 @@ def _trimmed(described: tuple) -> Range:
 
 def _make_count_pieces(bits: int) -> Callable:
     def count_pieces(described: tuple) -> int:
-        _, _, length, first, _ = _trimmed(described)
-        return ((first + length - 1) >> bits) - (first >> bits) + 1 if length else 0
+        whole = _trimmed(described)
+        return ((whole.address + whole.length - 1) >> bits) - (whole.address >> bits) + 1 if whole.length else 0
 
     return count_pieces
 
 
 def make_hint(_: None, compiler: Compiler) -> Callable:
-    find_owner, hint_bits = make_find_owner(compiler.jit), tuning.copy.HINT_BITS
+    find_owner = make_find_owner(compiler.jit)
+    hint_bits = tuning.copy.HINT_BITS
 
     @compiler.jit
     def hint(number: int, pieces: Pieces) -> None:
-        store(pieces.hints, number, (find_owner(0, pieces.ranges, pieces.ends, number << hint_bits),))
+        store_one(pieces.hints, number, find_owner(0, pieces.ranges, pieces.ends, number << hint_bits))
 
     return hint
 
 
-def make_copy_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    jit, bits, hint_bits = compiler.jit, config.bits, tuning.copy.HINT_BITS
-    find_owner, trimmed = make_find_owner(jit), Function.of(_trimmed).compiled(compiler, 1)
+def make_copy_piece(config: RangeConfig, compiler: Compiler) -> Callable:
+    jit = compiler.jit
+    bits = config.bits
+    hint_bits = tuning.copy.HINT_BITS
+    find_owner = make_find_owner(jit)
+    trimmed = Function.of(_trimmed).compiled(compiler, 1)
     copy = make_copy_word(jit) if config.is_dense and bits == 4 else make_copy_bytes(jit)
 
     @jit
     def copy_piece(piece: int, pieces: Pieces, ranges: Operand, source: Operand, target: Operand) -> None:
-        (earliest,), (latest,) = load(pieces.hints, piece >> hint_bits), load(pieces.hints, (piece >> hint_bits) + 1)
+        earliest = load_one(pieces.hints, piece >> hint_bits)
+        latest = load_one(pieces.hints, (piece >> hint_bits) + 1)
         number = find_owner(earliest, latest, pieces.ends, piece)
         if number == pieces.ranges:
             return
-        whole, before = trimmed(load(ranges, number)), load(pieces.ends, number - 1)[0] if number else 0
-        low = (piece - before << bits) - (whole.address & (1 << bits) - 1)
+        whole = trimmed(load(ranges, number))
+        before = load_one(pieces.ends, number - 1) if number else 0
+        low = ((piece - before) << bits) - (whole.address & ((1 << bits) - 1))
         low, high = max(low, 0), min(low + (1 << bits), whole.length)
         if low < high:
             copy(target, whole.place + low, source, whole.start + low, high - low, whole.source_size)
@@ -129,17 +147,15 @@ def make_copy_piece(config: PieceConfig, compiler: Compiler) -> Callable:
 
 
 def make_find_string(_: None, compiler: Compiler) -> Callable:
-    convert = make_convert(("int64",))
-
     @compiler.jit
     def find_string(at: int, offsets: Operand, indices: Operand, ranges: Operand, rows: int, size: int) -> None:
-        given = load(indices, at)
-        (row,) = convert(given)
-        row += rows if given[0] < 0 else 0
+        row = load_index(indices, at)
+        row += rows if load_one(indices, at) < 0 else 0  # as given, since a huge uint64 widens to a negative
         if (row < 0) | (row >= rows):
             store(ranges, at, (0, BAD_INDEX))
             return
-        (start,), (stop,) = convert(load(offsets, row)), convert(load(offsets, row + 1))
+        start = load_index(offsets, row)
+        stop = load_index(offsets, row + 1)
         store(ranges, at, (start, stop - start if (start >= 0) & (start <= stop) & (stop <= size) else BAD_OFFSETS))
 
     return find_string

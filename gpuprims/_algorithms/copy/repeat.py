@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, divide, load, make_find_owner, make_repeat, shifted, store_group
+from ..._device.lazy import at_row, divide, load, load_one, make_find_owner, make_repeat, shifted, store_group
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.views import View
 from ..scan.totals import running_total
 from ..tasks import Task, run_tasks
@@ -30,36 +31,45 @@ def repeat_evenly(plan: Plan, source: View, times: int, target: View) -> None:
 def repeat_rows(plan: Plan, source: View, counts: View, target: View) -> None:
     if not (source.size and target.size):
         return
-    (ends,), features = plan.temporary(("int64",), source.shape[:1]), range(1, len(source.shape))
+    (ends,) = plan.temporary(("int64",), source.shape[:1])
+    features = range(1, len(source.shape))
     running_total(plan, (counts,), ends)
     rows, width = target.shape[0], target.size // target.shape[0]
     arrays = (operand((view.as_bits(),), [0], features) for view in (source, target))
-    repeats, stretch = Repeats(operand((ends,)), ends.size, rows, divisor(width)), tuning.copy.REPEAT_STRETCH
-    run_tasks(plan, Task(make_repeat_rows), -(-rows // stretch) * width, stretch, *arrays, repeats)
+    repeats = Repeats(operand((ends,)), ends.size, rows, divisor(width))
+    stretch = tuning.copy.REPEAT_STRETCH
+    run_tasks(plan, Task(make_repeat_rows), ceil_div(rows, stretch) * width, stretch, *arrays, repeats)
 
 
 def make_repeat_rows(_: None, compiler: Compiler) -> Callable:
-    find_owner, span = make_find_owner(compiler.jit), tuning.copy.REPEAT_STRETCH
+    find_owner = make_find_owner(compiler.jit)
+    span = tuning.copy.REPEAT_STRETCH
     repeat = make_repeat(span)
 
     @compiler.jit
     def gallop(low: int, last: int, ends: Operand, position: int) -> int:
         """The owner of `position`, which is seldom more than a row or two from `low`."""
         high, step = low, 1
-        while high < last and load(ends, high)[0] <= position:
-            low, high, step = high + 1, min(high + step, last), 2 * step
+        while high < last and load_one(ends, high) <= position:
+            low = high + 1
+            high = min(high + step, last)
+            step *= 2
         return find_owner(low, high, ends, position)
 
     @compiler.jit
     def repeat_stretch(task: int, source: Operand, target: Operand, repeats: Repeats) -> None:
         stretch, feature = divide(task, repeats.width)
-        source, ends, last, first = at_row(source, feature), repeats.ends, repeats.source_rows - 1, stretch * span
+        source = at_row(source, feature)
+        ends = repeats.ends
+        last = repeats.source_rows - 1
+        first = stretch * span
         row = find_owner(0, last, ends, first)
-        items, (end,) = repeat(load(source, row)), load(ends, row)
+        items = repeat(load(source, row))
+        end = load_one(ends, row)
         for k in range(span):
             if (end <= first + k) & (row < last):
                 row = gallop(row + 1, last, ends, first + k)
-                (end,) = load(ends, row)
+                end = load_one(ends, row)
             items = shifted(items, load(source, row))
         store_group(at_row(target, feature), first, repeats.target_rows - first, items)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import (
+    Merged,
     Merging,
     Run,
     address_of,
@@ -19,6 +20,7 @@ from ..._device.lazy import (
     device,
     i32,
     load,
+    load_one,
     make_await_fetches,
     make_bisect,
     make_blank,
@@ -30,6 +32,7 @@ from ..._device.lazy import (
     make_shared_over,
     make_taken_from_first,
     store,
+    store_one,
 )
 from ..._model.axes import Axes
 from ..._model.dtypes import SIZES
@@ -38,6 +41,7 @@ from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler, Jit
+from ..._model.rounding import ceil_div
 from ..._model.tiles import INDEPENDENT, TileConfig
 from ..._model.views import View, Views
 from ..copy.items import copy
@@ -53,6 +57,11 @@ class Pair(NamedTuple):
     second_size: int
 
 
+class ChunkConfig(NamedTuple):
+    key: str
+    indexed: bool
+
+
 class MergeConfig(NamedTuple):
     key: str
     indexed: bool
@@ -61,18 +70,22 @@ class MergeConfig(NamedTuple):
 
 def merge(plan: Plan, first: View, second: View, target: Views) -> None:
     """`target` takes the keys, and if it has a second array, their places in the two arrays laid end to end."""
-    key, size, written = target[0].type, target[0].size, operand(tuple(view.as_bits() for view in target))
+    key = target[0].type
+    size = target[0].size
+    written = operand(tuple(view.as_bits() for view in target))
     if not size:
         return
     first, second = (_as_type(plan, view, key).as_bits() for view in (first, second))
-    pair, indexed = Pair(operand((first,)), operand((second,)), first.size, second.size), len(target) > 1
+    pair = Pair(operand((first,)), operand((second,)), first.size, second.size)
+    indexed = len(target) > 1
     if not plan.gpu:
         span = tuning.cpu.MERGE_CHUNK
-        return run_tasks(plan, Task(make_merge_chunk, (key, indexed)), -(-size // span), span, pair, written)
+        task = Task(make_merge_chunk, ChunkConfig(key, indexed))
+        return run_tasks(plan, task, ceil_div(size, span), span, pair, written)
 
     staged = Problem(fold_of("add", ("int32",)), Axes((), ()), (first, second), (), ())
     tile = tile_config(plan, "merge", staged, (key, key, "int64") if indexed else ())
-    tiles = -(-size // tile.capacity)
+    tiles = ceil_div(size, tile.capacity)
     cuts = operand(plan.temporary(("int64",), (tiles + 1,)))
     run_tasks(plan, Task(make_cut, key), tiles + 1, 32, pair, tile.capacity, cuts)
     plan.launch(make_merge_tile, MergeConfig(key, indexed, tile), tiles, tile.threads, pair, cuts, written)
@@ -88,26 +101,29 @@ def _as_type(plan: Plan, view: View, name: str) -> View:
 
 def _make_goes_first(key: str, jit: Jit) -> Callable:
     """Keys travel as their bits, and are compared as numbers, which takes fewer instructions than ranking them."""
-    from_bits, is_before = make_from_bits("uint8" if key == "bool" else key), make_is_before(True, jit)
+    from_bits = make_from_bits("uint8" if key == "bool" else key)
+    is_before = make_is_before(True, jit)
     return jit(lambda one, other, _: is_before(from_bits(one[0]), from_bits(other[0])))
 
 
 def _make_result(indexed: bool, jit: Jit) -> Callable:
     """`result(merged, shifts)`: the shifts take places in each run to places in the two arrays."""
     if indexed:
-        return jit(lambda merged, shifts: merged[0] + (merged[2] + (shifts[0] if merged[1] else shifts[1]),))
-    return jit(lambda merged, _: merged[0])
+        return jit(lambda merged, shifts: merged.item + (merged.place + (shifts[0] if merged.is_first else shifts[1]),))
+    return jit(lambda merged, _: merged.item)
 
 
 def make_cut(key: str, compiler: Compiler) -> Callable:
-    jit, goes_first = compiler.jit, _make_goes_first(key, compiler.jit)
+    jit = compiler.jit
+    goes_first = _make_goes_first(key, compiler.jit)
     taken_from_first = make_taken_from_first(Merging(goes_first), jit)
 
     @jit
     def is_taken(pair: Pair, number: int, sought: tuple[int, int]) -> bool:
         """Whether so many results have all of this span of the first array."""
         results, span = sought
-        left, right = (number + 1) * span - 1, results - (number + 1) * span
+        left = (number + 1) * span - 1
+        right = results - (number + 1) * span
         return right >= pair.second_size or goes_first(load(pair.first, left), load(pair.second, right), 0)
 
     spans_taken = make_bisect(is_taken, jit)
@@ -117,24 +133,26 @@ def make_cut(key: str, compiler: Compiler) -> Callable:
         """Whole spans are counted first, as all the cuts then probe the same few items, which stay cached."""
         results = min(tile * span, pair.first_size + pair.second_size)
         start = span * spans_taken(0, min(results, pair.first_size) // span, pair, (results, span))
-        first, second = (
-            Run(pair.first, start, min(start + span, pair.first_size)),
-            Run(pair.second, 0, pair.second_size),
-        )
-        store(cuts, tile, (taken_from_first(first, second, results - start, 0),))
+        first = Run(pair.first, start, min(start + span, pair.first_size))
+        second = Run(pair.second, 0, pair.second_size)
+        store_one(cuts, tile, taken_from_first(first, second, results - start, 0))
 
     return cut
 
 
-def make_merge_chunk(config: tuple[str, bool], compiler: Compiler) -> Callable:
-    (key, indexed), jit, span = config, compiler.jit, tuning.cpu.MERGE_CHUNK
-    goes_first, result = _make_goes_first(key, jit), _make_result(indexed, jit)
+def make_merge_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
+    key, indexed = config
+    jit = compiler.jit
+    span = tuning.cpu.MERGE_CHUNK
+    goes_first = _make_goes_first(key, jit)
+    result = _make_result(indexed, jit)
     taken_from_first = make_taken_from_first(Merging(goes_first), jit)
 
     @jit
     def merge_chunk(chunk: int, pair: Pair, target: Operand) -> None:
         """On the CPU."""
-        first, second = Run(pair.first, 0, pair.first_size), Run(pair.second, 0, pair.second_size)
+        first = Run(pair.first, 0, pair.first_size)
+        second = Run(pair.second, 0, pair.second_size)
         left = taken_from_first(first, second, chunk * span, 0)
         for at in range(chunk * span, min(chunk * span + span, first.stop + second.stop)):
             right = at - left
@@ -142,36 +160,47 @@ def make_merge_chunk(config: tuple[str, bool], compiler: Compiler) -> Callable:
                 left < first.stop and goes_first(load(pair.first, left), load(pair.second, right), 0)
             )
             item = load(pair.first, left) if is_first else load(pair.second, right)
-            store(target, at, result((item, is_first, left if is_first else right), (0, first.stop)))
+            store(target, at, result(Merged(item, is_first, left if is_first else right), (0, first.stop)))
             left += 1 if is_first else 0
 
     return merge_chunk
 
 
 def make_merge_tile(config: MergeConfig, compiler: Compiler) -> Callable:
-    (key, indexed, tile), item_size = config, SIZES[config.key]
-    items, capacity, stored = tile.items, tile.capacity, (f"int{8 * item_size}",)
-    claim, await_fetches, flush = make_claim(tile), make_await_fetches(tile), make_flush(tile)
-    fetch_first, fetch_second, blank = make_fetch(tile), make_fetch(tile), make_blank(stored)
+    key, indexed, tile = config
+    item_size = SIZES[config.key]
+    items, capacity = tile.items, tile.capacity
+    stored = (f"int{8 * item_size}",)
+    claim = make_claim(tile)
+    await_fetches = make_await_fetches(tile)
+    flush = make_flush(tile)
+    fetch_first, fetch_second = make_fetch(tile), make_fetch(tile)
+    blank = make_blank(stored)
     merge_some = make_merge_some(Merging(_make_goes_first(key, device), "int32"), items, device)
-    shared_over, result = make_shared_over(stored + ("int64",) * indexed, capacity), _make_result(indexed, device)
+    shared_over = make_shared_over(stored + ("int64",) * indexed, capacity)
+    result = _make_result(indexed, device)
 
     @cuda.jit(launch_bounds=tile.bounds)
     def merge_tile(pair: Pair, cuts: Operand, target: Operand) -> None:
+        # Find this tile's part of each array, clamped in case they are not sorted, and stage both.
         number, arrival = claim(INDEPENDENT, 0)
-        begin, (left,), (left_stop,) = number * capacity, load(cuts, number), load(cuts, number + 1)
-        size, right = i32(min(capacity, pair.first_size + pair.second_size - begin)), begin - left
-        least, most = max(right + size - pair.second_size, 0), min(pair.first_size - left, size)
+        begin = number * capacity
+        left = load_one(cuts, number)
+        left_stop = load_one(cuts, number + 1)
+        size = i32(min(capacity, pair.first_size + pair.second_size - begin))
+        right = begin - left
+        least = max(right + size - pair.second_size, 0)
+        most = min(pair.first_size - left, size)
         from_first = i32(min(max(left_stop - left, least), most))
         first = Run(fetch_first(pair.first, left, from_first, arrival, 0), i32(0), from_first)
-        second = Run(
-            fetch_second(pair.second, right, i32(size - from_first), arrival, 0), i32(0), i32(size - from_first)
-        )
+        from_second = i32(size - from_first)
+        second = Run(fetch_second(pair.second, right, from_second, arrival, 0), i32(0), from_second)
         await_fetches(arrival)
 
         # Results wait in registers until every thread has read, and then take the first part's place.
         merged = merge_some(first, second, i32(min(cuda.threadIdx.x * items, size)), 0, blank())
-        results = shared_over(advanced(first.items, -((address_of(first.items) & 15) // item_size)))
+        misalignment = (address_of(first.items) & 15) // item_size
+        results = shared_over(advanced(first.items, -misalignment))
         cuda.syncthreads()
         for k in range(items):
             store(results, cuda.threadIdx.x * items + k, result(merged[k], (left, pair.first_size + right)))

@@ -68,7 +68,8 @@ def _make_conclude_column(config: TileConfig, compiler: Compiler, is_narrow: boo
 
 
 def make_reduce_narrow(config: TileConfig, compiler: Compiler) -> Callable:
-    load_narrow, fold_share = columns.make_load_narrow(config), make_fold_share(config)
+    load_narrow = columns.make_load_narrow(config)
+    fold_share = make_fold_share(config)
     conclude_column = _make_conclude_column(config, compiler, is_narrow=True)
 
     @cuda.jit(launch_bounds=config.bounds)
@@ -87,7 +88,8 @@ def make_reduce_wide(config: TileConfig, compiler: Compiler) -> Callable:
 
     @cuda.jit(launch_bounds=config.bounds)
     def reduce_wide(strips: Strips, status: TileStatus, source: Operand, results: RowResults) -> None:
-        place = place_of(claim(status, 0)[0], strips)
+        ticket, _ = claim(status, 0)
+        place = place_of(ticket, strips)
         own = fold_stretch(at_row(source, place.row), place.first, place.first + place.size) if place.size else blank()
         conclude_column(own, place, strips, status, results)
 

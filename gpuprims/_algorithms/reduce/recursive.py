@@ -11,6 +11,7 @@ from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div, round_up
 from ..._model.sizes import smaller
 from ..._model.tiles import INDEPENDENT, TileConfig
 from ..levels import Chunks, RowResults, cut_level, row_results
@@ -28,12 +29,13 @@ def reduce(plan: Plan, problem: Problem) -> None:
 
 def _even_chunk(length: int, capacity: int) -> int:
     """Chunks of equal size, in whole 128-byte lines, so that no row ends in a nearly empty block."""
-    chunks = -(-length // capacity)
-    return smaller(-(-length // (128 * chunks)) * 128, capacity)
+    chunks = ceil_div(length, capacity)
+    return smaller(round_up(ceil_div(length, chunks), 128), capacity)
 
 
 def make_reduce_level(config: TileConfig, compiler: Compiler) -> Callable:
-    claim, reduce_tile = make_claim(config), make_reduce_tile(config)
+    claim = make_claim(config)
+    reduce_tile = make_reduce_tile(config)
     conclude = compile_fold(config.fold, compiler).conclude
 
     @cuda.jit(launch_bounds=config.bounds)

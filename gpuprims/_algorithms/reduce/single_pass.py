@@ -20,8 +20,11 @@ def reduce(plan: Plan, problem: Problem) -> None:
 
 def make_reduce_long_rows(config: TileConfig, compiler: Compiler) -> Callable:
     fold = compile_fold(config.fold, compiler)
-    combine, conclude, window = fold.combine, fold.conclude, config.window
-    claim_chunk, reduce_tile = make_claim_chunk(config), make_reduce_tile(config)
+    combine = fold.combine
+    conclude = fold.conclude
+    window = config.window
+    claim_chunk = make_claim_chunk(config)
+    reduce_tile = make_reduce_tile(config)
     publish, look_back, _ = make_look_back(config, combine, fold.state)
 
     @cuda.jit(launch_bounds=config.bounds)

@@ -19,7 +19,8 @@ from . import wide_columns
 
 def scan(plan: Plan, problem: Problem) -> None:
     if chunk := columns.chunk_for_one_thread(problem):
-        level, config = cut_level(plan, problem, chunk), columns.stretch_config(problem)
+        level = cut_level(plan, problem, chunk)
+        config = columns.stretch_config(problem)
         if level.partials:
             sweep_up(plan, level.totals_only(), config.unfinished())
             scan(plan, level.scan_above())
@@ -39,8 +40,10 @@ def _scan_narrow(plan: Plan, problem: Problem) -> None:
 def make_scan_narrow(config: TileConfig, compiler: Compiler) -> Callable:
     load_narrow = columns.make_load_narrow(config)
     join_bands = columns.make_join_bands(config, compiler, scanning=True, is_narrow=True)
-    fold_share, scan_share = make_fold_share(config), make_scan_share(config)
-    shared_over, flush = make_shared_over(config.results, config.capacity), make_flush(config)
+    fold_share = make_fold_share(config)
+    scan_share = make_scan_share(config)
+    shared_over = make_shared_over(config.results, config.capacity)
+    flush = make_flush(config)
 
     @cuda.jit(launch_bounds=config.bounds)
     def scan_narrow(

@@ -9,7 +9,8 @@ from ..sweeps import sweep_down, sweep_up
 
 
 def scan(plan: Plan, problem: Problem) -> None:
-    level, config = cut_level(plan, problem, tuning.tasks.CHUNK * problem.growth), StretchConfig.of(problem)
+    level = cut_level(plan, problem, tuning.tasks.CHUNK * problem.growth)
+    config = StretchConfig.of(problem)
     if level.partials:
         sweep_up(plan, level.totals_only(), config.unfinished())
         scan(plan, level.scan_above())

@@ -51,7 +51,8 @@ def _blanked_sums(problem: Problem) -> Problem:
 
 def scan(plan: Plan, problem: Problem, method: str) -> None:
     # Where there is no initial value, `problem.initial` holds zeros.
-    sums, largest = _blanked_sums(problem), replace(fold_of("max", problem.fold.results), seeded=True)
+    sums = _blanked_sums(problem)
+    largest = replace(fold_of("max", problem.fold.results), seeded=True)
     peaks = replace(problem, fold=largest, source=problem.target, exclusive=False)
     is_by_rows = plan.gpu and method == "auto" and problem.inner == 1
     if not is_by_rows or short_config(plan, "scan short rows", sums, sums.written):
@@ -68,7 +69,8 @@ def scan(plan: Plan, problem: Problem, method: str) -> None:
 
 
 def make_monotone_scan(config: MonotoneConfig, compiler: Compiler) -> Callable:
-    load_chunk, flush = make_load_chunk(config.sums), make_flush(config.sums)
+    load_chunk = make_load_chunk(config.sums)
+    flush = make_flush(config.sums)
     scan_sums, scan_peaks = (make_scan_tile(one, compiler) for one in config)
 
     @cuda.jit(launch_bounds=config.sums.bounds)

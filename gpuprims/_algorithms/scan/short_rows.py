@@ -17,31 +17,42 @@ from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
-from ..short_rows import ShortConfig, ShortRows, cut_rows, make_join_team, make_load_rows
+from ..short_rows import ShortConfig, ShortRows, cut_short_rows, make_join_team, make_load_short_rows
 
 
 def scan(plan: Plan, problem: Problem, config: ShortConfig) -> None:
-    tiles, rows = cut_rows(problem, config)
-    target, initial = problem.flat(problem.target), problem.per_row(problem.initial)
+    tiles, rows = cut_short_rows(problem, config)
+    target = problem.flat(problem.target)
+    initial = problem.per_row(problem.initial)
     plan.launch(make_scan_short_rows, config, tiles, config.tile.threads, rows, target, initial)
 
 
 def make_scan_short_rows(config: ShortConfig, compiler: Compiler) -> Callable:
     tile, is_alone = config.tile, config.piece.short
-    load_rows, join_team = make_load_rows(config), make_join_team(config, compiler)
-    scan_stretch, blank = make_scan_stretch(config.piece, compiler), compile_fold(tile.fold, compiler).blank
-    shared_over, flush, threads = make_shared_over(tile.results, tile.capacity), make_flush(tile), tile.threads
+    load_short_rows = make_load_short_rows(config)
+    join_team = make_join_team(config, compiler)
+    scan_stretch = make_scan_stretch(config.piece, compiler)
+    blank = compile_fold(tile.fold, compiler).blank
+    shared_over = make_shared_over(tile.results, tile.capacity)
+    flush = make_flush(tile)
+    threads = tile.threads
 
     @cuda.jit(launch_bounds=tile.bounds)
     def scan_short_rows(rows: ShortRows, target: Operand, initial: Operand) -> None:
-        values, first_row, count, piece = load_rows(rows)
-        results, length, team_bits = shared_over(values), i32(rows.length), i32(rows.team_bits)
+        values, first_row, count, piece = load_short_rows(rows)
+        results = shared_over(values)
+        length = i32(rows.length)
+        team_bits = i32(rows.team_bits)
 
         # A round for as long as the warp's first team has a row.
-        local, team_in_warp = i32(cuda.threadIdx.x >> team_bits), i32((cuda.threadIdx.x & 31) >> team_bits)
+        local = i32(cuda.threadIdx.x >> team_bits)
+        team_in_warp = i32((cuda.threadIdx.x & 31) >> team_bits)
         while i32(local - team_in_warp) < count:
-            has_items, start = (local < count) & (piece.first < length), i32(local * length)
-            row, before, has_before = advanced(values, start), blank(), not is_alone and piece.lane > 0
+            has_items = (local < count) & (piece.first < length)
+            start = i32(local * length)
+            row = advanced(values, start)
+            before = blank()
+            has_before = not is_alone and piece.lane > 0
             if not is_alone and team_bits:
                 before = shuffle_up(join_team(row, piece, has_items, team_bits), 1)
             if has_items:

@@ -35,12 +35,15 @@ from ..tiling import tile_status
 def scan(plan: Plan, problem: Problem) -> None:
     config, tiles, rows = cut_rows(plan, "scan", problem, problem.written)
     status = tile_status(plan, config, tiles, problem.fold.state, trees=problem.rows)
-    target, initial = problem.by_row(problem.target), problem.per_row(problem.initial)
+    target = problem.by_row(problem.target)
+    initial = problem.per_row(problem.initial)
     plan.launch(make_scan, config, problem.rows * tiles, config.threads, rows, status, target, initial)
 
 
 def make_scan(config: TileConfig, compiler: Compiler) -> Callable:
-    load_chunk, scan_tile, flush = make_load_chunk(config), make_scan_tile(config, compiler), make_flush(config)
+    load_chunk = make_load_chunk(config)
+    scan_tile = make_scan_tile(config, compiler)
+    flush = make_flush(config)
 
     @cuda.jit(launch_bounds=config.bounds)
     def single_pass_scan(rows: LongRows, status: TileStatus, target: Operand, initial: Operand) -> None:
@@ -52,8 +55,10 @@ def make_scan(config: TileConfig, compiler: Compiler) -> Callable:
 
 
 def make_load_chunk(config: TileConfig) -> Callable:
-    claim_chunk, share_of = make_claim_chunk(config), make_share(config.items)
-    fetch, await_fetches = make_fetch(config), make_await_fetches(config)
+    claim_chunk = make_claim_chunk(config)
+    share_of = make_share(config.items)
+    fetch = make_fetch(config)
+    await_fetches = make_await_fetches(config)
 
     @device
     def load_chunk(rows: LongRows, status: TileStatus) -> tuple[Chunk, Tile, Share]:
@@ -72,7 +77,8 @@ def make_scan_tile(config: TileConfig, compiler: Compiler) -> Callable:
     segmented, window = config.segmented, config.window
     passed = compile_fold(config.fold.segmented("bool") if segmented else config.fold, compiler)
     combine, convert = passed.combine, passed.convert
-    fold_share, scan_share = make_fold_share(config), make_scan_share(config)
+    fold_share = make_fold_share(config)
+    scan_share = make_scan_share(config)
     block_scan = make_block_scan(combine, passed.state, config.threads)
     publish, look_back, look_back_to_head = make_look_back(config, combine, passed.state)
     shared_over = make_shared_over(config.results, config.capacity)

@@ -18,7 +18,8 @@ def running_total(
     """The int64 scan along the last axis of `source`, or of what `count` makes of each of its tuples."""
     if not target.size:
         return
-    fold, last = fold_of("add", ("int64",)), len(target.shape) - 1
+    fold = fold_of("add", ("int64",))
+    last = len(target.shape) - 1
     if count:
         read = tuple(view.type for view in source)
         fold = replace(fold, transform=Function.of(count), read=read, transform_tupled=True)

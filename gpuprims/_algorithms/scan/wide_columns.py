@@ -37,15 +37,20 @@ def scan(plan: Plan, problem: Problem) -> None:
 
 
 def make_scan_wide(config: TileConfig, compiler: Compiler) -> Callable:
-    band, depth = StretchConfig(config.fold, config.exclusive, config.items, short=True, held=True), config.items
-    claim, place_of, load_band = make_claim(config), columns.make_place_of(), make_load_group(depth)
-    fold_band, scan_band = make_fold_stretch(band, compiler), make_scan_stretch(band, compiler)
+    band = StretchConfig(config.fold, config.exclusive, config.items, short=True, held=True)
+    depth = config.items
+    claim = make_claim(config)
+    place_of = columns.make_place_of()
+    load_band = make_load_group(depth)
+    fold_band = make_fold_stretch(band, compiler)
+    scan_band = make_scan_stretch(band, compiler)
     join_bands = columns.make_join_bands(config, compiler, scanning=True, is_narrow=False)
     blank = compile_fold(config.fold, compiler).blank
 
     @cuda.jit(launch_bounds=config.bounds)
     def scan_wide(strips: Strips, status: TileStatus, source: Operand, target: Operand, initial: Operand) -> None:
-        place = place_of(claim(status, 0)[0], strips)
+        ticket, _ = claim(status, 0)
+        place = place_of(ticket, strips)
         row, first = max(place.row, 0), place.first
 
         # Load and total this thread's items. The usual, whole band has a constant count, and so no test for each item.

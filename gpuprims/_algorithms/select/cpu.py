@@ -4,25 +4,26 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import checked_predicate, load, move, store
+from ..._device.lazy import checked_predicate, load_one, move, store_one
 from ..._model.functions import Function
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..copy.items import copy
 from ..scan.totals import running_total
 from .problem import Selected, Selection
 
 
-class Test(NamedTuple):
+class Predicate(NamedTuple):
     keep: Function
     type: str
 
 
 def select(plan: Plan, selection: Selection) -> None:
-    chunks = -(-selection.tested.size // tuning.cpu.SELECT_CHUNK)
+    chunks = ceil_div(selection.tested.size, tuning.cpu.SELECT_CHUNK)
     (ends,) = plan.temporary(("int64",), (chunks,))
-    launch = Test(selection.keep, selection.tested.type), chunks, tuning.cpu.SELECT_CHUNK
+    launch = Predicate(selection.keep, selection.tested.type), chunks, tuning.cpu.SELECT_CHUNK
     plan.launch(make_count_kept, *launch, selection.arguments(), operand((ends,)))
     if chunks > 1:
         running_total(plan, (ends,), ends)
@@ -30,29 +31,34 @@ def select(plan: Plan, selection: Selection) -> None:
     copy(plan, (ends.sliced(0, chunks - 1, 1).transposed([]),) * 2, selection.total)
 
 
-def make_count_kept(test: Test, compiler: Compiler) -> Callable:
-    keep, span = checked_predicate(compiler, *test), tuning.cpu.SELECT_CHUNK
+def make_count_kept(predicate: Predicate, compiler: Compiler) -> Callable:
+    keep = checked_predicate(compiler, *predicate)
+    span = tuning.cpu.SELECT_CHUNK
 
     @compiler.jit
     def count_kept(chunk: int, arrays: Selected, counts: Operand) -> None:
         count = 0
         for at in range(chunk * span, min(chunk * span + span, arrays.size)):
-            count += 1 if keep(load(arrays.tested, at)[0]) else 0
-        store(counts, chunk, (count,))
+            count += 1 if keep(load_one(arrays.tested, at)) else 0
+        store_one(counts, chunk, count)
 
     return count_kept
 
 
-def make_copy_kept(test: Test, compiler: Compiler) -> Callable:
-    keep, span = checked_predicate(compiler, *test), tuning.cpu.SELECT_CHUNK
+def make_copy_kept(predicate: Predicate, compiler: Compiler) -> Callable:
+    keep = checked_predicate(compiler, *predicate)
+    span = tuning.cpu.SELECT_CHUNK
 
     @compiler.jit
     def copy_kept(chunk: int, arrays: Selected, ends: Operand) -> None:
-        at, stop = chunk * span, min(chunk * span + span, arrays.size)
-        place, end = load(ends, chunk - 1)[0] if chunk else 0, load(ends, chunk)[0]
+        at = chunk * span
+        stop = min(chunk * span + span, arrays.size)
+        place = load_one(ends, chunk - 1) if chunk else 0
+        end = load_one(ends, chunk)
         # Copying every item, and moving on only past those kept, leaves no branch to mispredict.
         while place < end and at < stop:
             move(arrays.target, place, arrays.source, at)
-            place, at = place + (1 if keep(load(arrays.tested, at)[0]) else 0), at + 1
+            place += 1 if keep(load_one(arrays.tested, at)) else 0
+            at += 1
 
     return copy_kept

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..._device.lazy import (
+    Share,
     address_of,
     checked_predicate,
     compile_fold,
@@ -15,7 +16,7 @@ from ..._device.lazy import (
     cuda,
     device,
     i32,
-    load,
+    load_one,
     lowest_bit,
     make_await_fetches,
     make_block_scan,
@@ -28,7 +29,7 @@ from ..._device.lazy import (
     make_shared,
     move,
     opaque,
-    store,
+    store_one,
 )
 from ..._model.axes import Axes
 from ..._model.functions import Function
@@ -37,6 +38,7 @@ from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.tiles import TileConfig, TileStatus
 from ..tiling import counter_type, persistent_blocks, tile_config
 from .problem import Selected, Selection
@@ -51,66 +53,51 @@ class SelectConfig(NamedTuple):
 
 def select(plan: Plan, selection: Selection) -> None:
     tested, source = selection.tested, selection.source
-    tests_itself, counting = source == tested.as_bits(), fold_of("add", (counter_type(tested.size),))
+    tests_itself = source == tested.as_bits()
+    counting = fold_of("add", (counter_type(tested.size),))
     source = source._replace(type="uint16") if source.counting else source
     staged = Problem(counting, Axes((), ()), () if tests_itself else (source,), (), (), keys=(tested,))
     config = replace(tile_config(plan, "select", staged), results=(source.type,))
-    blocks, status = persistent_blocks(plan, config, "select", -(-tested.size // config.capacity), counting.state)
+    blocks, status = persistent_blocks(plan, config, "select", ceil_div(tested.size, config.capacity), counting.state)
     specialised = SelectConfig(config, selection.keep, tests_itself, source.counting)
     plan.launch(make_select, specialised, blocks, config.threads, selection.arguments(), status)
 
 
 def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
-    config, _, tests_itself, gives_positions = specialised
-    threads, items, capacity = config.threads, config.items, config.capacity
-    window, room, shared_places = config.window, config.parking, make_shared(config.results, capacity)
-    keep, counting = checked_predicate(compiler, specialised.keep, config.key), compile_fold(config.fold, compiler)
-    claim, await_fetches = make_claim(config), make_await_fetches(config)
-    fetch_tested, fetch_source = make_fetch(config), make_fetch(config)
-    block_scan, as_count = make_block_scan(counting.combine, counting.state, threads), counting.convert
+    config = specialised.tile
+    tests_itself, gives_positions = specialised.tests_itself, specialised.gives_positions
+    threads, capacity = config.threads, config.capacity
+    room, window = config.parking, config.window
+
+    counting = compile_fold(config.fold, compiler)
+    as_count = counting.convert
+    block_scan = make_block_scan(counting.combine, counting.state, threads)
     publish, look_back, _ = make_look_back(config, counting.combine, counting.state)
-    share_of, pack = make_share(items), make_pack(items, config.results)
-    shared, as_bits = make_shared(config.results, room), make_retyped(*config.results)
 
-    @device
-    def choose(count: int, tested: Operand, first: int) -> int:
-        """A bit for each of a thread's items that is kept."""
-        chosen = 0
-        for k in range(count):
-            chosen |= 1 << k if keep(load(tested, first + k)[0]) else 0
-        return chosen
-
-    @device
-    def collect(packed: Operand, rank: int, values: Operand, first: int, chosen: int) -> None:
-        """Puts a thread's chosen items, or their places, into other shared memory from `rank` on."""
-        while chosen:
-            if gives_positions:
-                store(packed, rank, (first + lowest_bit(chosen),))
-            else:
-                move(packed, rank, values, first + lowest_bit(chosen))
-            chosen, rank = chosen & chosen - 1, i32(rank + 1)
-
-    @device
-    def write_kept(status: TileStatus, window: int, number: int, kept: int, packed: Operand, arrays: Selected) -> int:
-        """Returns how many were kept up to the end of this tile."""
-        (earlier,), at = look_back(status, number, window), cuda.threadIdx.x
-        fitting = i32(max(min(kept, arrays.room - earlier), 0))  # all, unless the mask has changed since it was counted
-        while at < fitting:
-            if gives_positions:
-                store(arrays.target, earlier + at, (number * capacity + load(packed, at)[0],))
-            else:
-                move(arrays.target, earlier + at, packed, at)
-            at = i32(at + threads)
-        return earlier + kept
+    shared_places = make_shared(config.results, capacity)
+    shared_corner = make_shared(config.results, room)
+    as_bits = make_retyped(*config.results)
+    claim = make_claim(config)
+    fetch_tested = make_fetch(config)
+    fetch_source = make_fetch(config)
+    await_fetches = make_await_fetches(config)
+    share_of = make_share(config.items)
+    choose = _make_choose(specialised, compiler)
+    collect = _make_collect(gives_positions)
+    pack = make_pack(config.items, config.results)
+    write_kept = _make_write_kept(specialised, look_back)
 
     @cuda.jit(launch_bounds=config.bounds)
     def select_items(arrays: Selected, status: TileStatus) -> None:
-        thread, last_tile, corner = cuda.threadIdx.x, i32(status.tiles - 1), shared()
-        turn, parked_tile, parked = i32(0), i32(0), i32(0)
+        thread = cuda.threadIdx.x
+        last_tile = i32(status.tiles - 1)
+        corner = shared_corner()
+        turn = parked_tile = parked = i32(0)
         while True:
-            # Load a tile.
+            # 1. Load a tile.
             number, arrival = claim(status, turn)
-            begin, turn = min(number * capacity, arrays.size), i32(turn + 1)
+            begin = min(number * capacity, arrays.size)
+            turn = i32(turn + 1)
             size = i32(min(capacity, arrays.size - begin))
             tested = fetch_tested(arrays.tested, begin, size, arrival, 0)
             if gives_positions:
@@ -119,33 +106,92 @@ def make_select(specialised: SelectConfig, compiler: Compiler) -> Callable:
                 values = as_bits(tested) if tests_itself else fetch_source(arrays.source, begin, size, arrival, 0)
             await_fetches(arrival)
 
-            # Count what it keeps, and publish that. By now the tiles before the parked one have published too.
+            # 2. Count what it keeps, and publish that.
             share = share_of(thread, begin, size)
-            first = share.first
-            chosen = choose(items, tested, first) if share.size == items else choose(opaque(share.size), tested, first)
+            chosen = choose(tested, share)
             (rank,), (kept,) = block_scan(as_count((count_bits(chosen),)), threads)
             rank = i32(rank if thread else 0)
             publish(status, number, (kept,))
+
+            # 3. Write what the last turn parked. By now the tiles before that one have published too.
             if parked:
                 write_kept(status, i32(1), parked_tile, parked, corner, arrays)
             if number > last_tile:
                 return
 
-            # Park a few items, or pack many and write them at once.
+            # 4. Park a few items, or pack many and write them at once.
             if kept <= room and number < last_tile:
                 cuda.syncthreads()
-                collect(corner, rank, values, first, chosen)
+                collect(corner, rank, values, share.first, chosen)
                 parked_tile, parked = i32(number), i32(kept)
                 continue
             if gives_positions:
-                collect(values, rank, values, first, chosen)
+                collect(values, rank, values, share.first, chosen)
                 cuda.syncthreads()  # as in `pack`: the look-back's shared memory may still be in use
             else:
-                pack(values, first, chosen, rank)
-            so_far, parked = write_kept(status, i32(window), i32(number), i32(kept), values, arrays), i32(0)
+                pack(values, share.first, chosen, rank)
+            so_far = write_kept(status, i32(window), i32(number), i32(kept), values, arrays)
+            parked = i32(0)
             if number == last_tile:
                 if (thread == 0) & (address_of(arrays.total) != 0):
-                    store(arrays.total, 0, (so_far, so_far))
+                    store_one(arrays.total, 0, so_far)
                 return
 
     return select_items
+
+
+def _make_choose(config: SelectConfig, compiler: Compiler) -> Callable:
+    items = config.tile.items
+    keep = checked_predicate(compiler, config.keep, config.tile.key)
+
+    @device
+    def choose_among(count: int, tested: Operand, first: int) -> int:
+        chosen = 0
+        for k in range(count):
+            chosen |= 1 << k if keep(load_one(tested, first + k)) else 0
+        return chosen
+
+    @device
+    def choose(tested: Operand, share: Share) -> int:
+        """A bit for each of this thread's items that is kept."""
+        if share.size == items:
+            return choose_among(items, tested, share.first)
+        return choose_among(opaque(share.size), tested, share.first)
+
+    return choose
+
+
+def _make_collect(gives_positions: bool) -> Callable:
+    @device
+    def collect(packed: Operand, rank: int, values: Operand, first: int, chosen: int) -> None:
+        """Puts a thread's chosen items, or their places, into other shared memory from `rank` on."""
+        while chosen:
+            if gives_positions:
+                store_one(packed, rank, first + lowest_bit(chosen))
+            else:
+                move(packed, rank, values, first + lowest_bit(chosen))
+            chosen &= chosen - 1
+            rank = i32(rank + 1)
+
+    return collect
+
+
+def _make_write_kept(config: SelectConfig, look_back: Callable) -> Callable:
+    threads, capacity = config.tile.threads, config.tile.capacity
+    gives_positions = config.gives_positions
+
+    @device
+    def write_kept(status: TileStatus, window: int, number: int, kept: int, packed: Operand, arrays: Selected) -> int:
+        """Returns how many were kept up to the end of this tile."""
+        (earlier,) = look_back(status, number, window)
+        at = cuda.threadIdx.x
+        fitting = i32(max(min(kept, arrays.room - earlier), 0))  # all, unless the mask has changed since it was counted
+        while at < fitting:
+            if gives_positions:
+                store_one(arrays.target, earlier + at, number * capacity + load_one(packed, at))
+            else:
+                move(arrays.target, earlier + at, packed, at)
+            at = i32(at + threads)
+        return earlier + kept
+
+    return write_kept

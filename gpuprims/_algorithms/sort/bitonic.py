@@ -11,8 +11,9 @@ from ..._device.lazy import (
     divide,
     i32,
     load,
+    load_one,
     make_block_scan,
-    make_convert,
+    make_cast,
     make_repeat,
     make_shared,
     make_shared_over,
@@ -24,6 +25,7 @@ from ..._model import dtypes
 from ..._model.operands import Divisor, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.sizes import smaller
 from .network import RANK_BITS, Network, make_sort_tile
 from .problem import SortedRows, Sorting, make_carried, make_rank
@@ -42,39 +44,42 @@ def longest_row() -> int:
 
 def sort(plan: Plan, sorting: Sorting) -> None:
     """Of a longer row it sorts each tile."""
-    row_bits, tiles = (smaller(sorting.length, longest_row()) - 1).bit_length(), -(-sorting.length // longest_row())
-    blocks = -(-sorting.row_count >> tuning.sort.BITONIC_BITS - row_bits) * tiles
+    row_bits = (smaller(sorting.length, longest_row()) - 1).bit_length()
+    tiles = ceil_div(sorting.length, longest_row())
+    blocks = ceil_shift(sorting.row_count, tuning.sort.BITONIC_BITS - row_bits) * tiles
     wide = "float64" if plan.chip.has_fast_float64 else "int64"
     entry = next(entry for entry in ("int32", wide, "pair") if sorting.bits <= RANK_BITS[entry])
     nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
     resident = tuning.sort.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.sort.ROOMY_SHARED_BYTES)
-    config = RowsConfig(
-        sorting.key, Network(entry, tuning.sort.BITONIC_BITS, tuning.sort.BITONIC_HELD_BITS), nearby, resident
-    )
-    threads = longest_row() >> tuning.sort.BITONIC_HELD_BITS
-    plan.launch(make_sort_rows, config, blocks, threads, sorting.arguments(), row_bits, divisor(tiles))
+    network = Network(entry, tuning.sort.BITONIC_BITS, tuning.sort.BITONIC_HELD_BITS)
+    config = RowsConfig(sorting.key, network, nearby, resident)
+    plan.launch(make_sort_rows, config, blocks, network.threads, sorting.arguments(), row_bits, divisor(tiles))
 
 
 def _make_find_origins(config: RowsConfig) -> Callable:
-    entry, tile_bits, held_bits = config.network
-    count, threads, sort_tile = 1 << held_bits, 1 << tile_bits - held_bits, make_sort_tile(config.network)
+    count, threads = config.network.held, config.network.threads
+    sort_tile = make_sort_tile(config.network)
     room = threads * (count + 1)
-    shared = make_shared({"pair": ("int64", "int16"), "int32": ("int32",)}.get(entry, ("int64",)), room)
+    shared = make_shared({"pair": ("int64", "int16"), "int32": ("int32",)}.get(config.network.entry, ("int64",)), room)
     if not config.nearby:
         return device(lambda ranks, _, row_bits, length: sort_tile(shared(), ranks, row_bits, length))
 
-    sort_nearby, bits = make_sort_tile(config.network._replace(entry=config.nearby)), RANK_BITS[config.nearby]
-    shared_over, wrapped = make_shared_over(("int64",), room), make_convert(("int64",))
+    sort_nearby = make_sort_tile(config.network._replace(entry=config.nearby))
+    bits = RANK_BITS[config.nearby]
+    shared_over = make_shared_over(("int64",), room)
+    wrapped = make_cast("int64")
     any_in_block = make_block_scan(device(lambda a, b: (i32(a[0] | b[0]),)), ("int32",), threads)
 
     @device
     def find_origins(ranks: tuple, some_rank: int, row_bits: int, length: int) -> tuple:
         # Ranks are unsigned, so the window around one of them must not wrap past either end.
-        is_low, is_high = some_rank >> bits == 0, some_rank >> bits == -1
-        lowest = 0 if is_low else -(1 << bits) if is_high else some_rank - (1 << bits - 1)
-        entries, near, beyond = shared(), ranks, 0
+        is_low = (some_rank >> bits) == 0
+        is_high = (some_rank >> bits) == -1
+        lowest = 0 if is_low else -(1 << bits) if is_high else some_rank - (1 << (bits - 1))
+        entries = shared()
+        near, beyond = ranks, 0
         for k in range(count):
-            near = shifted(near, wrapped((ranks[k] - lowest,))[0])
+            near = shifted(near, wrapped(ranks[k] - lowest))
             beyond |= near[-1] >> bits
         _, (is_far,) = any_in_block((i32(1 if beyond else 0),), threads)
         if is_far:
@@ -85,29 +90,36 @@ def _make_find_origins(config: RowsConfig) -> Callable:
 
 
 def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
-    _, tile_bits, held_bits = config.network
-    count, threads, half = 1 << held_bits, 1 << tile_bits - held_bits, 1 << held_bits - 1
-    rank, carried = device(make_rank(config.key)), make_carried(config.key, device)
-    find_origins, repeat, repeat_half = _make_find_origins(config), make_repeat(count), make_repeat(half)
+    count, threads = config.network.held, config.network.threads
+    tile_bits = config.network.tile_bits
+    half = count // 2
+    rank = device(make_rank(config.key))
+    carried = make_carried(config.key, device)
+    find_origins = _make_find_origins(config)
+    repeat = make_repeat(count)
+    repeat_half = make_repeat(half)
 
     @device
     def locate(thread: int, k: int, row_bits: int) -> tuple[int, int]:
         """A thread's k-th item: its row in the tile, and its place in the row."""
         at = i32(k * threads + thread)
-        return i32(at >> row_bits), i32(at & (1 << row_bits) - 1)
+        return i32(at >> row_bits), i32(at & ((1 << row_bits) - 1))
 
     @cuda.jit(launch_bounds=(threads, config.blocks))
     def sort_rows(arrays: SortedRows, padded_bits: int, tiles: Divisor) -> None:
-        (number, tile), row_bits = divide(cuda.blockIdx.x, tiles), i32(padded_bits)
-        first_row, begin = number << tile_bits - row_bits, i32(tile << tile_bits)
-        last_row = i32(min(arrays.rows - first_row, 1 << tile_bits - row_bits) - 1)
+        number, tile = divide(cuda.blockIdx.x, tiles)
+        row_bits = i32(padded_bits)
+        first_row = number << (tile_bits - row_bits)
+        begin = i32(tile << tile_bits)
+        last_row = i32(min(arrays.rows - first_row, 1 << (tile_bits - row_bits)) - 1)
         last = i32(min(arrays.length - begin, 1 << tile_bits) - 1)
 
         # Padding reads a real key too, which keeps the loads free of branches, and so in flight together.
-        ranks, some_rank = repeat(0), rank(load(at_row(arrays.keys, first_row), begin)[0], arrays.order)
+        ranks = repeat(0)
+        some_rank = rank(load_one(at_row(arrays.keys, first_row), begin), arrays.order)
         for k in range(count):
             row, place = locate(cuda.threadIdx.x, k, row_bits)
-            (key,) = load(at_row(arrays.keys, first_row + min(row, last_row)), i32(begin + min(place, last)))
+            key = load_one(at_row(arrays.keys, first_row + min(row, last_row)), i32(begin + min(place, last)))
             ranks = shifted(ranks, rank(key, arrays.order))
         origins = find_origins(ranks, some_rank, row_bits, i32(last + 1))
 
@@ -116,7 +128,8 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
         for first in range(0, count, half):
             items = repeat_half(load(arrays.source, 0))
             for k in range(half):
-                source = at_row(arrays.source, first_row + min(locate(thread, first + k, row_bits)[0], last_row))
+                row, _ = locate(thread, first + k, row_bits)
+                source = at_row(arrays.source, first_row + min(row, last_row))
                 items = shifted(items, load(source, i32(begin + min(origins[first + k], last))))
             for k in range(half):
                 row, place = locate(thread, first + k, row_bits)

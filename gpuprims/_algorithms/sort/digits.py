@@ -16,25 +16,31 @@ from ..._device.lazy import (
     cuda,
     device,
     divide,
-    i32,
     load,
+    load_one,
     make_block_scan,
+    make_block_sum,
     make_repeat,
     make_shared,
     opaque,
     set_bits,
     shifted,
-    store,
+    store_one,
 )
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div, round_up
 from ..._model.sizes import larger, smaller
 from ..._model.views import View
 from .problem import Order, Sorting, make_rank
 
-SUMMARY_WORDS = 2  # the bits in which ranks differ, and those in which signed keys differ from their own sign
+# The summary's words: the bits in which ranks differ, and those in which signed keys differ from their own sign.
+_DIFFERING, _BEYOND_SIGN = 0, 1
+SUMMARY_WORDS = 2
+
+_BATCH = 8  # loads that a thread has in flight
 
 
 class Digits(NamedTuple):
@@ -42,7 +48,7 @@ class Digits(NamedTuple):
     table_bits: int  # a table has an entry for each thread
     width: int  # of a digit
     passes: int
-    skips: bool
+    skips: bool  # whether passes that are not needed end at once
 
 
 class Counted(NamedTuple):
@@ -57,56 +63,64 @@ def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, sum
     rows, length = sorting.row_count, sorting.length
     share = rows * length // (plan.chip.multiprocessors * tuning.sort.COUNTING_BLOCKS)
     span = smaller(larger(share, tuning.sort.COUNTING_CHUNK // 16), tuning.sort.COUNTING_CHUNK)
-    chunks = -(-length // span)
-    counted = Counted(length, -(-length // (32 * chunks)) * 32, divisor(chunks), sorting.order)
+    chunks = ceil_div(length, span)
+    counted = Counted(length, round_up(ceil_div(length, chunks), 32), divisor(chunks), sorting.order)
     arrays = sorting.arguments().keys, operand((starts,)), operand((summary,))
     plan.launch(make_count_digits, digits, rows * chunks, 1 << digits.table_bits, *arrays, counted)
 
 
 def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
     key, table_bits, width, passes, skips = config
-    threads, mask, is_signed = 1 << table_bits, (1 << width) - 1, dtypes.kind(key) == "i"
-    rank, shared, repeat = device(make_rank(key)), make_shared(("int32",), passes << table_bits), make_repeat(8)
-    sum_before = make_block_scan(device(lambda a, b: (i32(a[0] + b[0]),)), ("int32",), threads)
+    threads = 1 << table_bits
+    mask = (1 << width) - 1
+    is_signed = dtypes.kind(key) == "i"
+    rank = device(make_rank(key))
+    shared = make_shared(("int32",), passes << table_bits)
+    repeat = make_repeat(_BATCH)
+    block_sum = make_block_sum("int32", threads)
     join_bits = make_block_scan(device(lambda a, b: (a[0] | b[0], a[1] | b[1])), ("int64", "int64"), threads)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def count_all(keys: Operand, starts: Operand, summary: Operand, counted: Counted) -> None:
-        thread, tally, (row, chunk) = cuda.threadIdx.x, shared(), divide(cuda.blockIdx.x, counted.chunks)
+        thread = cuda.threadIdx.x
+        tally = shared()
+        row, chunk = divide(cuda.blockIdx.x, counted.chunks)
         for place in range(passes):
-            store(tally, place * threads + thread, (0,))
+            store_one(tally, place * threads + thread, 0)
         cuda.syncthreads()
 
-        # Count in shared memory, eight loads at a time.
-        first_rank, differing, beyond_sign = rank(load(keys, 0)[0], counted.order), 0, 0
-        keys, at, stop = (
-            at_row(keys, row),
-            chunk * counted.span + thread,
-            min((chunk + 1) * counted.span, counted.length),
-        )
+        # Count in shared memory, and note which bits vary.
+        first_rank = rank(load_one(keys, 0), counted.order)
+        differing = 0
+        beyond_sign = 0
+        keys = at_row(keys, row)
+        at = chunk * counted.span + thread
+        stop = min((chunk + 1) * counted.span, counted.length)
         while at < stop:
             held = repeat(load(keys, at))
-            for k in range(8):
+            for k in range(_BATCH):
                 held = shifted(held, load(keys, min(at + k * threads, stop - 1)))
-            for k in range(8):
+            for k in range(_BATCH):
                 if at + k * threads < stop:
-                    (bits,), ranked = held[k], rank(held[k][0], counted.order)
-                    differing, beyond_sign = differing | ranked ^ first_rank, beyond_sign | bits ^ bits >> 63
+                    (bits,) = held[k]
+                    ranked = rank(bits, counted.order)
+                    differing |= ranked ^ first_rank
+                    beyond_sign |= bits ^ (bits >> 63)
                     for place in range(passes):
-                        add_atomically(tally, place * threads + (ranked >> place * width & mask), (1,))
-            at += 8 * threads
+                        add_atomically(tally, place * threads + ((ranked >> (place * width)) & mask), (1,))
+            at += _BATCH * threads
         if skips:
             _, (differing, beyond_sign) = join_bits((differing, beyond_sign), threads)
             if thread == 0:
-                set_bits(address_of(summary), differing)
-                set_bits(address_of(summary) + 8, beyond_sign if is_signed else -1)
+                set_bits(address_of(summary) + 8 * _DIFFERING, differing)
+                set_bits(address_of(summary) + 8 * _BEYOND_SIGN, beyond_sign if is_signed else -1)
 
         # The blocks' running totals add up to the row's, so no launch is needed to scan the counts.
         place = 0
         while place < opaque(passes):
             cuda.syncthreads()
-            (lower,), _ = sum_before(load(tally, place * threads + thread), threads)
-            if (thread > 0) & (lower > 0):
+            lower, _ = block_sum(load_one(tally, place * threads + thread), threads)
+            if lower > 0:
                 add_atomically(starts, (row * passes + place) * threads + thread, (lower,))
             place += 1
 
@@ -122,18 +136,23 @@ class Turn(NamedTuple):
 
 
 def make_find_turn(config: Digits) -> Callable:
-    width, passes, mask = config.width, config.passes, (1 << config.width) - 1
+    width, passes = config.width, config.passes
+    mask = (1 << width) - 1
 
     @device
     def find_turn(summary: Operand, number: int) -> Turn:
-        (differing,), (beyond_sign,) = load(summary, 0), load(summary, 1)
-        needed, found, twist, has_sign = 0, -1, 0, False
+        differing = load_one(summary, _DIFFERING)
+        beyond_sign = load_one(summary, _BEYOND_SIGN)
+        needed = 0  # passes so far
+        found, twist = -1, 0
+        has_sign = False  # whether the digit holds the sign, so that all higher ones only repeat it
         for digit in range(passes):
             if not has_sign:
-                has_sign = digit < passes - 1 and beyond_sign >> (digit + 1) * width - 1 == 0
-                if differing >> digit * width & mask:
+                has_sign = digit < passes - 1 and (beyond_sign >> ((digit + 1) * width - 1)) == 0
+                if (differing >> (digit * width)) & mask:
                     if needed == number:
-                        found, twist = digit, 1 << width - 1 if has_sign else 0
+                        found = digit
+                        twist = 1 << (width - 1) if has_sign else 0
                     needed += 1
         # Keys that are all equal still have to be copied.
         return Turn(0 if needed == number == 0 else found, (passes - max(needed, 1)) & 1, twist)

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._device.lazy import load, make_bisect, store
+from ..._device.lazy import load_one, make_bisect, store_one
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..tasks import Task, run_tasks
-from .problem import Order, make_rank
+from .problem import SIGN, Order, make_rank
 
 
 class Ordered(NamedTuple):
@@ -26,13 +26,13 @@ def lower_bounds(
 
 
 def make_lower_bound(key: str, compiler: Compiler) -> Callable:
-    jit, sign = compiler.jit, -(1 << 63)
+    jit = compiler.jit
     rank = jit(make_rank(key))
-    signed_rank = jit(lambda keys, at, order: rank(load(keys, at)[0], order) ^ sign)
+    signed_rank = jit(lambda keys, at, order: rank(load_one(keys, at), order) ^ SIGN)
     bisect = make_bisect(jit(lambda among, at, wanted: signed_rank(among.keys, at, among.order) < wanted), jit)
 
     @jit
     def lower_bound(at: int, among: Ordered, wanted: Operand, target: Operand, count: Operand) -> None:
-        store(target, at, (bisect(0, load(count, 0)[0], among, signed_rank(wanted, at, among.order)),))
+        store_one(target, at, bisect(0, load_one(count, 0), among, signed_rank(wanted, at, among.order)))
 
     return lower_bound

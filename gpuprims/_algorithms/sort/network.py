@@ -7,8 +7,9 @@ Shared memory's bandwidth is the limit. So a thread holds 16 entries at a time, 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._device.lazy import cuda, device, i32, load, make_repeat, make_retyped, shifted, store, sync_warp
+from ..._device.lazy import cuda, device, i32, load, make_repeat, make_retyped, shifted, store, store_one, sync_warp
 from ..._model.operands import Operand
+from .problem import SIGN
 
 PLACE_BITS = 13
 RANK_BITS = {"int32": 31 - PLACE_BITS, "int64": 63 - PLACE_BITS, "float64": 52 - PLACE_BITS, "pair": 64}  # by entry
@@ -18,6 +19,14 @@ class Network(NamedTuple):
     entry: str  # "pair" is a rank and a place apart. "float64" is an int64 that is compared as a subnormal float
     tile_bits: int
     held_bits: int  # a thread holds 2^held_bits entries
+
+    @property
+    def held(self) -> int:
+        return 1 << self.held_bits
+
+    @property
+    def threads(self) -> int:
+        return 1 << (self.tile_bits - self.held_bits)
 
 
 def _make_ordered(entry: str) -> Callable:
@@ -38,29 +47,31 @@ def _make_ordered(entry: str) -> Callable:
 
 
 def _make_exchange(network: Network) -> Callable:
-    bits, count = network.held_bits, 1 << network.held_bits
+    bits, count = network.held_bits, network.held
     ordered, repeat = _make_ordered(network.entry), make_repeat(count)
 
     @device
     def exchange(entries: Operand, low_bit: int, level: int, last_level: int, row_bits: int, length: int) -> None:
         """Does those stages of these levels that compare across the `bits` bits of a place from `low_bit` up."""
-        thread, step = cuda.threadIdx.x, i32(1 << low_bit)
-        base = i32((thread >> low_bit << low_bit + bits) | (thread & step - 1))
-        if i32(base & (1 << row_bits) - (1 << last_level)) >= length:  # its run is all padding
+        thread = cuda.threadIdx.x
+        step = i32(1 << low_bit)
+        base = i32(((thread >> low_bit) << (low_bit + bits)) | (thread & (step - 1)))
+        if i32(base & ((1 << row_bits) - (1 << last_level))) >= length:  # its run is all padding
             return
-        at, gap = i32(base + (base >> bits)), i32(step + (step >> bits))  # a place in 17 is left empty, for the banks
+        at = i32(base + (base >> bits))  # a place in 17 is left empty, for the banks
+        gap = i32(step + (step >> bits))
         held = repeat(load(entries, at))
         for k in range(count):
             held = shifted(held, load(entries, i32(at + k * gap)))
         while level <= last_level:
             downward = i32(1 << level if level < row_bits else 0)  # the bit of the places whose runs descend
             for stage in range(bits):
-                bit = count >> stage + 1
+                bit = count >> (stage + 1)
                 if i32(bit * step) < i32(1 << level):
                     before = held
                     for k in range(count):
                         low = k & ~bit
-                        pair = ordered(before[low], before[low | bit], i32((base | low * step) & downward))
+                        pair = ordered(before[low], before[low | bit], i32((base | (low * step)) & downward))
                         held = shifted(held, pair[1] if k & bit else pair[0])
             level = i32(level + 1)
         for k in range(count):
@@ -70,28 +81,32 @@ def _make_exchange(network: Network) -> Callable:
 
 
 def make_sort_tile(network: Network) -> Callable:
-    entry, tile_bits, bits = network
-    count, threads, is_pair, is_float = 1 << bits, 1 << tile_bits - bits, entry == "pair", entry == "float64"
-    exchange, repeat, as_floats = _make_exchange(network), make_repeat(count), make_retyped("float64")
-    sign, last_place = -(1 << 63), (1 << PLACE_BITS) - 1
-    highest = ~sign if is_pair else (1 << RANK_BITS[entry] + PLACE_BITS) - 1
+    bits, count, threads = network.held_bits, network.held, network.threads
+    is_pair = network.entry == "pair"
+    is_float = network.entry == "float64"
+    last_place = (1 << PLACE_BITS) - 1
+    highest = ~SIGN if is_pair else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
+    exchange = _make_exchange(network)
+    repeat = make_repeat(count)
+    as_floats = make_retyped("float64")
 
     @device
     def sort_tile(entries: Operand, ranks: tuple, row_bits: int, length: int) -> tuple:
         """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there."""
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
-            place, padded = i32(at & (1 << row_bits) - 1), i32(at + (at >> bits))
+            place = i32(at & ((1 << row_bits) - 1))
+            padded = i32(at + (at >> bits))
             if is_pair:
-                store(entries, padded, (ranks[k] ^ sign if place < length else highest, place))
+                store(entries, padded, (ranks[k] ^ SIGN if place < length else highest, place))
             else:
-                store(entries, padded, (ranks[k] << PLACE_BITS | place if place < length else highest,))
+                store_one(entries, padded, (ranks[k] << PLACE_BITS) | place if place < length else highest)
         cuda.syncthreads()
 
         # Level l merges sorted runs into ones of 2^l, from its top bit down. The first levels need only one exchange.
         level, last_level = i32(1), i32(min(bits, row_bits))
         while level <= row_bits:
-            low_bit = i32(level - 1 & -bits)
+            low_bit = i32((level - 1) & -bits)
             while low_bit >= 0:
                 exchange(as_floats(entries) if is_float else entries, low_bit, level, last_level, row_bits, length)
                 # While `low_bit` is at most 5, each warp keeps to entries of its own.

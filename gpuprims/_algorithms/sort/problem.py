@@ -11,6 +11,7 @@ from ..._model.plan import Plan
 from ..._model.views import Views
 
 IDS = "ids"  # in place of a key type: group ids, of which those outside 0..limit - 1 sort last, together
+SIGN = -(1 << 63)  # inverting it turns the unsigned order of ranks into a signed one
 
 
 class Order(NamedTuple):
@@ -63,7 +64,7 @@ class Sorting:
 
     @property
     def order(self) -> Order:
-        sign = 0 if self.key == IDS else -(1 << self.bits - 1)
+        sign = 0 if self.key == IDS else -(1 << (self.bits - 1))
         return Order(~sign if self.descending else sign, self.limit)
 
     def arguments(self) -> SortedRows:
@@ -95,7 +96,8 @@ def make_rank(key: str) -> Callable[[int, Order], int]:
     if key == IDS:
         return lambda bits, order: bits if (bits >= 0) & (bits < order.limit) else order.limit
     width = 8 * dtypes.SIZES[key]
-    sign, mask = -(1 << width - 1), (1 << width) - 1 if width < 64 else -1
+    sign = -(1 << (width - 1))
+    mask = (1 << width) - 1 if width < 64 else -1
     if dtypes.kind(key) in "bu":
         return lambda bits, order: (bits ^ sign ^ order.flip) & mask
     if dtypes.kind(key) == "i":

@@ -29,10 +29,8 @@ def find_unique(plan: Plan, x: View, found: RunTargets, extras: Extras) -> None:
     sorting = Sorting.of((x, *(View.positions("int64", x.shape) for _ in places)), (ordered, *places), None, False)
     sort(plan, sorting)
     source: Views = (View.number(1, ordered.shape),)
-    fold, target = (
-        fold_of("add", ("int64",)),
-        (extras.counts,) if extras.counts else plan.temporary(("int64",), (x.size,)),
-    )
+    fold = fold_of("add", ("int64",))
+    target = (extras.counts,) if extras.counts else plan.temporary(("int64",), (x.size,))
     if extras.firsts:
         fold = Fold(("int64", "int64"), (function_of("add", "int64"), function_of("min", "int64")))
         source, target = (*source, *places), (*target, extras.firsts)

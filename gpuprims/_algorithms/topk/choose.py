@@ -63,7 +63,8 @@ def _pick(plan: Plan, keys: View, wanted: Wanted, best: Views, spare: Views) -> 
     `spare` is as large, and takes the chosen groups. The two swap roles at each level of pruning.
     """
     *rows, length = keys.shape
-    groups, in_groups, size = best[1], 0, length
+    groups, in_groups = best[1], 0
+    size = length
     if _is_worth_pruning(keys, wanted.k):
         _pick(plan, _best_of_groups(plan, keys, wanted.largest), wanted, spare, best)
         groups, in_groups = spare[1], wanted.k << tuning.topk.GROUP_BITS
@@ -83,6 +84,7 @@ def _best_of_groups(plan: Plan, keys: View, largest: bool) -> View:
     firsts = keys.sliced(last, 0, keys.shape[-1] // group, group)
     grouped = firsts._replace(shape=(*firsts.shape, group), strides=(*firsts.strides, keys.strides[-1]))
     (best,) = plan.temporary((keys.type,), firsts.shape, memory_order((firsts,)))
-    fold, target = fold_of("max" if largest else "fmin", (keys.type,)), best.with_axes([last + 1])
+    fold = fold_of("max" if largest else "fmin", (keys.type,))
+    target = best.with_axes([last + 1])
     reduce(plan, Problem(fold, arrange((grouped,), [last + 1]), (grouped,), (target,), (View.scalar(fold.types[0]),)))
     return best

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, load, make_local, store
+from ..._device.lazy import at_row, load_one, make_local, store, store_one
 from ..._model.dtypes import SIZES
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from ..sort.problem import make_rank
-from .problem import SIGN, Picking, make_position_of
+from ..sort.problem import SIGN, make_rank
+from .problem import Picking, make_position_of
 
 
 def pick(plan: Plan, picking: Picking, rows: int, key: str) -> None:
@@ -17,36 +17,48 @@ def pick(plan: Plan, picking: Picking, rows: int, key: str) -> None:
 
 def make_pick_row(key: str, compiler: Compiler) -> Callable:
     width, key_bits = tuning.cpu.DIGIT_BITS, 8 * SIZES[key]
-    rank, position_of, local = compiler.jit(make_rank(key)), make_position_of(compiler.jit), make_local(1 << width)
+    rank = compiler.jit(make_rank(key))
+    position_of = make_position_of(compiler.jit)
+    local = make_local(1 << width)
     last_digit = (1 << width) - 1
 
     @compiler.jit
     def pick_row(row: int, picking: Picking) -> None:
-        candidates, counts = picking.candidates, local()
-        keys, order = at_row(candidates.keys, row), candidates.order
+        candidates = picking.candidates
+        counts = local()
+        keys = at_row(candidates.keys, row)
+        order = candidates.order
 
         # Settle the k-th best rank's digits, until all candidates that start so are wanted.
-        prefix, known, wanted, found, shift = 0, 0, picking.k, candidates.size, key_bits - width
+        prefix = known = 0
+        wanted = picking.k
+        found = candidates.size
+        shift = key_bits - width
         while shift >= 0 and wanted < found:
             for digit in range(last_digit + 1):
-                store(counts, digit, (0,))
+                store_one(counts, digit, 0)
             for place in range(candidates.size):
-                ranked = rank(load(keys, position_of(candidates, row, place))[0], order)
-                digit = ranked >> shift & last_digit
-                store(counts, digit, (load(counts, digit)[0] + (ranked & known == prefix),))
+                ranked = rank(load_one(keys, position_of(candidates, row, place)), order)
+                digit = (ranked >> shift) & last_digit
+                store_one(counts, digit, load_one(counts, digit) + ((ranked & known) == prefix))
             digit = 0
-            while load(counts, digit)[0] < wanted and digit < last_digit:
-                wanted, digit = wanted - load(counts, digit)[0], digit + 1
-            prefix, known = prefix | digit << shift, known | last_digit << shift
-            found, shift = load(counts, digit)[0], shift - width
+            while load_one(counts, digit) < wanted and digit < last_digit:
+                wanted -= load_one(counts, digit)
+                digit += 1
+            prefix |= digit << shift
+            known |= last_digit << shift
+            found = load_one(counts, digit)
+            shift -= width
 
+        # Keep those that are better, and the first of the equal.
         taken = 0
         for place in range(candidates.size):
             position = position_of(candidates, row, place)
-            (bits,) = load(keys, position)
+            bits = load_one(keys, position)
             start = rank(bits, order) & known
-            if (start ^ SIGN < prefix ^ SIGN or (start == prefix and wanted > 0)) and taken < picking.k:
+            if ((start ^ SIGN) < (prefix ^ SIGN) or (start == prefix and wanted > 0)) and taken < picking.k:
                 store(at_row(picking.best, row), taken, (bits, position))
-                taken, wanted = taken + 1, wanted - (start == prefix)
+                taken += 1
+                wanted -= start == prefix
 
     return pick_row

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, load
+from ..._device.lazy import at_row, load_one
 from ..._model.operands import Operand
 from ..._model.rebuild import Jit
 from ..sort.problem import Order
-
-SIGN = -(1 << 63)  # inverting it turns unsigned order into signed
 
 
 class Candidates(NamedTuple):
@@ -45,8 +43,8 @@ def make_position_of(jit: Jit) -> Callable:
     def position_of(candidates: Candidates, row: int, place: int) -> int:
         if place >= candidates.in_groups:
             return place + candidates.length - candidates.size
-        (group,) = load(at_row(candidates.groups, row), place >> bits)
+        group = load_one(at_row(candidates.groups, row), place >> bits)
         group = min(max(group, 0), (candidates.length >> bits) - 1)  # it is, unless the input changes under us
-        return (group << bits) + (place & (1 << bits) - 1)
+        return (group << bits) + (place & ((1 << bits) - 1))
 
     return position_of

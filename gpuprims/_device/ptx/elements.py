@@ -42,7 +42,8 @@ def make_locate(names: Types, caller: str) -> Any:
 
     @generated(result)
     def locate(context: Any, builder: ir.IRBuilder, kinds: Any, array: Value, index: Value) -> list[Value]:
-        is_tuple, name = isinstance(kinds[1], types.BaseTuple), str(kinds[0].dtype)
+        is_tuple = isinstance(kinds[1], types.BaseTuple)
+        name = str(kinds[0].dtype)
         given = zip(cgutils.unpack_tuple(builder, index), kinds[1], strict=True) if is_tuple else [(index, kinds[1])]
         places = [context.cast(builder, place, kind, types.int64) for place, kind in given]
         struct = context.make_array(kinds[0])(context, builder, array)

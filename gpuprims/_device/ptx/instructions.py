@@ -93,10 +93,13 @@ def make_same_lanes(width: int) -> Any:
 @generated(nothing)
 def add_atomically(context: Any, builder: ir.IRBuilder, kinds: Any, target: list, index: Value, item: Value) -> None:
     """For one array of integers or real floats, of 4 or 8 bytes."""
-    (array,), name = target, target[0].access.type
+    (array,) = target
+    name = target[0].access.type
     raw = bits.to_raw(builder, bits.cast(context, builder, builder.extract_value(item, 0), kinds[2][0], name), name)
-    space, width = "shared" if array.access.shared else "global", 8 * array.size
-    kind, letters = "f" if name.startswith("float") else "u", ["l", "r"]
+    space = "shared" if array.access.shared else "global"
+    width = 8 * array.size
+    kind = "f" if name.startswith("float") else "u"
+    letters = ["l", "r"]
     text = f"{{ .reg .b{width} v; mov.b{width} v, $1; red.{space}.add.{kind}{width} [$0], v; }}"
     assembly(builder, text, f"{letters[array.access.shared]},{letters[width == 32]}", array.address(index), raw)
 

@@ -24,7 +24,8 @@ _serial = itertools.count()
 
 def _reserve(builder: ir.IRBuilder, size: int, alignment: int) -> Value:
     memory = ir.GlobalVariable(builder.module, ir.ArrayType(I8, size), f"gpuprims_shared_{next(_serial)}", SHARED)
-    memory.linkage, memory.align, memory.initializer = "internal", alignment, memory.value_type(ir.Undefined)
+    memory.linkage, memory.align = "internal", alignment
+    memory.initializer = memory.value_type(ir.Undefined)
     return builder.ptrtoint(memory, I64)
 
 

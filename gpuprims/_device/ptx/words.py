@@ -34,7 +34,8 @@ def _to_words(builder: ir.IRBuilder, state: Value, names: Types) -> list[Value]:
 def _from_words(context: Any, builder: ir.IRBuilder, words: list[Value], names: Types) -> list[Value]:
     values, remaining = [], iter(words)
     for name in names:
-        own, raw_type = list(itertools.islice(remaining, word_count([name]))), bits.raw_type(name)
+        own = list(itertools.islice(remaining, word_count([name])))
+        raw_type = bits.raw_type(name)
         raw = builder.trunc(own[0], raw_type) if len(own) == 1 else builder.bitcast(bits.vector(builder, own), raw_type)
         values.append(bits.from_raw(context, builder, raw, name))
     return values
