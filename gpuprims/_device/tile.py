@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .._model.dtypes import Types
 from .._model.operands import Operand
+from .._model.rounding import ceil_div
 from .._model.tiles import FlatInput, TileConfig, TileStatus
 from .block import make_block_scan
 from .folds import State, compile_fold, make_differ
@@ -31,30 +32,42 @@ class Share(NamedTuple):
     owners: int  # how many threads have any
 
 
+class ClosedRuns(NamedTuple):
+    states: Operand  # at the last item of each run, the state of all its items in this tile; readable after a barrier
+    heads_before: int  # this thread's
+    total: State  # the tile's number of heads, and then the state of its last run
+
+
 def make_share(items: int) -> Callable:
-    reciprocal = -(-(1 << 32) // items)  # dividing by `items` is multiplying by this, and a shift
+    reciprocal = ceil_div(1 << 32, items)  # dividing by `items` is multiplying by this, and a shift
 
     @device
     def share_of(owner: int, begin: int, size: int) -> Share:
         """Of `size` items from `begin` on."""
         first, left = i32(owner * items), i32(size - owner * items)
         own = i32(items if left > items else left if left > 0 else 0)
-        return Share(first, own, 1, begin + first, i32((size + items - 1) * reciprocal >> 32))
+        return Share(first, own, 1, begin + first, i32(((size + items - 1) * reciprocal) >> 32))
 
     return share_of
 
 
-def make_load_tile(config: TileConfig, share_of: Callable) -> Callable:
-    claim, await_fetches = make_claim(config), make_await_fetches(config)
-    fetch_values, fetch_keys, differ = make_fetch(config), make_fetch(config), make_differ(device)
-    keyed, segmented, items = bool(config.key), config.segmented, config.items
+def make_load_tile(config: TileConfig) -> Callable:
+    share_of = make_share(config.items)
+    claim = make_claim(config)
+    await_fetches = make_await_fetches(config)
+    fetch_values, fetch_keys = make_fetch(config), make_fetch(config)
+    differ = make_differ(device)
+    keyed = bool(config.key)
+    segmented = config.segmented
+    items = config.items
 
     @device
     def key_heads(count: int, keys: Operand, first: int, previous: tuple) -> int:
         heads = 0
         for k in range(count):
             key = load(keys, first + k)
-            heads, previous = heads | (1 << k if differ(previous, key) else 0), key
+            heads |= 1 << k if differ(previous, key) else 0
+            previous = key
         return heads
 
     @device
@@ -72,7 +85,7 @@ def make_load_tile(config: TileConfig, share_of: Callable) -> Callable:
         share = share_of(cuda.threadIdx.x, begin, size)
         heads = 1 if share.position == 0 else 0
         if segmented:
-            place = divide(share.position, source.row_length)[1]
+            _, place = divide(share.position, source.row_length)
             to_next_row = source.row_length.size - place if place else 0
             owned = ((1 << share.size) - 1) & 0x7FFFFFFF  # the constant tells the compiler that 32 bits will do
             heads = (source.row_heads << to_next_row) & owned if to_next_row < share.size else 0
@@ -96,7 +109,8 @@ def make_load_tile(config: TileConfig, share_of: Callable) -> Callable:
 
 
 def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
-    fold, items = compile_fold(config.fold, COMPILER), config.items
+    fold = compile_fold(config.fold, COMPILER)
+    items = config.items
     lift, combine, blank = fold.lift, fold.combine, fold.blank
 
     @device
@@ -104,7 +118,7 @@ def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
         state = blank()
         for k in range(count):
             item = lift(load(tile.values, share.first + k * share.step), share.position + k)
-            state = item if (k == 0) | (tile.heads >> k & 1) else combine(state, item)
+            state = item if (k == 0) | ((tile.heads >> k) & 1) else combine(state, item)
             if keep:
                 store(kept, share.first + k * share.step, state)
         return state
@@ -121,8 +135,10 @@ def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
 
 def make_reduce_tile(config: TileConfig) -> Callable:
     fold = compile_fold(config.fold, COMPILER)
-    fetch, await_fetches = make_fetch(config), make_await_fetches(config)
-    share_of, fold_share = make_share(config.items), make_fold_share(config)
+    fetch = make_fetch(config)
+    await_fetches = make_await_fetches(config)
+    share_of = make_share(config.items)
+    fold_share = make_fold_share(config)
     block_scan = make_block_scan(fold.combine, fold.state, config.threads)
 
     @device
@@ -131,15 +147,19 @@ def make_reduce_tile(config: TileConfig) -> Callable:
         tile = Tile(0, begin, size, fetch(row, begin, size, arrival, 0), 0)
         await_fetches(arrival)
         share = share_of(cuda.threadIdx.x, begin, size)
-        return block_scan(fold_share(tile, share, tile.values), share.owners)[1]
+        _, total = block_scan(fold_share(tile, share, tile.values), share.owners)
+        return total
 
     return reduce_tile
 
 
 def make_scan_share(config: TileConfig) -> Callable:
-    fold, items = compile_fold(config.fold, COMPILER), config.items
+    fold = compile_fold(config.fold, COMPILER)
+    items = config.items
     lift, combine, finish, convert = fold.lift, fold.combine, fold.finish, fold.convert
-    seeded, exclusive, chained = config.fold.seeded, config.exclusive, config.fold.costly
+    seeded = config.fold.seeded
+    exclusive = config.exclusive
+    chained = config.fold.costly
 
     @device
     def scan_items(
@@ -154,7 +174,7 @@ def make_scan_share(config: TileConfig) -> Callable:
         running = previous = before
         for k in range(count):
             item = lift(load(tile.values, share.first + k * share.step), 0)
-            if tile.heads >> k & 1:
+            if (tile.heads >> k) & 1:
                 before = previous = convert(load(initial, row))
                 running, has_before = item, seeded
             else:
@@ -177,26 +197,26 @@ def make_scan_share(config: TileConfig) -> Callable:
 
 
 def make_close_runs(config: TileConfig) -> Callable:
-    combine, runs = compile_fold(config.fold, COMPILER).combine, compile_fold(config.fold.segmented("int32"), COMPILER)
-    fold_share, with_heads = make_fold_share(config, keep=True), runs.convert
+    combine = compile_fold(config.fold, COMPILER).combine
+    runs = compile_fold(config.fold.segmented("int32"), COMPILER)
+    fold_share = make_fold_share(config, keep=True)
+    with_heads = runs.convert
     block_scan = make_block_scan(runs.combine, runs.state, config.threads)
     shared_over = make_shared_over(config.results, config.capacity)
 
     @device
-    def close_runs(tile: Tile, share: Share) -> tuple[Operand, int, State]:
-        """Leaves at the last item of each run the state of all its items in this tile, readable after a barrier.
-
-        Returns those states, how many heads come before this thread's, and the tile's total: its number of heads, and
-        then the state of its last run.
-        """
-        thread, states = cuda.threadIdx.x, shared_over(tile.values)
+    def close_runs(tile: Tile, share: Share) -> ClosedRuns:
+        """Each thread folds its items, and a block scan brings it the start of a run that earlier threads began."""
+        thread = cuda.threadIdx.x
+        states = shared_over(tile.values)
         last_run = fold_share(tile, share, states)
         before, total = block_scan(with_heads((count_bits(tile.heads),) + last_run), share.owners)
-        continued = lowest_bit(tile.heads | 1 << share.size)  # items of a run that an earlier thread began
+        continued = lowest_bit(tile.heads | (1 << share.size))  # items of a run that an earlier thread began
+        heads_before, open_run = before[0], before[1:]
         if (thread > 0) & (continued > 0):
             end = share.first + continued - 1
-            store(states, end, combine(before[1:], load(states, end)))
-        return states, before[0] if thread else 0, total
+            store(states, end, combine(open_run, load(states, end)))
+        return ClosedRuns(states, heads_before if thread else 0, total)
 
     return close_runs
 
@@ -207,14 +227,16 @@ def make_pack(items: int, types: Types) -> Callable:
     @device
     def pack(tile: Operand, first: int, chosen: int, rank: int) -> None:
         """Moves this thread's chosen items, counted from `first`, to the tile's places from `rank` on."""
-        source, target, held = advanced(tile, first), advanced(tile, rank), repeat(blank())
+        source = advanced(tile, first)
+        target = advanced(tile, rank)
+        held = repeat(blank())
         if chosen:
             for k in range(items):
-                held = shifted(held, load(source, k) if chosen >> k & 1 else blank())
+                held = shifted(held, load(source, k) if (chosen >> k) & 1 else blank())
         cuda.syncthreads()
         if chosen:
             for k in range(items):
-                if chosen >> k & 1:
+                if (chosen >> k) & 1:
                     store(target, 0, held[k])
                     target = advanced(target, 1)
 
