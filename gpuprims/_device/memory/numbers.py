@@ -1,0 +1,96 @@
+"""Dividing and casting, in the ways that Numba lacks or does slowly."""
+
+import functools
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from ..._model import rounding
+from ..._model.dtypes import Types
+from .. import bits
+from ..bits import I32, I64, Value
+from ..numba_private import compile_as
+from ..operands import quotient_and_remainder
+from .generating import generated
+
+
+@generated(lambda *_: types.UniTuple(types.int64, 2))
+def divide(_: Any, builder: ir.IRBuilder, __: Any, number: Value, divisor: Value) -> list[Value]:
+    """`divmod` by a `Divisor`."""
+    return quotient_and_remainder(builder, number, builder.extract_value(divisor, 0), builder.extract_value(divisor, 1))
+
+
+@generated(lambda *_: types.int64)
+def _ceil_div(_: Any, builder: ir.IRBuilder, __: Any, number: Value, divisor: Value) -> Value:
+    """In compiled code neither may be negative."""
+    return builder.udiv(builder.add(number, builder.sub(divisor, I64(1))), divisor)
+
+
+@generated(lambda *_: types.int64)
+def _round_up(_: Any, builder: ir.IRBuilder, __: Any, number: Value, multiple: Value) -> Value:
+    """Likewise."""
+    above = builder.add(number, builder.sub(multiple, I64(1)))
+    return builder.sub(above, builder.urem(above, multiple))
+
+
+@generated(lambda *_: types.int64)
+def _ceil_shift(_: Any, builder: ir.IRBuilder, __: Any, number: Value, shift: Value) -> Value:
+    return builder.neg(builder.ashr(builder.neg(number), shift))
+
+
+compile_as(rounding.ceil_div, _ceil_div)
+compile_as(rounding.round_up, _round_up)
+compile_as(rounding.ceil_shift, _ceil_shift)
+
+
+@functools.cache
+def make_cast(name: str) -> Any:
+    """`cast(value)` casts one value to this type."""
+
+    @generated(lambda _: bits.numba_type(name), values=1)
+    def cast(context: Any, builder: ir.IRBuilder, kinds: Any, value: Value) -> Value:
+        return bits.cast(context, builder, value, kinds[0], name)
+
+    return cast
+
+
+@functools.cache
+def make_convert(names: Types) -> Any:
+    """`convert(values)` casts a tuple to these types."""
+
+    @generated(lambda _: bits.tuple_type(names))
+    def convert(context: Any, builder: ir.IRBuilder, kinds: Any, item: Value) -> list[Value]:
+        fields = zip(cgutils.unpack_tuple(builder, item, len(names)), kinds[0], names, strict=True)
+        return [bits.cast(context, builder, *field) for field in fields]
+
+    return convert
+
+
+@functools.cache
+def make_from_bits(name: str) -> Any:
+    """`from_bits(integer)` is the real number of this type that has those bits."""
+
+    @generated(lambda _: bits.numba_type(name))
+    def from_bits(context: Any, builder: ir.IRBuilder, _: Any, integer: Value) -> Value:
+        return bits.from_raw(context, builder, builder.trunc(integer, bits.raw_type(name)), name)
+
+    return from_bits
+
+
+@generated(lambda _: types.int32)
+def truncated(_: Any, builder: ir.IRBuilder, __: Any, number: Value) -> Value:
+    """A float that is known to fit an int32, as one. A cast goes through 64 bits, which a GPU does slowly."""
+    return builder.fptosi(number, I32)
+
+
+@functools.cache
+def make_blank(names: Types) -> Any:
+    """`blank()` gives a variable of these types something to hold before it has a value."""
+
+    @generated(lambda: bits.tuple_type(names))
+    def blank(context: Any, _: Any, __: Any) -> Value:
+        return context.get_constant_null(bits.tuple_type(names))
+
+    return blank
