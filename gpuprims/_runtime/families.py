@@ -21,7 +21,7 @@ from .call import declared
 from .op import Op
 from .other_sizes import kernels_for_any_size
 from .program import trace_program
-from .runner.assembly import MISS, assemble
+from .runner.assembly import MISS, TOO_LARGE, assemble
 from .runner.instructions import Executable, Settings, Shortcut
 
 FAMILIES: dict[tuple, "Family"] = {}
@@ -81,7 +81,7 @@ class Family:
                 self._put_first(executable := assemble(program, self.backend))
                 _load_runner()
             if (result := runner(self.programs._replace(executables=(executable,)), *given)) is MISS:
-                raise ValueError("a size is too large to count in 64 bits")
+                raise MemoryError(TOO_LARGE)
         if self.shortcut is None and not self._has_guests and (self._for_any_size is not None or not _ahead):
             self.shortcut = self.programs
         return result

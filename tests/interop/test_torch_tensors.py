@@ -11,7 +11,10 @@ import gpuprims as gp
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def x(request, torch):
-    return torch.tensor([1.0, 2.0, 3.0], device=request.param)
+    """Its calls have been made before, so that the runner is the first to see each odd tensor."""
+    x = torch.tensor([1.0, 2.0, 3.0], device=request.param)
+    gp.sum(x), gp.sum(x[1:]), gp.cumsum(x), gp.cumsum(x, out=x.clone()), gp.cumsum(x, initial=x[0])
+    return x
 
 
 def test_a_wrapper_subclass_is_refused(torch, x):

@@ -39,6 +39,7 @@ class Unfinished(NamedTuple):
 
 
 MISS = Unfinished(None)
+TOO_LARGE = "a size is too large to count in 64 bits"
 
 
 class _Code:
@@ -109,7 +110,10 @@ class _Code:
         ]
         sizes = len(self.registers), self.given_registers, self.objects, self.given_objects
         header = [*sizes, len(operations), self.longest_step]  # in the order of `Header`
-        return Executable(array.array("q", header + arithmetic + self.steps).tobytes(), tuple(self.constants))
+        try:
+            return Executable(array.array("q", header + arithmetic + self.steps).tobytes(), tuple(self.constants))
+        except OverflowError:
+            raise MemoryError(TOO_LARGE) from None
 
 
 def assemble(program: Program, backend: Backend) -> Executable:
