@@ -1,19 +1,14 @@
-"""What `make sanitize` runs under compute-sanitizer: every kernel family, by each load path."""
+"""What `make sanitize` runs under compute-sanitizer: every example call, by each load path."""
 
 import sys
 
 import cupy
 import numpy as np
 from targets import Gpu
-from workload import CALLS, WAITING, inputs, moved
+from workload import EXAMPLES, inputs, moved
 
 import gpuprims as gp
 from gpuprims._device.ptx import cuda
-
-# One call for each kernel family; the other functions are these with another operator.
-FAMILIES = ("sum", "cumsum", "scan", "sum_by_key", "scan_by_key", "segment_reduce", "segment_scan", "select")
-FAMILIES += ("group_reduce", "bincount", "repeat", "sort", "sort_by_key", "copy_ranges", "take_strings", "unique")
-FAMILIES += ("Groups", "group_by", "topk", "searchsorted", "histogram", "segment_sort", "merge")
 
 block_scan, update = gp.block.make_scan("add", np.int32, 100), gp.atomic.make_update("add", np.int32)
 copy_bytes, reserve = gp.block.copy_bytes, gp.atomic.reserve
@@ -36,7 +31,7 @@ if __name__ == "__main__":
     ):
         # With one multiprocessor, blocks take several tiles each.
         with Gpu().loading(asynchronous=bulk, bulk=bulk), Gpu().pretending(multiprocessors=1):
-            for name in FAMILIES:
-                (CALLS | WAITING)[name](data)
+            for example in EXAMPLES:
+                example.call(data)
     building_blocks[140, 100](data.ids, data.text, data.target, cupy.asarray(np.zeros(2, np.int32)))
     cupy.cuda.Device().synchronize()

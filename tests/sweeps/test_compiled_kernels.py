@@ -1,9 +1,11 @@
 """Builds every kernel family for each generation of GPU, and reads what came out."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 from offline import plan_of
+from workload import BY_NAME, EXAMPLES, FIT, GLOBAL_ONLY, IN_REGISTERS, STAGED, layouts
 
 import gpuprims as gp
 from gpuprims._backends.cuda.assembler import assemble
@@ -14,48 +16,22 @@ from gpuprims._runtime.arrays.described import Described
 
 pytestmark = pytest.mark.compile
 N = 1 << 28
-X, KEYS, BYTES = Described(N), Described(N, "int32"), Described(N, "uint8")
-
-STAGED = {
-    "sum": lambda: gp.sum(X),
-    "cumsum": lambda: gp.cumsum(X),
-    "sum_by_key": lambda: gp.sum_by_key(KEYS, X),
-    "scan_by_key": lambda: gp.scan_by_key(KEYS, X),
-    "short rows": lambda: gp.sum(Described((N // 4, 4)), 1),
-    "scanned short rows": lambda: gp.cumsum(Described((N // 128, 128)), 1),
-    "narrow columns": lambda: gp.cumsum(Described((N // 4, 4)), 0),
-    "segment_reduce": lambda: gp.segment_reduce(X, KEYS, check=False),
-    "segment_scan": lambda: gp.segment_scan(X, KEYS, check=False),
-    "select": lambda: gp.select(X, Described(N, "bool"), trim=False),
-}
-SORTS_AND_COPIES = {
-    "bitonic sort": lambda: gp.argsort(Described((N // 32, 32), "float64")),
-    "bincount": lambda: gp.bincount(KEYS, size=256, check=False),
-    "atomic sums": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 22, deterministic=False, check=False),
-    "sums in bins": lambda: gp.group_reduce(KEYS, X, num_groups=4096, check=False),
-    "segments of features": lambda: gp.segment_reduce(Described((N // 64, 64)), Described(99, "int64"), check=False),
-    "short batches": lambda: gp.group_reduce(
-        Described((9999, 64), "int64"), Described((9999, 64)), num_groups=32, check=False
-    ),
-    "copy_ranges": lambda: gp.copy_ranges(BYTES, KEYS, BYTES, KEYS, KEYS, check=False),
-}
-UNSTAGED = {
-    "blelloch": lambda: gp.cumsum(X, method="blelloch"),
-    "short columns": lambda: gp.sum(Described((4, N // 4)), 0),
-    "fill": lambda: gp.sum(Described(0)),
-}
+X, KEYS = Described(N), Described(N, "int32")
 WIDE = Described((N // 128, 128))
-OTHER_FAMILIES = {
-    "wide columns": lambda: gp.cumsum(WIDE, 0),
-    "reduced wide columns": lambda: gp.sum(WIDE, 0),
-    "topk": lambda: gp.topk(X, 1000),
-    "searchsorted": lambda: gp.searchsorted(KEYS, X),
-    "histogram": lambda: gp.histogram(X, 256, (0, 1)),
-    "segment_sort": lambda: gp.segment_sort(Described(N, "float64"), KEYS, check=False),
-    "merge": lambda: gp.merge(X, X),
-    "monotone": lambda: gp.cumsum(X, monotone=True),
-}
-OTHER_TYPES = OTHER_FAMILIES | {
+
+
+def work_of(name):
+    """The example on descriptions of large arrays."""
+    example = BY_NAME[name]
+    arrays = {name: Described(*layout) for name, layout in layouts(example.compiled_at).items()}
+    return lambda: example.call(SimpleNamespace(**arrays))
+
+
+def examples_with(*promises):
+    return pytest.mark.parametrize("name", [example.name for example in EXAMPLES if example.kernels in promises])
+
+
+OTHER_TYPES = {
     "packed recurrence": lambda: gp.linear_recurrence(WIDE, WIDE, axis=0, offsets=Described(9, "int32"), check=False),
     "int8 to int64": lambda: gp.cumsum(Described(N, "int8")),
     "float64 rows": lambda: gp.cumsum(Described((4, N // 4), "float64"), 1),
@@ -66,6 +42,11 @@ OTHER_TYPES = OTHER_FAMILIES | {
     "var": lambda: gp.var(X),
     "gathered bfloat16": lambda: gp.segment_reduce(
         Described((999, 64), "bfloat16"), KEYS, "mean", index=KEYS, weights=X, check=False
+    ),
+    "merged floats": lambda: gp.merge(X, X),
+    "int64 offsets": lambda: gp.segment_reduce(Described((N // 64, 64)), Described(99, "int64"), check=False),
+    "int64 batches": lambda: gp.group_reduce(
+        Described((9999, 64), "int64"), Described((9999, 64)), num_groups=32, check=False
     ),
     "logcumsumexp": lambda: gp.logcumsumexp(X),
     "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
@@ -90,38 +71,38 @@ def assert_no_local_memory(kernel):
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
-@pytest.mark.parametrize("name", STAGED)
+@examples_with(STAGED)
 def test_tiles_arrive_by_the_widest_copy(name, capability):
     expected = {
         (7, 5): r"ld\.global\S*\.(v4\.[ub]32|v2\.[ub]64)",
         (8, 0): r"cp\.async\.cg",
         (9, 0): r"cp\.async\.bulk\.shared",
     }
-    for kernel in compiled(STAGED[name], capability):
+    for kernel in compiled(work_of(name), capability):
         assert_no_local_memory(kernel)
         assert re.search(expected[capability], kernel.ptx) or "each_alone" in kernel.name
 
 
 @pytest.mark.parametrize("capability", [(8, 0), (9, 0)], ids=str)
 def test_a_kernel_that_may_start_early_first_waits_for_the_previous_one(capability):
-    for kernel in compiled(STAGED["segment_reduce"], capability):
+    for kernel in compiled(work_of("segment_reduce"), capability):
         body = kernel.ptx.partition(".entry")[2].partition("{")[2]
         assert body.lstrip().startswith("griddepcontrol.wait;") == (capability >= (9, 0))
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
-@pytest.mark.parametrize("name", UNSTAGED)
+@examples_with(GLOBAL_ONLY)
 def test_blelloch_and_its_kin_use_global_memory_alone(name, capability):
-    for kernel in compiled(UNSTAGED[name], capability):
+    for kernel in compiled(work_of(name), capability):
         assert_no_local_memory(kernel)
         assert not re.search(r"\.shared|shfl|\bbar\.|barrier|\batom\.|nanosleep", kernel.ptx)
         assert not re.search(r"[1-9]\d* bytes smem", kernel.report)
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (9, 0)], ids=str)
-@pytest.mark.parametrize("name", SORTS_AND_COPIES)
-def test_sorts_and_copies_stay_in_registers(name, capability):
-    for kernel in compiled(SORTS_AND_COPIES[name], capability):
+@examples_with(IN_REGISTERS)
+def test_other_families_stay_in_registers(name, capability):
+    for kernel in compiled(work_of(name), capability):
         assert_no_local_memory(kernel)
 
 
@@ -146,14 +127,27 @@ def test_uint64_keys_are_never_compared_as_floats(call):
     assert not any(".f64" in kernel.ptx for kernel in compiled(lambda: call(keys, keys), (9, 0)))
 
 
+@pytest.mark.parametrize(
+    "call", [gp.searchsorted, lambda a, b: gp.histogram(a, b, check=False)], ids=["search", "bins"]
+)
+def test_nor_are_they_beside_signed_integers(call):
+    pair = Described(1 << 20, "uint64"), Described(1 << 20, "int64")
+    assert not any(".f64" in kernel.ptx for kernel in compiled(lambda: call(*pair), (9, 0)))
+
+
+def test_the_limits_of_a_range_of_integers_compile():
+    for kernel in compiled(lambda: gp.histogram(Described(N, "uint64"), 9, (2**60 + 1, 2**63 + 1)), (9, 0)):
+        assert_no_local_memory(kernel)
+
+
 def test_ranges_move_16_bytes_at_a_time():
-    ptx = compiled(SORTS_AND_COPIES["copy_ranges"], (9, 0))[-1].ptx
+    ptx = compiled(work_of("copy_ranges: any lengths"), (9, 0))[-1].ptx
     assert re.search(r"ld\.global\S*\.v2\.[ub]64", ptx)
     assert re.search(r"st\.global\S*\.v2\.[ub]64", ptx)
 
 
 def test_blelloch_moves_16_bytes_at_a_time():
-    for kernel in compiled(UNSTAGED["blelloch"], (9, 0)):
+    for kernel in compiled(work_of("cumsum: blelloch"), (9, 0)):
         assert re.search(r"ld\.global\S*\.v4", kernel.ptx)
 
 
@@ -220,24 +214,11 @@ def test_a_new_shape_is_not_a_new_kernel(rng):
     assert len({plan_of(lambda n=n: gp.cumsum(Described(n))).launches[0].kernel for n in (2000, 10**5, 10**10)}) == 1
 
 
-EVERY_FAMILY = STAGED | UNSTAGED | SORTS_AND_COPIES | OTHER_FAMILIES | {
-    "recursive": lambda: gp.sum(X, method="recursive"),
-    "radix sort": lambda: gp.argsort(Described(N, "int64")),
-    "merge sort": lambda: gp.argsort(Described(30_000)),
-    "validation": lambda: gp.bincount(KEYS),
-    "counted bins": lambda: gp.group_reduce(KEYS, X, "mean", num_groups=4096, check=False),
-    "fixed point": lambda: gp.group_reduce(KEYS, X, num_groups=1 << 20, check=False),
-    "hot bins": lambda: gp.bincount(KEYS, size=1 << 20, check=False),
-    "rows": lambda: gp.select(Described((N // 64, 64)), Described(N // 64, "bool"), trim=False),
-    "repeat": lambda: gp.repeat(X, KEYS, size=N, check=False),
-}  # fmt: skip
-
-
 @pytest.mark.parametrize("capability", [(8, 6), (10, 0), (12, 0)], ids=str)
-@pytest.mark.parametrize("name", EVERY_FAMILY)
+@examples_with(FIT, IN_REGISTERS, STAGED, GLOBAL_ONLY)
 def test_newer_gpus_get_kernels_that_fit(name, capability):
     most_threads = 2048 if capability == (10, 0) else 1536  # of a multiprocessor
-    for launch in plan_of(EVERY_FAMILY[name], capability).launches:
+    for launch in plan_of(work_of(name), capability).launches:
         kernel = _compiled(launch.kernel, capability)
         declared = re.search(r"(\d+) bytes smem", kernel.report)
         shared = launch.shared + int(declared[1] if declared else 0) + 1024  # the system takes 1 KiB of each block

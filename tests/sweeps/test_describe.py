@@ -1,29 +1,21 @@
 """An op says what a call would return, without planning it."""
 
+import sys
+
 import numpy as np
 import pytest
-from workload import CALLS, WAITING, inputs, moved
+from workload import BY_NAME, inputs, moved
 
-import gpuprims as gp
+from gpuprims._ops.groups import group_reduce
+from gpuprims._ops.selection import flatnonzero
 from gpuprims._runtime import dispatch
 from gpuprims._runtime.call import mapped
+from gpuprims._runtime.public import FUNCTIONS
 
-MODULES = (
-    gp.grouped,
-    gp.reductions,
-    gp.summaries,
-    gp.scans,
-    gp.keyed,
-    gp.segments,
-    gp.groups,
-    gp.selection,
-    gp.sorting,
-    gp.searching,
-    gp.strings,
-)
+PUBLIC_MODULES = {sys.modules[function.__module__] for function in FUNCTIONS.values()}
 
 
-@pytest.mark.parametrize("name", CALLS | WAITING)
+@pytest.mark.parametrize("name", BY_NAME)
 def test_results_are_as_described(name, monkeypatch):
     pairs = []
 
@@ -37,9 +29,9 @@ def test_results_are_as_described(name, monkeypatch):
         pairs.extend(zip(wanted, got, strict=True))
         return results
 
-    for module in MODULES:
-        monkeypatch.setattr(module, "dispatch", dispatch_and_describe)
-    (CALLS | WAITING)[name](moved(inputs(rows=60), np.asarray))
+    for module in PUBLIC_MODULES:
+        monkeypatch.setattr(module, "dispatch", dispatch_and_describe, raising=False)
+    BY_NAME[name].call(moved(inputs(rows=60), np.asarray))
     assert pairs
     for described, result in pairs:
         assert described.type == result.dtype.name
@@ -48,15 +40,8 @@ def test_results_are_as_described(name, monkeypatch):
 
 def test_lengths_that_the_data_decides_are_unknown():
     ids, x = np.zeros(5, np.int32), np.zeros((5, 3), np.float16)
-    options = "add", None, False, 0, False, True, True
-    assert dispatch.describe(gp._ops.groups.group_reduce, {"ids": ids, "values": x}, options)[:2] == (
-        (None, 3),
-        "float16",
-    )
-    assert dispatch.describe(
-        gp._ops.groups.group_reduce, {"ids": ids, "values": x, "num_groups": 7}, options
-    ).shape == (
-        7,
-        3,
-    )
-    assert dispatch.describe(gp._ops.selection.flatnonzero, {"x": x}, (True,)).shape == (None,)
+    chosen = {"op": "add", "dtype": None, "deterministic": True, "check": True}
+    options = tuple(chosen.get(name, False) for name in group_reduce.Options._fields)
+    assert dispatch.describe(group_reduce, {"ids": ids, "values": x}, options)[:2] == ((None, 3), "float16")
+    assert dispatch.describe(group_reduce, {"ids": ids, "values": x, "num_groups": 7}, options).shape == (7, 3)
+    assert dispatch.describe(flatnonzero, {"x": x}, (True,)).shape == (None,)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import workload
 
 import gpuprims as gp
 
@@ -56,6 +57,34 @@ def test_numpy(theirs, ours, note):
     import scipy.special
 
     compare(theirs, ours, note, {"scipy": scipy})
+
+
+KEEP_THEIR_NAMES = re.findall(r"`(\w+)`", PAGE.partition("## NumPy and CuPy")[2].partition("keep their names")[0])
+
+
+class AsNumPy:
+    """Stands in for the package in the example calls, and drops the keywords that only choose how we work."""
+
+    def __getattr__(self, name):
+        def call(*arguments, method=None, check=None, trim=True, size=None, **keywords):
+            keywords |= {"minlength": size} if size else {"kind": "stable"} if name == "argsort" else {}
+            result = getattr(np, name)(*arguments, **keywords)
+            return result if trim else (result, len(result))
+
+        return call
+
+
+@pytest.mark.parametrize(
+    "name", [one.name for one in workload.RECORDED if one.function in KEEP_THEIR_NAMES and "monotone" not in one.name]
+)
+def test_functions_that_keep_their_names(name, monkeypatch):
+    call, data = workload.BY_NAME[name].call, workload.moved(workload.inputs(rows=60), np.asarray)
+    found = workload.listed(call(data))
+    monkeypatch.setattr(workload, "gp", AsNumPy())
+    for have, want in zip(found, workload.listed(call(data)), strict=True):
+        have, want = (one.array[: one.length] if isinstance(one, workload.Valid) else one for one in (have, want))
+        assert (have.dtype, have.shape) == (want.dtype, want.shape)
+        np.testing.assert_allclose(have, want, rtol=1e-5, atol=1e-4)  # NumPy's float32 sums run from left to right
 
 
 @pytest.mark.parametrize(("theirs", "ours", "note"), rows_of("PyTorch"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from targets import Gpu
-from workload import CALLS, WAITING, checksum, inputs, keep_busy, moved
+from workload import BY_NAME, CALLS, EXAMPLES, WAITING, checksum, inputs, keep_busy, moved
 
 import gpuprims as gp
 from gpuprims._backends.cuda import scratch
@@ -23,6 +23,7 @@ gpu, stress = pytest.mark.gpu, pytest.mark.stress
 def test_the_workload_has_every_function():
     functions = {name for name in gp.__all__ if name.islower()} - {"clear_cache", "cuda_available", "precompile"}
     assert set(EVERY) == functions | {"Groups"} == set(RECORDED)
+    assert len(BY_NAME) == len(EXAMPLES)
 
 
 @gpu
