@@ -2,61 +2,83 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._model.folds import Fold, Statistics
-from .._model.rebuild import Compiler
+from .._model.rebuild import Compiler, Jit
 from .folds import State, compile_fold, make_masked
-from .memory import make_blank, make_convert
+from .memory import make_blank, make_cast, make_convert
 
 
 class CompiledStatistics(NamedTuple):
-    lift: Callable  # (item, position) -> state; of `compile_statistics`, (item, weight, position)
+    lift: Callable  # (item, weight, position) -> state
     combine: Callable
     conclude: Callable  # (state, initial, count) -> results; for no items, those of `initial` alone
+    count_of: Callable  # (state, items) -> how many of the items were not skipped
+
+
+class _Folds(NamedTuple):
+    lift: Callable  # (item, position) -> state
+    combine: Callable
+    conclude: Callable
 
 
 @functools.lru_cache(maxsize=16)
-def compile_statistics(statistics: Statistics, compiler: Compiler) -> tuple[CompiledStatistics, Callable]:
-    """Also returns `count_of(state, items)`, which is how many of the items were not skipped."""
-    jit, (lift, combine, conclude) = compiler.jit, _side_by_side(statistics.folds, compiler)
-    if statistics.product:
-        as_product = make_convert((statistics.product,))
-        weigh = jit(lambda item, weight: as_product((as_product(weight)[0] * as_product(item)[0],)))
-    else:
-        weigh = jit(lambda item, _: item)
-    if not statistics.skips_nan:
-        weighed = jit(lambda item, weight, position: lift(weigh(item, weight), position))
-        return CompiledStatistics(weighed, combine, conclude), jit(lambda _, items: items)
+def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledStatistics:
+    jit, as_state = compiler.jit, make_convert(statistics.state)
+    if statistics.lifted:
+        compiled = compile_statistics(replace(statistics, lifted=False), compiler)
+        return compiled._replace(lift=jit(lambda state, weight, position: as_state(state)))
 
-    blank, counted = make_blank(statistics.state), make_convert(statistics.state)
+    lift, combine, conclude = _side_by_side(statistics.folds, compiler)
+    weigh = _make_weigh(statistics.product, jit)
+    if not statistics.counter:
+        lift_weighed = jit(lambda item, weight, position: lift(weigh(item, weight), position))
+        return CompiledStatistics(lift_weighed, combine, conclude, count_of=jit(lambda _, items: items))
+
+    blank, skips_nan, combine_present = make_blank(statistics.state), statistics.skips_nan, make_masked(combine, jit)
 
     @jit
-    def lift_number(item: tuple, weight: tuple, position: int) -> State:
+    def lift_counted(item: tuple, weight: tuple, position: int) -> State:
         product = weigh(item, weight)
-        return counted((1,) + lift(product, position)) if product[0] == product[0] else blank()
+        if skips_nan and product[0] != product[0]:
+            return blank()
+        return as_state((1,) + lift(product, position))
 
-    conclude_numbers = jit(lambda state, initial, count: conclude(state[1:], initial, count))
-    return CompiledStatistics(lift_number, make_masked(combine, jit), conclude_numbers), jit(lambda state, _: state[0])
+    return CompiledStatistics(
+        lift_counted,
+        combine=jit(lambda earlier, later: as_state(combine_present(earlier, later))),
+        conclude=jit(lambda state, initial, count: conclude(state[1:], initial, count)),
+        count_of=jit(lambda state, _: state[0]),
+    )
 
 
-def _side_by_side(folds: tuple[Fold, ...], compiler: Compiler) -> CompiledStatistics:
+def _make_weigh(product: str, jit: Jit) -> Callable:
+    if not product:
+        return jit(lambda item, _: item)
+    as_product = make_cast(product)
+    return jit(lambda item, weight: (as_product(as_product(weight[0]) * as_product(item[0])),))
+
+
+def _side_by_side(folds: tuple[Fold, ...], compiler: Compiler) -> _Folds:
     jit = compiler.jit
     if len(folds) == 1:
         fold = compile_fold(folds[0], compiler)
         conclude, finish, convert = fold.conclude, fold.finish, fold.convert
         concluded = jit(lambda state, initial, n: conclude(state, initial, n) if n else finish(convert(initial), n))
-        return CompiledStatistics(fold.lift, fold.combine, concluded)
+        return _Folds(fold.lift, fold.combine, concluded)
 
     halves = folds[: len(folds) // 2], folds[len(folds) // 2 :]
-    (lift_left, left, conclude_left), (lift_right, right, conclude_right) = (_side_by_side(h, compiler) for h in halves)
+    lift_left, left, conclude_left = _side_by_side(halves[0], compiler)
+    lift_right, right, conclude_right = _side_by_side(halves[1], compiler)
     cut = sum(len(fold.state) for fold in halves[0])
 
     @jit
     def conclude_both(state: State, initial: State, count: int) -> tuple:
         return conclude_left(state[:cut], initial[:cut], count) + conclude_right(state[cut:], initial[cut:], count)
 
-    return CompiledStatistics(
+    return _Folds(
         jit(lambda item, position: lift_left(item, position) + lift_right(item, position)),
         jit(lambda a, b: left(a[:cut], b[:cut]) + right(a[cut:], b[cut:])),
         conclude_both,

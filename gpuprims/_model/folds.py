@@ -55,8 +55,10 @@ class Statistics:
 
     folds: tuple[Fold, ...]
     product: str = ""  # the type of a weight times a value, if there are weights
-    skips_nan: bool = False  # the state then starts with how many values it holds
+    skips_nan: bool = False
+    counter: str = ""  # the type of a count of values in front of the state, which skipping needs
+    lifted: bool = False  # the items are states already
 
     @property
     def state(self) -> Types:
-        return ("int64",) * self.skips_nan + tuple(name for fold in self.folds for name in fold.state)
+        return (self.counter,) * bool(self.counter) + tuple(name for fold in self.folds for name in fold.state)

@@ -11,8 +11,8 @@ from .._algorithms.copy.items import copy
 from .._algorithms.groups import keys, members, quantile, within
 from .._algorithms.groups.members import narrowest_type
 from .._algorithms.groups.spread import spread
-from .._algorithms.segments.choose import reduce_members
-from .._algorithms.segments.problem import Members
+from .._algorithms.segments.problem import Ids, Members
+from .._algorithms.validation import Verdict, accepted
 from .._model import dtypes
 from .._model.aliases import DType
 from .._model.operators import Resolved
@@ -23,6 +23,7 @@ from .._runtime.op import INDICES, INPUT, LENGTH, NUMBERS, OUTPUT, declare_op
 from .._runtime.validation import Validation
 from . import statistics
 from .along_axes import restarting_scan
+from .checks import riding_checks
 from .ids import check_none_empty, ids_of, number_of_groups
 from .offsets import check_offsets, offsets_of
 from .rules import single_type
@@ -45,18 +46,19 @@ def sort_ids(call: Call, *, drop_negative: bool, check: bool) -> None:
     found = Members(*(call.result(narrowest_type(given.size), (length,)) for length in (_entries(groups), given.size)))
     ids = call.result(narrowest_type(groups), given.shape)
     call.returns((*found, ids))
-    call.then(members.flat_ids, given, groups, ids)
-    call.then(members.sort_members, ids, found)
+    call.then(members.sort_members, Ids(given, groups), found, riding_checks(call))
+    call.then(members.flatten_ids, Ids(given, groups), ids)
 
 
-def _judge_end(item: tuple) -> tuple:
-    return 0, 0, 0, max(np.int64(item[1]), 0)
+def _judge_end(item: tuple) -> Verdict:
+    _, end = item
+    return accepted(max(np.int64(end), 0))
 
 
 def _last_of(call: Call, array: View, plus: int) -> int:
     """Its last entry, as a length."""
     last = array.sliced(0, array.size - 1, 1)
-    return call.measure(Validation(lambda _: (last,), (), _judge_end, lambda found: found.largest + plus))
+    return call.measure(Validation((last,), (), _judge_end, lambda found: found.largest + plus))
 
 
 @declare_op(offsets=INDICES, size=LENGTH)
@@ -142,15 +144,12 @@ def reduce(
     """Beside the results it returns None, unless it has learnt that no group is empty."""
     found = _members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
-    declared = statistics.declare(call, items, (found.offsets.size - 1,), op, dtype, skipna, ddof, check)
+    declared = statistics.declare(call, items, found, op, dtype, skipna, ddof, check)
     learns = declared.needs_items and not is_full
     if learns:
         check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))
     call.returned = call.returned, call.slots("offsets")[0] if learns else None
-    if declared.reduction:
-        call.then(reduce_members, declared.reduction, found)
-    for median in declared.medians:
-        call.then(quantile.find_quantiles, items, found, median)
+    declared.add_steps(call)
 
 
 @declare_op(values=INPUT, initial=NUMBERS, out=OUTPUT, **_HELD)

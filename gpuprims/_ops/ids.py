@@ -4,11 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._algorithms.validation import Finding
+from .._algorithms.validation import Finding, Verdict, accepted, refused
 from .._model.plan import Plan
 from .._model.views import Shape, View, Views
 from .._runtime.call import Call
 from .._runtime.validation import Validation
+from .checks import as_given
+
+_OUT_OF_RANGE, _EMPTY = 1, 2
+_LARGEST = 2**63 - 1
 
 
 def ids_of(call: Call, ndim: int | None = None) -> View:
@@ -18,11 +22,14 @@ def ids_of(call: Call, ndim: int | None = None) -> View:
     return ids
 
 
-def _judge_id(item: tuple) -> tuple:
+def _judge_id(item: tuple) -> Verdict:
+    """The amount is how many groups the id needs."""
     position, given, limit, drop_negative, _ = item
     group = np.int64(given)
-    is_bad = (group >= limit) | ((group < 0) & ((drop_negative == 0) | (given > 0)))
-    return 1 if is_bad else 0, position, group, 0 if is_bad else group + 1
+    is_dropped = (drop_negative != 0) & (given < 0)
+    if (group >= limit) | ((group < 0) & (not is_dropped)):
+        return refused(_OUT_OF_RANGE, position, group)
+    return accepted(group + 1)
 
 
 def number_of_groups(call: Call, ids: View, argument: str, check: bool, drop_negative: bool) -> int:
@@ -30,13 +37,19 @@ def number_of_groups(call: Call, ids: View, argument: str, check: bool, drop_neg
     given = call.length(argument, None)
 
     def settle(found: Finding, limit: int, _: int, least: int) -> int:
-        if found.fault and check:
-            accepted = "not be negative" if given is None else f"lie in 0..{argument} - 1, and {argument} is {limit}"
-            raise IndexError(f"ids has {found.value} at flat position {found.position}; ids must {accepted}")
+        if found.fault:
+            value = as_given(found.value, ids)
+            fault = f"ids has {value} at flat position {found.position}"
+            if given is not None:
+                raise IndexError(f"{fault}; ids must lie in 0..{argument} - 1, and {argument} is {limit}")
+            if value > 0:
+                raise MemoryError(f"{fault}, and so many groups are too many to allocate")
+            if check:
+                raise IndexError(f"{fault}; ids must not be negative")
         return max(found.largest, least)
 
-    numbers = 2**63 - 1 if given is None else given, int(bool(drop_negative)), call.length("minlength", 0)
-    validation = Validation(lambda _: (ids,), numbers, _judge_id, settle)
+    numbers = _LARGEST if given is None else given, int(bool(drop_negative)), call.length("minlength", 0)
+    validation = Validation((ids,), numbers, _judge_id, settle)
     if given is None:
         return call.measure(validation)
     if check:
@@ -48,18 +61,18 @@ def too_many_groups(error: MemoryError) -> MemoryError:
     return MemoryError(f"{error}; every id up to the largest is a group, so number sparse ones with gp.group_by")
 
 
-def _reject_index(found: Finding, rows: int, *_: int) -> None:
-    if found.fault:
-        raise IndexError(f"index has {found.value} at flat position {found.position}; values has {rows} rows")
-
-
 def check_index(call: Call, index: View, rows: int) -> None:
-    call.validate(Validation(lambda _: (index,), (rows, 0, 0), _judge_id, _reject_index))
+    def reject(found: Finding, rows: int, *_: int) -> None:
+        if found.fault:
+            value = as_given(found.value, index)
+            raise IndexError(f"index has {value} at flat position {found.position}; values has {rows} rows")
+
+    call.validate(Validation((index,), (rows, 0, 0), _judge_id, reject))
 
 
-def _judge_count(item: tuple) -> tuple:
+def _judge_count(item: tuple) -> Verdict:
     position, count, _ = item
-    return 0 if count else 1, position, 0, 0
+    return accepted(0) if count else refused(_EMPTY, position, 0)
 
 
 def _reject_empty(found: Finding, groups: int) -> None:

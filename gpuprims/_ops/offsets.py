@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .._algorithms.validation import Finding
+from .._algorithms.validation import Finding, Verdict, accepted, refused
 from .._model.views import View
 from .._runtime.call import Call
 from .._runtime.validation import Validation
+from .checks import as_given
 
 _OUTSIDE, _DECREASING, _UNCOVERED, _EMPTY = 1, 2, 3, 4
 _FAULTS = {
@@ -30,21 +31,28 @@ def check_offsets(
 
     def reject(found: Finding, *_: int) -> None:
         if found.fault:
-            raise ValueError(f"offsets[{found.position}] is {found.value}; {_FAULTS[found.fault].format(length=named)}")
+            value, rule = as_given(found.value, offsets), _FAULTS[found.fault].format(length=named)
+            raise ValueError(f"offsets[{found.position}] is {value}; {rule}")
 
     count = offsets.size - 1
     pairs = (offsets.sliced(0, 0, count), offsets.sliced(0, 1, count)) if count else (offsets, offsets)
     numbers = length, count - 1, int(must_cover), int(must_fill)
-    call.validate(Validation(lambda _: pairs, numbers, _judge_offsets, reject))
+    call.validate(Validation(pairs, numbers, _judge_offsets, reject))
 
 
-def _judge_offsets(item: tuple) -> tuple:
+def _judge_offsets(item: tuple) -> Verdict:
     segment, given_start, given_stop, length, last, must_cover, must_fill = item
     start, stop = np.int64(given_start), np.int64(given_stop)
-    if start < 0 or start > length or (must_cover and segment == 0 and start != 0):
-        return _OUTSIDE if start < 0 or start > length else _UNCOVERED, segment, start, 0
-    if stop < start or stop > length:
-        return _DECREASING if 0 <= stop < start else _OUTSIDE, segment + 1, stop, 0
+    if start < 0 or start > length:
+        return refused(_OUTSIDE, segment, start)
+    if must_cover and segment == 0 and start != 0:
+        return refused(_UNCOVERED, segment, start)
+    if stop < 0 or stop > length:
+        return refused(_OUTSIDE, segment + 1, stop)
+    if stop < start:
+        return refused(_DECREASING, segment + 1, stop)
     if must_cover and segment >= last and stop != length:
-        return _UNCOVERED, last + 1, stop, 0
-    return _EMPTY if must_fill and start == stop and last >= 0 else 0, segment + 1, stop, 0
+        return refused(_UNCOVERED, last + 1, stop)
+    if must_fill and start == stop and last >= 0:
+        return refused(_EMPTY, segment + 1, stop)
+    return accepted(0)

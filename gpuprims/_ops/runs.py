@@ -7,6 +7,7 @@ from .._model.axes import Axes
 from .._model.folds import Fold
 from .._model.operators import Resolved, fold_of
 from .._model.problem import Problem
+from .._model.summaries import position_fold
 from .._model.views import View, Views
 from .._runtime.call import Call
 from .._runtime.op import INPUT, NUMBERS, OUTPUT, declare_op
@@ -31,7 +32,10 @@ def reduce_by_key(call: Call, *, op: Resolved, dtype: DType, trim: bool) -> None
     keys, source = _keys(call), call.values("values")
     if keys.shape != source[0].shape[: 1 if len(keys.shape) == 1 else None]:
         raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    _declare_runs(call, keys, source, fold_for(call, "values", op, dtype), trim)
+    fold = fold_for(call, "values", op, dtype)
+    if op in ("argmin", "argmax") and len(source[0].shape) > len(keys.shape):  # with features there is only one row
+        fold = position_fold(source[0].type, fold.results[0], largest=op == "argmax", counting=True)
+    _declare_runs(call, keys, source, fold, trim)
 
 
 @declare_op(keys=INPUT)

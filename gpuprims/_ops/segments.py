@@ -1,30 +1,26 @@
 """Segments given by offsets."""
 
-from .._algorithms.groups import quantile
-from .._algorithms.segments.choose import reduce_members, scan_segments
 from .._algorithms.segments.problem import Members
+from .._algorithms.segments.scan import scan_segments
 from .._model.aliases import DType
 from .._model.operators import Resolved
-from .._model.sizes import larger
 from .._runtime.call import Call
 from .._runtime.op import INDICES, INPUT, NUMBERS, OUTPUT, declare_op
 from . import statistics
 from .along_axes import restarting_scan
+from .checks import riding_checks
 from .offsets import check_offsets, offsets_of
 
 
 @declare_op(offsets=INDICES, **statistics.ARGUMENTS)
 def segment_reduce(call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool) -> None:
     items, offsets = statistics.items_of(call, None), call.array("offsets", "iu", ndim=1)
-    size, segments = items.indices.size, larger(offsets.size - 1, 0)
-    declared = statistics.declare(call, items, (segments,), op, dtype, skipna, ddof, check)
+    size = items.indices.size
+    declared = statistics.declare(call, items, Members.in_order(offsets, size), op, dtype, skipna, ddof, check)
     if offsets.size and (check or declared.needs_items):
         named = "len(index)" if call.has("index") else "len(values)"
         check_offsets(call, offsets, size, must_cover=False, must_fill=declared.needs_items, named=named)
-    if declared.reduction:
-        call.then(reduce_members, declared.reduction, Members.in_order(offsets, size))
-    for median in declared.medians:
-        call.then(quantile.find_quantiles, items, Members.in_order(offsets, size), median)
+    declared.add_steps(call)
 
 
 @declare_op(values=INPUT, offsets=INDICES, initial=NUMBERS, out=OUTPUT)
@@ -35,4 +31,4 @@ def segment_scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dt
     problem = restarting_scan(call, source, op, exclusive, dtype)
     call.allow_in_place("values", source, problem.target)
     if source[0].size:
-        call.then(scan_segments, problem, offsets, bool(reverse))
+        call.then(scan_segments, problem, offsets, bool(reverse), riding_checks(call))

@@ -4,22 +4,24 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
-from .._algorithms.groups.quantile import Quantiles
-from .._algorithms.segments.problem import Items, LoneFold, Outputs, Reduction
+from .._algorithms.groups.choose import reduce_groups
+from .._algorithms.groups.quantile import Quantiles, find_quantiles
+from .._algorithms.segments.problem import NEED_A_COUNT, Ids, Items, Members, Outputs, Reduction
 from .._model import dtypes, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
 from .._model.folds import Fold, Statistics
 from .._model.operators import Resolved, fold_of, resolve
+from .._model.sizes import larger
 from .._model.views import Shape, View, Views, constants
 from .._runtime.call import Call
 from .._runtime.op import INDICES, INPUT, LENGTH, NUMBERS, OUTPUT
+from .checks import riding_checks
 from .ids import check_index
 from .options import real_number
 from .rules import asked_types, index_type, initial_views, natural_type, single_type
 
-_NEED_PIECES = ("var", "std", "count", "first", "last", "median")
-_STATISTICS = (*summaries.SUMMARIES, *_NEED_PIECES)
+_STATISTICS = (*summaries.SUMMARIES, *NEED_A_COUNT, "median")
 
 ARGUMENTS = {
     "values": INPUT, "index": INDICES, "weights": INPUT, "initial": NUMBERS, "fill_value": NUMBERS, "out": OUTPUT,
@@ -56,9 +58,18 @@ def prepared(arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddo
 
 
 class Declared(NamedTuple):
+    items: Items
+    grouping: Members | Ids
     reduction: Reduction | None  # unless there is nothing for it to give
     medians: list[Quantiles]
     needs_items: bool  # whether an empty group would have no result
+
+    def add_steps(self, call: Call, in_any_order: bool = False) -> None:
+        """Once every check has been declared."""
+        if self.reduction:
+            call.then(reduce_groups, replace(self.reduction, checks=riding_checks(call), in_any_order=in_any_order))
+        for median in self.medians:
+            call.then(find_quantiles, self.items, self.grouping, median)
 
 
 def items_of(call: Call, shape: Shape | None, named: str = "the shape of ids") -> Items:
@@ -110,9 +121,9 @@ class _Wanted(NamedTuple):
 
 
 def declare(
-    call: Call, items: Items, groups: Shape, ops: Ops, dtype: DType, skipna: bool, ddof: float, check: bool
+    call: Call, items: Items, grouping: Members | Ids, ops: Ops, dtype: DType, skipna: bool, ddof: float, check: bool
 ) -> Declared:
-    """`groups` is the results' shape without their features."""
+    groups = grouping.shape if isinstance(grouping, Ids) else (larger(grouping.offsets.size - 1, 0),)
     if call.has("index"):
         _check_index(call, items, check)
     is_list, is_weighed = isinstance(ops, tuple), call.has("weights")
@@ -132,15 +143,15 @@ def declare(
     if needs_items and skips_nan:
         raise ValueError("skipna may leave a group empty, and the operator has no identity; pass initial or fill_value")
     if not wanted[0].target[0].size:
-        return Declared(None, [], needs_items)
+        return Declared(items, grouping, None, [], needs_items)
     if not folds:
-        return Declared(None, medians, needs_items)
+        return Declared(items, grouping, None, medians, needs_items)
 
-    statistics = Statistics(folds, dtypes.working(given[0]) if is_weighed else "", skips_nan)
+    product = dtypes.working(given[0]) if is_weighed else ""
+    statistics = Statistics(folds, product, skips_nan, counter="int64" if skips_nan else "")
     outputs = Outputs(sum((one.target for one in folded), ()), initial, sum((one.fill for one in folded), ()))
-    is_lone = not (is_list or skips_nan or outputs.fill or call.has("index") or is_weighed or ops in _NEED_PIECES)
-    lone = _lone(ops, given[0], folds[0], initial) if is_lone else None
-    return Declared(Reduction(statistics, items, outputs, lone), medians, needs_items)
+    names = tuple(one.op if isinstance(one.op, str) else "" for one in folded)
+    return Declared(items, grouping, Reduction(statistics, items, grouping, outputs, names), medians, needs_items)
 
 
 def _declare_results(call: Call, ops: Ops, given: Types, dtype: DType, shape: Shape, tupled: bool) -> list[_Wanted]:
@@ -215,10 +226,3 @@ def _with_initial(call: Call, wanted: list[_Wanted], folds: Folds, tupled: bool)
 
 def _identity(fold: Fold) -> Views:
     return constants(fold.types, fold.identity) if fold.identity else tuple(map(View.scalar, fold.types))
-
-
-def _lone(op: Any, given: str, fold: Fold, initial: Views) -> LoneFold:
-    if op == "mean":
-        fold = summaries.mean_fold(given, fold.results[0], counting=True)
-        initial = _identity(fold)
-    return LoneFold(op if isinstance(op, str) else "", fold, initial)

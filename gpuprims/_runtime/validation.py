@@ -3,25 +3,35 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._algorithms.validation import Finding, validate
+from .._algorithms.validation import Check, Finding, validate
 from .._model.plan import Plan
 from .._model.views import Shape, View, Views
 
+NewMailbox = Callable[[Shape], View]
+
 
 class Validation(NamedTuple):
-    arrays: Callable[[Plan], Views]  # of one shape; finding them may take work of its own
+    arrays: Views | Callable[[Plan], Views]  # of one shape; or how to find them, if that takes work of its own
     numbers: tuple[int, ...]
-    verdict: Callable  # compiled: (position, *entries, *numbers) -> (fault, position, value, amount)
+    verdict: Callable  # compiled: (position, *entries, *numbers) -> a `Verdict`
     settle: Callable[..., int | None]  # (finding, *numbers): raises for a fault, and else gives the length, if any
+    riding: Check | None = None  # if it has been left to the first kernel of the work
 
-    def plan(self, plan: Plan, new_mailbox: Callable[[Shape], View]) -> View | None:
+    def as_check(self, arrays: Views, new_mailbox: NewMailbox) -> Check:
+        shape = arrays[0].shape
+        source = View.positions("int64", shape), *arrays, *(View.number(number, shape) for number in self.numbers)
+        return Check(source, self.verdict, new_mailbox((len(Finding._fields),)))
+
+    def plan(self, plan: Plan, new_mailbox: NewMailbox) -> View | None:
         """Returns the mailbox that will have the `Finding`, unless there is nothing to look at."""
-        arrays = self.arrays(plan)
+        if self.riding:
+            return self.riding.mailbox
+        arrays = self.arrays(plan) if callable(self.arrays) else self.arrays
         if not arrays[0].size:
             return None
-        mailbox, numbers = new_mailbox((len(Finding._fields),)), (View.number(n, arrays[0].shape) for n in self.numbers)
-        validate(plan, (*arrays, *numbers), self.verdict, mailbox)
-        return mailbox
+        check = self.as_check(arrays, new_mailbox)
+        validate(plan, check)
+        return check.mailbox
 
 
 def settled_total(found: Finding, size: int, of: str) -> int:

@@ -9,6 +9,7 @@ class GroupCosts(NamedTuple):
     result: int  # to clear and read its limbs
     atomic: int
     sort: int  # its further launches
+    counting_sort: int  # the same, where ids are few enough for that
     sorted_row: int
 
 
@@ -21,17 +22,26 @@ SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
 
-COSTS = GroupCosts(85, 14, 45_000_000, 35)
+COSTS = GroupCosts(85, 14, 45_000_000, 5_000_000, 35)
 FIXED_POINT_WINDOW = 1 << 21  # results for one pass over the items, so that their busiest limbs fit in the L2 cache
 FIXED_POINT_WINDOWS = 4  # the most; beyond that, reading the items again costs more than sorting them
 SPARSE_GROUPS = 8  # groups for each item, beyond which only those with items are reduced
 MOST_ROW_READERS = 128  # results of one batch, if each is to read the batch's whole row
 
 BIN_TABLE = 1 << 12  # the most bins that a block keeps in shared memory
+BIN_TABLE_BYTES = 48 << 10  # of all of them
 MOST_BINNED_FEATURES = 8
 BIN_WARPS = 4  # that share the largest table
 BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
 BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
-BIN_BATCH = 8  # items that a thread loads at once
+BIN_BATCH = 8  # items that a thread loads at once...
+WIDE_BIN_BATCH = 4  # ...or this, if their states have over 16 bytes
+
+MOST_COUNTED_ITEMS = 1 << 17  # for the counting sort, each of whose blocks reads them all
+MOST_COUNTED_GROUPS = (1 << 15) - 1
+COUNTING_THREADS = 1024
+COUNTING_RANGE_BITS = 8  # a block has 2^8 ids
+COUNTING_BLOCKS = 96  # the most, unless the ranges alone need more
+COUNTING_BATCH = 8  # ids that a thread loads at once
 
 WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places

@@ -15,6 +15,9 @@ LATER_PIECE_TURNS = 8  # the most pieces for each of those threads...
 LATER_PIECE_BLOCKS = 24  # ...so long as a multiprocessor still gets this many blocks
 PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
 
+MOST_SMALL_LANES = 1 << 20  # of rows, up to which pieces take one launch, and serve single values too...
+ROWS_LIKE_A_SEGMENT = 4  # ...counting each segment as so many rows
+
 LANE_BYTES = 16  # the most that a thread takes of a row of features...
 LANE_STATE_BYTES = 64  # ...and holds of their states
 

@@ -2,3 +2,4 @@
 
 BLOCKS = 4  # the most on a multiprocessor
 TURNS = 2  # the fewest groups for a thread
+RIDING_THREADS = 1024  # the most on a multiprocessor, for a check that rides in another kernel

@@ -69,6 +69,7 @@ def _shrink(tuning):
         PIECE_BATCH=2,
         PIECE_THREADS=32,
         LATER_PIECE_THREADS=32,
+        MOST_SMALL_LANES=400,
     )
     _set(tuning.tasks, THREADS=32)
     _set(
@@ -82,6 +83,13 @@ def _shrink(tuning):
         BIN_WARPS=2,
         BIN_BATCH=2,
         BIN_CHUNKS=5,
+        WIDE_BIN_BATCH=2,
+        MOST_COUNTED_ITEMS=600,
+        MOST_COUNTED_GROUPS=320,
+        COUNTING_THREADS=64,
+        COUNTING_RANGE_BITS=5,
+        COUNTING_BLOCKS=8,
+        COUNTING_BATCH=2,
     )
     _set(
         tuning.sort,
@@ -96,7 +104,7 @@ def _shrink(tuning):
         WIDE_RADIX_SHAPE=tuning.tiles.TileShape(96, 2, 1 << 15),
     )
     _set(tuning.copy, TAKING_THREADS=64)
-    _set(tuning.validation, BLOCKS=3)
+    _set(tuning.validation, BLOCKS=3, RIDING_THREADS=96)
     _set(tuning.rows, FEWEST_SHORT=3, LIGHT_PIECE=3, HEAVY_PIECE=5, FEWEST_THREADS=32)
     _set(
         tuning.columns,

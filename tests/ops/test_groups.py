@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from oracles import check, merge_intervals, precise, same_bits, sample
 
+import gpuprims
+
 
 def added(ids, values, groups):
     """By batch, group and feature, in double precision."""
@@ -100,6 +102,25 @@ def test_bad_ids(gp):
         gp.group_reduce(np.int32([0, 2]), x, lambda a, b: a + b)
     with pytest.raises(MemoryError):
         gp.bincount(np.int64([2**60]))
+
+
+@pytest.mark.parametrize("make", [gpuprims.bincount, gpuprims.Groups, lambda ids: gpuprims.group_reduce(ids, 1.0)])
+@pytest.mark.parametrize(
+    "ids", [np.int64([0, 2**63 - 1]), np.uint64([0, 2**64 - 1]), np.int64([0, 2**63 - 2])], ids=str
+)
+def test_the_largest_ids_are_too_many_groups(make, ids):
+    with pytest.raises(MemoryError, match=r"too (many|large) to allocate.*gp\.group_by"):
+        make(ids)
+
+
+def test_a_huge_unsigned_entry_is_named_as_it_was_given():
+    huge, x = np.uint64([0, 2**64 - 1]), np.ones(2)
+    with pytest.raises(IndexError, match=f"ids has {2**64 - 1} at"):
+        gpuprims.group_reduce(huge, x, num_groups=2, drop_negative=True)
+    with pytest.raises(IndexError, match=f"index has {2**64 - 1} at"):
+        gpuprims.segment_reduce(x, [0, 2], index=huge)
+    with pytest.raises(ValueError, match=rf"offsets\[1\] is {2**64 - 1};"):
+        gpuprims.segment_reduce(x, huge)
 
 
 def test_host_ids_beside_gpu_values(kernels):

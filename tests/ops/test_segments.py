@@ -93,6 +93,9 @@ def test_runs_take_summaries_and_features(gp, rng):
     found, totals = gp.sum_by_key(keys, x)
     check(found, keys[run_starts(keys)])
     check(totals, np.add.reduceat(x, run_starts(keys)))
+    keys, x = np.int32([4, 4, 4, 2, 2]), np.float32([[1, 9], [5, 2], [3, 1], [0, 8], [4, 6]])
+    check(gp.reduce_by_key(keys, x, "argmax").values, np.int64([[1, 0], [4, 3]]))
+    check(gp.reduce_by_key(keys, x, "mean").values, np.float32([[3, 4], [2, 7]]))
 
 
 @pytest.mark.parametrize(

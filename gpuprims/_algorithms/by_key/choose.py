@@ -1,15 +1,13 @@
 """Which way runs of equal keys are reduced and scanned."""
 
-from dataclasses import replace
-
-from ..._model.axes import Axes
+from ..._model.folds import Statistics
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.views import View
 from ..copy.items import clear, copy
-from ..segments.choose import fold_segments
-from ..segments.merge_path import Segments
+from ..segments import pieces
+from ..segments.problem import Items, Members, Outputs, Reduction
 from . import cpu, keyed_scan, keyed_sum
 from .problem import RunTargets
 
@@ -33,12 +31,12 @@ def scan_runs(plan: Plan, problem: Problem) -> None:
 def _reduce_features(plan: Plan, problem: Problem, found: RunTargets) -> None:
     """The runs' starts are offsets, and as many empty segments follow them as there could have been runs."""
     (keys,) = problem.keys
-    features = tuple(range(1, len(problem.source[0].shape)))
+    features = problem.source[0].shape[1:]
     (offsets,) = plan.temporary(("int64",), (keys.size + 1,))
     copy(plan, (View.number(keys.size),), (offsets,))
     positions = (View.positions("int64", keys.shape),)
     reduce_runs(plan, Problem(fold_of("min", ("int64",)), problem.axes, positions, (offsets,), (), keys=(keys,)), found)
     if problem.target[0].size:
-        initial = tuple(map(View.scalar, problem.fold.types))
-        problem = replace(problem, axes=Axes((), (0,), features), initial=initial, keys=())
-        fold_segments(plan, Segments(problem, offsets, problem.by_row(problem.target)))
+        items, members = Items.plain(problem.source, features), Members.in_order(offsets, keys.size)
+        outputs = Outputs(problem.target, tuple(map(View.scalar, problem.fold.types)))
+        pieces.run(plan, Reduction(Statistics((problem.fold,)), items, members, outputs))

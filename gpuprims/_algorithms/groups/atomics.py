@@ -16,26 +16,30 @@ from ..._device.lazy import (
     device,
     i32,
     load,
+    load_one,
     make_load_group,
     make_repeat,
     make_shared,
     shifted,
-    store,
+    store_one,
     swap_shared,
 )
 from ..._model.dtypes import SIZES, kind, size_of
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
+from ..riders import Rider, RiderConfigs, make_ride, riders_of
 from ..tasks import Task
-from .problem import Grouping, Scatter, make_bin_of
+from ..validation import Checks
+from .places import Scatter, make_bin_of
 
 _MOST_COPIES = 32  # of a bin: one for each lane
 
 
 class ScatterConfig(NamedTuple):
-    is_plain: bool
+    flat: bool
     private: str  # the type of a block's own bins, if it has any
     room: int  # for so many of them
     hot_copies: int = 0  # of each, if it has only the commonest
@@ -43,44 +47,55 @@ class ScatterConfig(NamedTuple):
     batch: int = 0  # items that a thread loads at once
     is_wide: bool = False  # whether they lie side by side
     blocks: int = 1  # that registers must leave room for on a multiprocessor
+    riders: RiderConfigs = ()
 
 
-def scatter_add(plan: Plan, grouping: Grouping) -> None:
-    (target,) = grouping.target
-    add_into_bins(
-        plan, grouping.scatter(), grouping.is_plain, "int32" if grouping.name == "count" else target.type, target.size
-    )
+class Sharing(NamedTuple):
+    """How the work is shared out, and what a block keeps of its own."""
+
+    chunk: int  # items for each block
+    bins: int = 0
+    copies: int = 0  # of each bin
 
 
 def add_into_bins(
-    plan: Plan, scatter: Scatter, is_plain: bool, private: str, bins: int, split: Task | None = None
+    plan: Plan, scatter: Scatter, flat: bool, private: str, bins: int, split: Task | None = None, checks: Checks = ()
 ) -> None:
     room = tuning.groups.SCATTER_BYTES // SIZES[private]
     if bins <= room:
-        copies = smaller(1 << (room // bins).bit_length() - 1, _MOST_COPIES)
-        _launch(plan, scatter, ScatterConfig(is_plain, private, room, split=split), bins, copies)
+        copies = smaller(1 << ((room // bins).bit_length() - 1), _MOST_COPIES)
+        _launch(plan, scatter, ScatterConfig(flat, private, room, split=split), checks, bins, copies)
     elif kind(private) == "f":
-        _launch(plan, scatter, ScatterConfig(is_plain, "", 0, split=split))
+        _launch(plan, scatter, ScatterConfig(flat, "", 0, split=split), checks)
     else:
-        add_many_integers(plan, scatter, is_plain, private, split)
+        add_many_integers(plan, scatter, flat, private, split, checks)
 
 
-def add_many_integers(plan: Plan, scatter: Scatter, is_plain: bool, private: str, split: Task | None = None) -> None:
+def add_many_integers(
+    plan: Plan, scatter: Scatter, flat: bool, private: str, split: Task | None, checks: Checks
+) -> None:
     """Shared memory adds 64 bits by a loop of attempts, so hot bins of that size have a copy for each lane."""
-    room, copies = tuning.groups.SCATTER_BYTES // SIZES[private], 32 if SIZES[private] == 8 else 1
-    _launch(plan, scatter, ScatterConfig(is_plain, private, room, copies, split))
+    room = tuning.groups.SCATTER_BYTES // SIZES[private]
+    copies = _MOST_COPIES if SIZES[private] == 8 else 1
+    _launch(plan, scatter, ScatterConfig(flat, private, room, copies, split), checks)
 
 
-def _launch(plan: Plan, scatter: Scatter, config: ScatterConfig, bins: int = 0, copies: int = 0) -> None:
-    read = (access.type for access in scatter.ids.accesses + scatter.values.accesses if not access.is_scalar)
-    item_bytes = size_of(read)
-    is_wide = config.is_plain and bool(copies) and item_bytes <= tuning.groups.WIDEST_SCATTERED_SIDE_BY_SIDE
+def _launch(
+    plan: Plan, scatter: Scatter, config: ScatterConfig, checks: Checks, bins: int = 0, copies: int = 0
+) -> None:
+    threads, accesses = tuning.groups.SCATTER_THREADS, scatter.ids.accesses + scatter.values.accesses
+    item_bytes = size_of(access.type for access in accesses if not access.is_scalar)
+    is_wide = config.flat and bool(copies) and item_bytes <= tuning.groups.WIDEST_SCATTERED_SIDE_BY_SIDE
     blocks = tuning.groups.WORD_SCATTER_BLOCKS if is_wide and item_bytes == 4 and plan.chip.loading.bulk else 1
-    config = config._replace(batch=tuning.groups.SCATTER_BATCH << (item_bytes <= 2), is_wide=is_wide, blocks=blocks)
-    threads, batch = tuning.groups.SCATTER_THREADS, tuning.groups.SCATTER_THREADS * config.batch
-    batches = -(-scatter.size // (batch * plan.chip.multiprocessors * tuning.groups.SCATTER_BLOCKS))
-    chunk = batch * (smaller(batches, tuning.groups.SCATTER_BATCHES) if config.private else 1)
-    plan.launch(make_scatter_add, config, -(-scatter.size // chunk), threads, scatter, chunk, bins, copies)
+    batch = tuning.groups.SCATTER_BATCH * (2 if item_bytes <= 2 else 1)
+    riders = riders_of(plan, checks, threads)
+    config = config._replace(batch=batch, is_wide=is_wide, blocks=blocks, riders=riders.configs)
+
+    # A block with bins of its own takes several batches, to be worth clearing and adding them.
+    batches = ceil_div(scatter.size, threads * batch * plan.chip.multiprocessors * tuning.groups.SCATTER_BLOCKS)
+    chunk = threads * batch * (smaller(batches, tuning.groups.SCATTER_BATCHES) if config.private else 1)
+    grid = riders.blocks + ceil_div(scatter.size, chunk), threads
+    plan.launch(make_scatter_add, config, *grid, riders.argument, scatter, Sharing(chunk, bins, copies))
 
 
 def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> Callable:
@@ -95,13 +110,13 @@ def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> C
         return items
 
     # A thread's items are neighbours, which makes its loads wide; or a block apart, which keeps a warp's adds together.
-    load_batch, step, lead = (load_group, 1, batch) if config.is_wide else (load_apart, threads, 1)
+    load_batch = load_group if config.is_wide else load_apart
+    step, lead = (1, batch) if config.is_wide else (threads, 1)
 
     @device
-    def add_chunk(bins: Any, scatter: Scatter, chunk: int) -> None:
+    def add_chunk(bins: Any, scatter: Scatter, first: int, chunk: int) -> None:
         """Calls `add(bins, place, value)` for each of this block's items. The place of a dropped one is -1."""
-        at = cuda.blockIdx.x * chunk + cuda.threadIdx.x * lead
-        stop = min((cuda.blockIdx.x + 1) * chunk, scatter.size)
+        at, stop = first + cuda.threadIdx.x * lead, min(first + chunk, scatter.size)
         while at + (batch - 1) * step < stop:
             ids, values = load_batch(scatter.ids, at, batch), load_batch(scatter.values, at, batch)
             for k in range(batch):
@@ -118,31 +133,36 @@ def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> C
 
 
 def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
-    bin_of = make_bin_of(config.is_plain, device)
-    split = (
-        config.split.make(config.split.config, compiler) if config.split else device(lambda at, value, _: (at, value))
-    )
+    threads, bin_of = tuning.groups.SCATTER_THREADS, make_bin_of(config.flat, device)
+    split = device(lambda place, value, _: (place, value))
+    if config.split:
+        split = config.split.make(config.split.config, compiler)
 
     @device
     def locate(item: tuple, at: int, scatter: Scatter) -> tuple[int, tuple]:
         """Where an id and its value go, or -1, and what to add there."""
         return split(bin_of(item[0], at, scatter.bins), item[1], scatter.extra)
 
-    if config.private:
-        return (_make_with_hot_bins if config.hot_copies else _make_with_own_bins)(config, locate)
+    make = _make_with_hot_bins if config.hot_copies else _make_with_own_bins if config.private else _make_with_no_bins
+    add_block, ride = make(config, locate), make_ride(config.riders, threads, compiler)
 
+    @cuda.jit(launch_bounds=(threads, config.blocks))
+    def scatter_add(riders: Rider, scatter: Scatter, sharing: Sharing) -> None:
+        block = ride(riders)
+        if block >= 0:
+            add_block(scatter, block * sharing.chunk, sharing)
+
+    return scatter_add
+
+
+def _make_with_no_bins(config: ScatterConfig, locate: Callable) -> Callable:
     @device
     def add(target: Operand, place: int, value: tuple) -> None:
         if place >= 0:
             add_atomically(target, place, value)
 
     add_chunk = _make_add_chunk(config, locate, add)
-
-    @cuda.jit(launch_bounds=(tuning.groups.SCATTER_THREADS, 1))
-    def scatter_add(scatter: Scatter, chunk: int, _: int, __: int) -> None:
-        add_chunk(scatter.target, scatter, chunk)
-
-    return scatter_add
+    return device(lambda scatter, first, sharing: add_chunk(scatter.target, scatter, first, sharing.chunk))
 
 
 class Copies(NamedTuple):
@@ -163,30 +183,32 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
 
     add_chunk = _make_add_chunk(config, locate, add)
 
-    @cuda.jit(launch_bounds=(threads, config.blocks))
-    def scatter_add(scatter: Scatter, chunk: int, bin_count: int, copy_count: int) -> None:
-        thread, bins, copies = cuda.threadIdx.x, i32(bin_count), i32(copy_count)
+    @device
+    def add_through_own_bins(scatter: Scatter, first: int, sharing: Sharing) -> None:
+        thread, own = cuda.threadIdx.x, advanced(shared(), _MOST_COPIES)
+        bins, copies = i32(sharing.bins), i32(sharing.copies)
 
         # Clear this block's bins, and fill them. Lanes use different copies, and so meet less often.
-        own, at = advanced(shared(), _MOST_COPIES), i32(thread - _MOST_COPIES)
+        at = i32(thread - _MOST_COPIES)
         while at < bins * copies:
-            store(own, at, (0,))
+            store_one(own, at, 0)
             at = i32(at + threads)
         cuda.syncthreads()
-        add_chunk(Copies(own, copies, thread & copies - 1), scatter, chunk)
+        add_chunk(Copies(own, copies, thread & (copies - 1)), scatter, first, sharing.chunk)
         cuda.syncthreads()
 
-        # Add each bin's copies into the result.
+        # Add each bin's copies into the result. Each thread starts at another copy, and so in another bank.
         at = thread
         while at < bins:
-            total, copy = load(own, at * copies + (thread & copies - 1))[0], 1
-            while copy < copies:  # each thread starts at another copy, and so in another bank
-                total, copy = total + load(own, at * copies + (thread + copy & copies - 1))[0], copy + 1
+            total, copy = load_one(own, at * copies + (thread & (copies - 1))), 1
+            while copy < copies:
+                total += load_one(own, at * copies + ((thread + copy) & (copies - 1)))
+                copy += 1
             if total != 0:
                 add_atomically(scatter.target, at, (total,))
             at = i32(at + threads)
 
-    return scatter_add
+    return add_through_own_bins
 
 
 class HotBins(NamedTuple):
@@ -204,33 +226,35 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
     def add(hot: HotBins, place: int, value: tuple) -> None:
         if place < 0:
             return
-        if load(hot.owners, place & slots - 1)[0] == place:
-            add_atomically(hot.totals, (place & slots - 1) * copies + (cuda.threadIdx.x & copies - 1), value)
+        slot = place & (slots - 1)
+        if load_one(hot.owners, slot) == place:
+            add_atomically(hot.totals, slot * copies + (cuda.threadIdx.x & (copies - 1)), value)
         else:
             add_atomically(hot.target, place, value)
 
     add_chunk = _make_add_chunk(config, locate, add)
 
-    @cuda.jit(launch_bounds=(threads, 1))
-    def add_hot_bins_apart(scatter: Scatter, chunk: int, _bins: int, _copies: int) -> None:
+    @device
+    def add_hot_bins_apart(scatter: Scatter, first: int, sharing: Sharing) -> None:
         thread, hot = cuda.threadIdx.x, HotBins(shared_owners(), shared_totals(), scatter.target)
         for at in range(thread, slots * copies, threads):
-            store(hot.totals, at, (0,))
+            store_one(hot.totals, at, 0)
             if at < slots:
-                store(hot.owners, at, (-1,))
+                store_one(hot.owners, at, -1)
         cuda.syncthreads()
 
         # Each thread's first item claims a slot for its bin. A common bin has many claims, so it is likely to get one.
-        first = min(cuda.blockIdx.x * chunk + thread, scatter.size - 1)
-        place, _ = locate((load(scatter.ids, first), load(scatter.values, first)), first, scatter)
-        swap_shared(address_of(hot.owners) + 8 * (place & slots - 1), place)
+        item = min(first + thread, scatter.size - 1)
+        place, _ = locate((load(scatter.ids, item), load(scatter.values, item)), item, scatter)
+        swap_shared(address_of(hot.owners) + 8 * (place & (slots - 1)), place)
         cuda.syncthreads()
-        add_chunk(hot, scatter, chunk)
+        add_chunk(hot, scatter, first, sharing.chunk)
         cuda.syncthreads()
 
+        # Add the hot bins into the result.
         for at in range(thread, slots * copies, threads):
-            (total,) = load(hot.totals, at)
+            total = load_one(hot.totals, at)
             if total:
-                add_atomically(scatter.target, load(hot.owners, at // copies)[0], (total,))
+                add_atomically(scatter.target, load_one(hot.owners, at // copies), (total,))
 
     return add_hot_bins_apart

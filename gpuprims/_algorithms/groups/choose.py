@@ -1,59 +1,67 @@
-"""Which way groups are reduced. Sorting serves every case; simple ones are spared it."""
+"""Which way segments and groups are reduced: the first in the table that suits.
 
-from ..._model import dtypes
+Sorting and then pieces serve every request. Each of the other ways is quicker for some.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
 from ..._model.folds import Statistics
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.views import View
-from ..copy.items import copy
-from ..segments.problem import Items, LoneFold, Outputs, Reduction
-from . import atomics, bins, by_sorting, cpu, fixed_point, short_rows
-from .problem import Grouping
-
-_ATOMIC_TYPES = ("int32", "uint32", "int64", "uint64", "float32", "float64")
+from ..segments import chunks, pieces, tiles
+from ..segments.problem import Ids, Items, Members, Outputs, Reduction
+from ..validation import Checks, validate
+from . import bins, by_sorting, empty, fixed_point, scatter_add, short_rows
 
 
-def reduce_groups(plan: Plan, reduction: Reduction, ids: View, groups: int, deterministic: bool = True) -> None:
-    _, items, outputs, lone = reduction
-    if not lone:
-        return by_sorting.sort_and_reduce(plan, reduction, ids, groups)
-    grouping = Grouping(ids, groups, lone.fold, items.values, outputs.target, lone.initial, lone.name)
-    if not ids.size:
-        copy(plan, grouping.initial, grouping.target, grouping.fold)
-    elif not deterministic and _has_atomics(grouping):
-        _scatter_add(plan, grouping)
-    elif plan.gpu and bins.suits(grouping):
-        bins.reduce_groups(plan, grouping)
-    elif plan.gpu and short_rows.suits(grouping):
-        short_rows.reduce_groups(plan, grouping)
-    elif plan.gpu and fixed_point.suits(grouping):
-        fixed_point.sum_groups(plan, grouping)
-    elif dtypes.kind(grouping.target[0].type) in "iu" and _has_atomics(grouping):  # the same in any order
-        _scatter_add(plan, grouping)
-    else:
-        by_sorting.sort_and_reduce(plan, reduction, ids, groups)
+class Way(NamedTuple):
+    grouping: type
+    suits: Callable[[Reduction], bool]
+    run: Callable[[Plan, Reduction], Reduction | None]  # it carries the checks, and returns what it leaves undone
+    on_gpu: bool = True
+    on_cpu: bool = True
+    needs_plain: bool = True
+    fills: bool = False  # whether it sees which groups are empty; else they get their fill afterwards
+
+    def takes(self, plan: Plan, reduction: Reduction) -> bool:
+        is_here = self.on_gpu if plan.gpu else self.on_cpu
+        is_able = isinstance(reduction.grouping, self.grouping) and (reduction.is_plain or not self.needs_plain)
+        return is_here and is_able and self.suits(reduction)
 
 
-def count_groups(plan: Plan, ids: View, counts: View) -> None:
-    fold, ones = fold_of("add", ("int64",)), View.number(1, ids.shape)
-    _scatter_add(plan, Grouping(ids, counts.shape[-1], fold, (ones,), (counts,), (View.number(0),), "count"))
+def _always(_: Reduction) -> bool:
+    return True
 
 
-def sum_groups(plan: Plan, ids: View, weights: View, sums: View) -> None:
+WAYS = (
+    Way(Ids, empty.suits, empty.run, fills=True),
+    Way(Ids, scatter_add.suits_any_order, scatter_add.run),
+    Way(Ids, bins.suits, bins.run_plain, on_cpu=False),
+    Way(Ids, bins.suits, bins.run, on_cpu=False, needs_plain=False, fills=True),
+    Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
+    Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False),
+    Way(Ids, scatter_add.suits_integers, scatter_add.run),
+    Way(Ids, by_sorting.suits_sparse, by_sorting.run_sparse, fills=True),
+    Way(Ids, _always, by_sorting.run, needs_plain=False),
+    Way(Members, tiles.suits, tiles.run, on_cpu=False),
+    Way(Members, chunks.suits, chunks.run, on_gpu=False),
+    Way(Members, _always, pieces.run, needs_plain=False, fills=True),
+)
+
+
+def reduce_groups(plan: Plan, reduction: Reduction) -> None:
+    way = next(way for way in WAYS if way.takes(plan, reduction))
+    if rest := way.run(plan, reduction):
+        reduce_groups(plan, rest)
+    elif reduction.outputs.fill and not way.fills:
+        empty.fill_empty_groups(plan, reduction)
+
+
+def sum_groups(plan: Plan, ids: View, weights: View, sums: View, checks: Checks = ()) -> None:
     fold = fold_of("add", (sums.type,))
-    zero = (View.scalar(fold.types[0]),)
-    items, lone = Items.plain((weights,), ()), LoneFold("add", fold, zero)
-    if sums.size:
-        reduce_groups(plan, Reduction(Statistics((fold,)), items, Outputs((sums,), zero), lone), ids, sums.shape[-1])
-
-
-def _has_atomics(grouping: Grouping) -> bool:
-    first, *others = grouping.target
-    is_sum = grouping.name == "add" and first.type == grouping.fold.types[0] and not others
-    return is_sum and first.type in _ATOMIC_TYPES and first.aligned
-
-
-def _scatter_add(plan: Plan, grouping: Grouping) -> None:
-    copy(plan, grouping.initial, grouping.target)
-    if grouping.ids.size and grouping.target[0].size:
-        (atomics if plan.gpu else cpu).scatter_add(plan, grouping)
+    items, outputs = Items.plain((weights,), ()), Outputs((sums,), (View.scalar(fold.types[0]),))
+    if not sums.size:
+        return validate(plan, *checks)
+    reduce_groups(plan, Reduction(Statistics((fold,)), items, Ids(ids, sums.shape[-1]), outputs, ("add",), checks))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, divide, load, make_blank, make_convert, make_load_group, store
+from ..._device.lazy import at_row, divide, load_index, make_cast, make_load_group, store_one
 from ..._model import dtypes
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
@@ -29,25 +29,23 @@ def pair_dots(plan: Plan, left: tuple[View, View], right: tuple[View, View], tar
 
 
 def make_dot(name: str, compiler: Compiler) -> Callable:
-    group, convert, zero, widened = (
-        tuning.tasks.GROUP,
-        make_convert((name,)),
-        make_blank((name,)),
-        make_convert(("int64",)),
-    )
+    group, cast = tuning.tasks.GROUP, make_cast(name)
     load_group = make_load_group(group)
 
     @compiler.jit
     def dot(task: int, left: Side, right: Side, heads: Divisor, depth: int, target: Operand) -> None:
-        (item, head), (total,), at = divide(task, heads), zero(), 0
-        (one,), (other,) = widened(load(left.ids, item)), widened(load(right.ids, item))
+        item, head = divide(task, heads)
+        one, other = load_index(left.ids, item), load_index(right.ids, item)
+        total, at = cast(0), 0
         while (at < depth) & (0 <= one < left.rows) & (0 <= other < right.rows):
             ones = load_group(at_row(left.table, one * heads.size + head), at, depth - at)
-            others, (some,) = load_group(at_row(right.table, other * heads.size + head), at, depth - at), zero()
+            others = load_group(at_row(right.table, other * heads.size + head), at, depth - at)
+            some = cast(0)
             for k in range(group):
                 if k < depth - at:
-                    some += convert(ones[k])[0] * convert(others[k])[0]
-            total, at = total + some, at + group
-        store(target, task, (total,))
+                    some += cast(ones[k][0]) * cast(others[k][0])
+            total += some
+            at += group
+        store_one(target, task, total)
 
     return dot

@@ -20,14 +20,17 @@ from ..._device.lazy import divide, load_one, make_cast, make_repeat, shifted, s
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
 from ..copy.items import clear
+from ..segments.problem import Reduction
 from ..tasks import Task, run_tasks
-from . import atomics
-from .problem import Grouping
+from . import atomics, counting_sort
+from .places import Scatter, is_flat
 
 _ZEROS, _INFINITIES, _FIRST_LIMB = 0, 1, 2
 _POSITIVE, _NEGATIVE = 1, 1 << 32  # one of each, in those two planes
+_LONGEST = 1 << 30  # batch, whose zeros half a word can count
 
 
 class Format(NamedTuple):
@@ -36,7 +39,7 @@ class Format(NamedTuple):
 
     @property
     def bias(self) -> int:
-        return (1 << self.exponent_bits - 1) - 1
+        return (1 << (self.exponent_bits - 1)) - 1
 
 
 _FORMATS = {"float32": Format(8, 23), "bfloat16": Format(8, 7), "float16": Format(5, 10)}
@@ -62,40 +65,43 @@ class FinishConfig(NamedTuple):
     seeded: bool
 
 
-def _planes(grouping: Grouping) -> Planes:
-    number_format, carries = _FORMATS[grouping.source[0].type], (grouping.ids.shape[-1] - 1).bit_length()
-    span = smaller(63 - number_format.fraction_bits - carries, 32)
+def _planes(reduction: Reduction) -> Planes:
+    number_format = _FORMATS[reduction.items.values[0].type]
+    carry_bits = (reduction.ids.view.shape[-1] - 1).bit_length()
+    span = smaller(63 - number_format.fraction_bits - carry_bits, 32)
     shift = -(number_format.bias + 4) % span
     limbs = (2 * number_format.bias + shift) // span + 1
-    return Planes(_FIRST_LIMB + limbs, grouping.target[0].size, divisor(span), shift)
+    return Planes(_FIRST_LIMB + limbs, reduction.results, divisor(span), shift)
 
 
-def suits(grouping: Grouping) -> bool:
-    (values, *others), rows, results = grouping.source, grouping.ids.size, grouping.target[0].size
-    is_sum = grouping.name == "add" and grouping.fold.types == ("float32",) and not others
+def suits(reduction: Reduction) -> bool:
+    (values, *others), ids = reduction.items.values, reduction.ids
+    is_sum = reduction.names == ("add",) and reduction.fold.types == ("float32",) and not others
     if not (is_sum and values.type in _FORMATS and values.bits is None):
         return False
-    if (
-        results > tuning.groups.FIXED_POINT_WINDOW * tuning.groups.FIXED_POINT_WINDOWS
-        or grouping.ids.shape[-1] >= 1 << 30
-    ):
+    most_results = tuning.groups.FIXED_POINT_WINDOW * tuning.groups.FIXED_POINT_WINDOWS
+    if reduction.results > most_results or ids.view.shape[-1] >= _LONGEST:
         return False
     cost = tuning.groups.COSTS
-    return cost.result * results + cost.atomic * values.size < cost.sort + cost.sorted_row * rows
+    launches = cost.counting_sort if counting_sort.suits(ids.view.size, ids.all_groups) else cost.sort
+    return cost.result * reduction.results + cost.atomic * values.size < launches + cost.sorted_row * ids.view.size
 
 
-def sum_groups(plan: Plan, grouping: Grouping) -> None:
-    (values,), planes = grouping.source, _planes(grouping)
+def run(plan: Plan, reduction: Reduction) -> None:
+    (values,), (target,) = reduction.items.values, reduction.outputs.target
+    number_format, planes = _FORMATS[values.type], _planes(reduction)
     (limbs,) = plan.temporary(("int64",), (planes.total * planes.size,))
     clear(plan, limbs)
-    scatter = grouping._replace(source=(values.as_bits(),)).scatter()._replace(target=operand((limbs,)))
-    passes, split = int(-(-planes.size // tuning.groups.FIXED_POINT_WINDOW)), Task(make_split, _FORMATS[values.type])
+
+    scatter, flat = Scatter.of(reduction.ids, (values.as_bits(),), limbs), is_flat(reduction.ids, target)
+    passes, split = int(ceil_div(planes.size, tuning.groups.FIXED_POINT_WINDOW)), Task(make_split, number_format)
     for number in range(passes):
         window = Window(planes, planes.size * number // passes, planes.size * (number + 1) // passes)
-        atomics.add_many_integers(plan, scatter._replace(extra=window), grouping.is_plain, "int64", split)
-    task = Task(make_finish, FinishConfig(_FORMATS[values.type], grouping.fold.seeded))
-    arrays = operand(grouping.initial), operand(grouping.target)
-    run_tasks(plan, task, planes.size, 1, scatter.target, planes, *arrays)
+        checks = () if number else reduction.checks
+        atomics.add_many_integers(plan, scatter._replace(extra=window), flat, "int64", split, checks)
+
+    task = Task(make_finish, FinishConfig(number_format, reduction.fold.seeded))
+    run_tasks(plan, task, planes.size, 1, scatter.target, planes, operand(reduction.initial), operand((target,)))
 
 
 def make_split(number_format: Format, compiler: Compiler) -> Callable:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..._device.lazy import load, make_differ, store
+from ..._device.lazy import load, load_index, load_one, make_differ, store_one
 from ..._model.axes import Axes
 from ..._model.operands import Operand, operand
 from ..._model.operators import fold_of
@@ -52,7 +52,7 @@ def make_mark(_: None, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def mark_change(place: int, key: Operand, order: Operand, earlier: Operand, changes: Operand) -> None:
-        here, before = load(key, load(order, place)[0]), load(key, load(order, max(place - 1, 0))[0])
-        store(changes, place, (1 if differ(before, here) else load(earlier, place)[0],))
+        here, before = load(key, load_index(order, place)), load(key, load_index(order, max(place - 1, 0)))
+        store_one(changes, place, 1 if differ(before, here) else load_one(earlier, place))
 
     return mark_change

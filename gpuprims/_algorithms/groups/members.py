@@ -1,32 +1,40 @@
 """From ids to the members of each group, and back. An id of -1 belongs to none."""
 
-import math
 from collections.abc import Callable
 
-from ..._device.lazy import load, make_find_owner, store
+from ..._device.lazy import load, load_index, make_find_owner, store_one
 from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View, Views
 from ..copy.items import clear
-from ..segments.problem import Members
+from ..segments.problem import Ids, Members
 from ..sort.choose import sort
 from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order, Sorting
 from ..tasks import Task, run_tasks
-from .problem import Bins, make_bin_of
+from ..validation import Checks, validate
+from . import counting_sort
+from .places import Bins, make_bin_of
 
 
 def narrowest_type(largest: int, least_bits: int = 32) -> str:
-    return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << bits - 1)
+    return next(f"int{bits}" for bits in (least_bits, 32, 64) if largest < 1 << (bits - 1))
 
 
-def flat_ids(plan: Plan, ids: View, groups: int, target: View | None = None) -> View:
-    """Ids that tell batches apart, so that one sort serves them all."""
-    target = target or plan.temporary((narrowest_type(groups * math.prod(ids.shape[:-1])),), ids.shape)[0]
-    places = Bins(groups, batch=divisor(ids.shape[-1] or 1), width=divisor(1))
-    run_tasks(plan, Task(make_flatten), ids.size, 1, operand((ids,)), operand((target,)), places)
-    return target
+def flatten_ids(plan: Plan, ids: Ids, target: View) -> None:
+    """Into ids that tell batches apart, so that one sort serves them all."""
+    places = Bins(ids.groups, batch=divisor(ids.view.shape[-1] or 1), width=divisor(1))
+    run_tasks(plan, Task(make_flatten), target.size, 1, operand((ids.view,)), operand((target,)), places)
+
+
+def sortable_ids(plan: Plan, ids: Ids) -> View:
+    if ids.all_groups > ids.groups:
+        (flat,) = plan.temporary((narrowest_type(ids.all_groups),), ids.view.shape)
+        flatten_ids(plan, ids, flat)
+        return flat
+    # Numba would mix uint64 with signed numbers as floats.
+    return ids.view.as_bits() if ids.view.type in ("bool", "uint64") else ids.view
 
 
 def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views) -> View:
@@ -38,10 +46,22 @@ def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views)
     return ordered
 
 
-def sort_members(plan: Plan, ids: View, members: Members) -> None:
+def members_of(plan: Plan, ids: Ids, checks: Checks = ()) -> Members:
+    size = ids.view.size
+    (offsets,) = plan.temporary((narrowest_type(size),), (ids.all_groups + 1,))
+    (order,) = plan.temporary((narrowest_type(size),), (size,))
+    sort_members(plan, ids, Members(offsets, order), checks)
+    return Members(offsets, order)
+
+
+def sort_members(plan: Plan, ids: Ids, members: Members, checks: Checks = ()) -> None:
     """Items of no group come last in the order, after the last offset."""
-    positions = View.positions(members.order.type, ids.shape)
-    find_offsets(plan, sort_by_id(plan, ids, members.offsets.size - 1, (positions,), (members.order,)), members.offsets)
+    if plan.gpu and counting_sort.suits(ids.view.size, ids.all_groups):
+        return counting_sort.sort_members(plan, sortable_ids(plan, ids), members, checks)
+    validate(plan, *checks)
+    positions = View.positions(members.order.type, ids.view.shape)
+    sorted_ids = sort_by_id(plan, sortable_ids(plan, ids), ids.all_groups, (positions,), (members.order,))
+    find_offsets(plan, sorted_ids, members.offsets)
 
 
 def find_offsets(plan: Plan, ordered_ids: View, offsets: View) -> None:
@@ -72,7 +92,7 @@ def make_flatten(_: None, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def flatten(at: int, ids: Operand, target: Operand, bins: Bins) -> None:
-        store(target, at, (bin_of(load(ids, at), at, bins),))
+        store_one(target, at, bin_of(load(ids, at), at, bins))
 
     return flatten
 
@@ -83,7 +103,7 @@ def make_find_id(_: None, compiler: Compiler) -> Callable:
     @compiler.jit
     def find_id(item: int, offsets: Operand, entries: int, ids: Operand) -> None:
         after = find_owner(0, entries, offsets, item)
-        store(ids, item, (after - 1 if after < entries else -1,))
+        store_one(ids, item, after - 1 if after < entries else -1)
 
     return find_id
 
@@ -91,7 +111,8 @@ def make_find_id(_: None, compiler: Compiler) -> Callable:
 def make_unsort(_: None, compiler: Compiler) -> Callable:
     @compiler.jit
     def unsort_one(place: int, kept: Operand, order: Operand, ordered: Operand, target: Operand) -> None:
-        store(target, load(order, place)[0], (load(ordered, place)[0] if place < load(kept, 0)[0] else -1,))
+        number = load_index(ordered, place) if place < load_index(kept, 0) else -1
+        store_one(target, load_index(order, place), number)
 
     return unsort_one
 
@@ -99,6 +120,6 @@ def make_unsort(_: None, compiler: Compiler) -> Callable:
 def make_count(_: None, compiler: Compiler) -> Callable:
     @compiler.jit
     def count(group: int, offsets: Operand, counts: Operand) -> None:
-        store(counts, group, (load(offsets, group + 1)[0] - load(offsets, group)[0],))
+        store_one(counts, group, load_index(offsets, group + 1) - load_index(offsets, group))
 
     return count

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._device.lazy import at_row, divide, load, make_bisect, make_convert, store
+from ..._device.lazy import at_row, divide, load_one, make_bisect, make_cast, store_one
 from ..._model import dtypes
 from ..._model.functions import Function
 from ..._model.operands import Divisor, Operand, divisor, operand
@@ -14,11 +14,11 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..segment_sort.merge_sort import sort_segments
-from ..segments.pieces import make_bounds
-from ..segments.problem import Items, Members
+from ..segments.piece_phases import make_span_of
+from ..segments.problem import Ids, Items, Members
 from ..sort.problem import Sorting
 from ..tasks import Task, run_tasks
-from .members import flat_ids, narrowest_type, sort_members
+from .members import members_of
 from .spread import Mixing, spread
 
 
@@ -40,20 +40,14 @@ class Columns(NamedTuple):
     features: Divisor
 
 
-def of_groups(plan: Plan, items: Items, ids: View, groups: int, wanted: Quantiles) -> None:
-    lengths = groups * math.prod(ids.shape[:-1]) + 1, ids.size
-    members = Members(*(plan.temporary((narrowest_type(ids.size),), (length,))[0] for length in lengths))
-    sort_members(plan, flat_ids(plan, ids, groups), members)
-    find_quantiles(plan, items, members, wanted)
-
-
 def _product_as(name: str) -> Function:
     """Of a weight and a value. Integers wrap, as they do in every other statistic."""
     cast = np.dtype(name).type
     return Function.of(lambda weight, value: (cast(cast(weight[0]) * cast(value[0])),))
 
 
-def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles) -> None:
+def find_quantiles(plan: Plan, items: Items, grouping: Members | Ids, wanted: Quantiles) -> None:
+    members = grouping if isinstance(grouping, Members) else members_of(plan, grouping)
     along, shape = tuple(range(len(items.indices.shape))), items.indices.shape + items.features
     across = tuple(range(len(along), len(shape)))
     name, offsets = dtypes.working(dtypes.inexact(wanted.item_type)), members.offsets
@@ -68,30 +62,36 @@ def find_quantiles(plan: Plan, items: Items, members: Members, wanted: Quantiles
     run_tasks(plan, Task(make_interpolate, wanted.skips_nan), wanted.target.size, 32, columns, *arrays)
 
 
+def _between(low: float, high: float, part: float) -> float:
+    """From the nearer end, as NumPy does, so that both ends are exact."""
+    if not part or low == high:
+        return low
+    if math.isinf(high - low):
+        return low * (1 - part) + high * part
+    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+
+
 def make_interpolate(skips_nan: bool, compiler: Compiler) -> Callable:
-    jit, bounds = compiler.jit, make_bounds(compiler)
-    as_double, as_integer = make_convert(("float64",)), make_convert(("int64",))
-    first_nan = make_bisect(jit(lambda column, at, _: load(column, at)[0] == load(column, at)[0]), jit)
+    jit, span_of = compiler.jit, make_span_of(compiler)
+    as_double, as_integer, between = make_cast("float64"), make_cast("int64"), jit(_between)
+    first_nan = make_bisect(jit(lambda column, at, _: load_one(column, at) == load_one(column, at)), jit)
 
     @jit
     def interpolate(task: int, columns: Columns, fractions: Operand, fill: Operand, target: Operand) -> None:
         rest, feature = divide(task, columns.features)
         which, group = divide(rest, columns.groups)
-        (start, count), column = bounds(columns.offsets, group, columns.size), at_row(columns.values, feature)
+        start, count = span_of(columns.offsets, group, columns.size)
+        column = at_row(columns.values, feature)
         numbers = first_nan(start, start + count, column, 0) - start  # NaN sorts last
         if numbers < count and not skips_nan:
-            store(target, task, load(column, start + numbers))
+            store_one(target, task, load_one(column, start + numbers))
         elif not numbers:
-            store(target, task, load(fill, 0))
+            store_one(target, task, load_one(fill, 0))
         else:
-            place = as_double(load(fractions, which))[0] * (numbers - 1)
-            (below,) = as_integer((place,))
-            (low,), part = as_double(load(column, start + below)), place - below
-            (high,) = as_double(load(column, start + min(below + 1, numbers - 1)))
-            # From the nearer end, as NumPy does, so that both ends are exact.
-            between = low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
-            if math.isinf(high - low):
-                between = low * (1 - part) + high * part
-            store(target, task, (between if part and low != high else low,))
+            place = as_double(load_one(fractions, which)) * (numbers - 1)
+            below = as_integer(place)
+            low = as_double(load_one(column, start + below))
+            high = as_double(load_one(column, start + min(below + 1, numbers - 1)))
+            store_one(target, task, between(low, high, place - below))
 
     return interpolate

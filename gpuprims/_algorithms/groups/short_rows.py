@@ -8,13 +8,26 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, compile_fold, divide, i32, load, lowest_bit, make_convert, make_load_group, store
+from ..._device.lazy import (
+    at_row,
+    compile_fold,
+    divide,
+    i32,
+    load,
+    load_index,
+    lowest_bit,
+    make_cast,
+    make_load_group,
+    store,
+)
 from ..._model.folds import Fold
 from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from ..tasks import Task, run_tasks
-from .problem import Bins, Grouping
+from ..riders import run_checked_tasks
+from ..segments.problem import Reduction
+from ..tasks import Task
+from .places import Bins
 
 
 class RowConfig(NamedTuple):
@@ -22,39 +35,42 @@ class RowConfig(NamedTuple):
     batch: int  # ids that are loaded at once
 
 
-def suits(grouping: Grouping) -> bool:
+def suits(reduction: Reduction) -> bool:
+    ids = reduction.ids
     return (
-        grouping.ids.shape[-1] <= tuning.tasks.CHUNK
-        and grouping.groups * grouping.features <= tuning.groups.MOST_ROW_READERS
+        ids.view.shape[-1] <= tuning.tasks.CHUNK and ids.groups * reduction.features <= tuning.groups.MOST_ROW_READERS
     )
 
 
-def reduce_groups(plan: Plan, grouping: Grouping) -> None:
-    shape, axis = grouping.source[0].shape, len(grouping.ids.shape) - 1
-    features = range(axis + 1, len(shape))
-    ids = operand((grouping.ids,), [axis], range(axis))
-    values = operand(grouping.source, [axis], [*range(axis), *features])
-    bins = Bins(grouping.groups, divisor(grouping.groups * grouping.features), divisor(grouping.features))
-    task = Task(make_pick, RowConfig(grouping.fold, tuning.columns.GROUP))
-    arguments = ids, values, shape[axis], bins, operand(grouping.target), operand(grouping.initial)
-    run_tasks(plan, task, grouping.target[0].size, shape[axis], *arguments)
+def run(plan: Plan, reduction: Reduction) -> None:
+    shape, groups = reduction.items.values[0].shape, reduction.ids.groups
+    axis = len(reduction.ids.view.shape) - 1
+    ids = operand((reduction.ids.view,), [axis], range(axis))
+    values = operand(reduction.items.values, [axis], [*range(axis), *range(axis + 1, len(shape))])
+    bins = Bins(groups, divisor(groups * reduction.features), divisor(reduction.features))
+    task = Task(make_pick, RowConfig(reduction.fold, tuning.columns.GROUP))
+    arguments = ids, values, shape[axis], bins, operand(reduction.outputs.target), operand(reduction.initial)
+    run_checked_tasks(plan, reduction.checks, task, reduction.results, shape[axis], *arguments)
 
 
 def make_pick(config: RowConfig, compiler: Compiler) -> Callable:
     _, lift, combine, finish, conclude, convert, blank = compile_fold(config.fold, compiler)
-    batch, load_group, widened = config.batch, make_load_group(config.batch), make_convert(("int64",))
+    batch, load_group, as_integer = config.batch, make_load_group(config.batch), make_cast("int64")
 
     @compiler.jit
     def find_own(ids: Operand, first: int, length: int, group: int) -> int:
         """A bit for each of up to 32 items from `first` on that has this id."""
-        own, at, stop = 0, first, min(first + 32, length)
+        own, at = 0, first
+        stop = min(first + 32, length)
         while at + batch <= stop:
             held, found = load_group(ids, at, batch), 0
             for k in range(batch):
-                found |= 1 << k if widened(held[k])[0] == group else 0
-            own, at = own | found << at - first, at + batch
+                found |= 1 << k if as_integer(held[k][0]) == group else 0
+            own |= found << (at - first)
+            at += batch
         while at < stop:
-            own, at = own | (1 << at - first if widened(load(ids, at))[0] == group else 0), at + 1
+            own |= 1 << (at - first) if load_index(ids, at) == group else 0
+            at += 1
         return own
 
     @compiler.jit
@@ -63,12 +79,15 @@ def make_pick(config: RowConfig, compiler: Compiler) -> Callable:
     ) -> None:
         number, within = divide(task, bins.batch)
         group, feature = divide(within, bins.width)
-        row, state, has_state, first = at_row(values, number * bins.width.size + feature), blank(), False, 0
+        row = at_row(values, number * bins.width.size + feature)
+        state, has_state = blank(), False
+        first = 0
         while first < length:
             own = find_own(at_row(ids, number), first, length, group)
             while own:
                 at = i32(first + lowest_bit(own))
-                item, own = lift(load(row, at), at), own & own - 1 & 0xFFFFFFFF
+                own &= (own - 1) & 0xFFFFFFFF  # the mask lets the compiler work in 32 bits
+                item = lift(load(row, at), at)
                 state, has_state = combine(state, item) if has_state else item, True
             first += 32
         seed = load(initial, 0)

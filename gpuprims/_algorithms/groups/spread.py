@@ -4,7 +4,17 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._device.lazy import at_row, divide, load, make_convert, make_load_group, make_repeat, shifted, store_group
+from ..._device.lazy import (
+    at_row,
+    divide,
+    load,
+    load_index,
+    make_convert,
+    make_load_group,
+    make_repeat,
+    shifted,
+    store_group,
+)
 from ..._model import dtypes
 from ..._model.dtypes import Types
 from ..._model.functions import Function
@@ -68,12 +78,13 @@ def share_out(plan: Plan, table: View, bounds: tuple[View, View], target: View) 
 
 def make_spread(config: SpreadConfig, compiler: Compiler) -> Callable:
     mix, width, convert = config.function.compiled(compiler, 2), config.width, make_convert(config.results)
-    load_group, repeat, widened = make_load_group(width), make_repeat(width), make_convert(("int64",))
+    load_group, repeat = make_load_group(width), make_repeat(width)
 
     @compiler.jit
     def spread_lane(task: int, ids: Operand, table: Table, own: Operand, target: Operand, lanes: Divisor) -> None:
         item, lane = divide(task, lanes)
-        (row,), feature, results = widened(load(ids, item)), lane * width, repeat(convert(load(table.dropped, 0)))
+        row, feature = load_index(ids, item), lane * width
+        results = repeat(convert(load(table.dropped, 0)))
         if (row >= 0) & (row < table.rows):
             owned = load_group(at_row(own, item), feature, width)
             given = load_group(at_row(table.values, row), feature, width)

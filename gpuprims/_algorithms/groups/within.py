@@ -13,8 +13,9 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.summaries import with_one_logarithm
 from ..._model.views import View, stored_types
-from ..segments.choose import reduce_members, scan_segments
+from ..segments import pieces
 from ..segments.problem import Items, Members, Outputs, Reduction
+from ..segments.scan import scan_segments
 from .members import unsort
 from .spread import Mixing, spread
 
@@ -63,6 +64,6 @@ def softmax(plan: Plan, scores: View, ids: View, members: Members, log: bool, ta
     table = plan.temporary(fold.types, (members.offsets.size - 1, *features))
     if table[0].size:
         outputs = Outputs(table, tuple(map(View.scalar, fold.types)))
-        reduce_members(plan, Reduction(Statistics((fold,)), Items.plain((scores,), features), outputs), members)
+        pieces.run(plan, Reduction(Statistics((fold,)), Items.plain((scores,), features), members, outputs))
     dropped = View.scalar(name, dtypes.encode(nothing, name, "dropped"))
     spread(plan, ids, table, (target,), Mixing(Function.of(share), (scores,), dropped))

@@ -14,9 +14,10 @@ from ..._model.rebuild import Compiler
 from ..._model.views import View, Views
 from ..copy.items import clear, flattened
 from ..groups import atomics
-from ..groups.choose import count_groups, sum_groups
+from ..groups.choose import sum_groups
 from ..groups.members import narrowest_type
-from ..groups.problem import Bins, Scatter
+from ..groups.places import Bins, Scatter
+from ..groups.scatter_add import count_groups
 from ..tasks import Task, run_tasks
 from .sorted import Comparison, make_count_before, make_wraps
 

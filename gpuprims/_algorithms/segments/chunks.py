@@ -1,4 +1,4 @@
-"""Segments, a chunk of the merge path to each task: for the CPU, and for values with features."""
+"""Segments, a chunk of the merge path to each task: for the CPU, and for scans of values with features."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,22 +6,16 @@ from typing import NamedTuple
 from ... import _tuning as tuning
 from ..._device.lazy import at_row, compile_fold, divide, load, make_fold_stretch, make_scan_stretch, store
 from ..._model.operands import Divisor, Operand, divisor, operand
-from ..._model.plan import Argument, Factory, Plan
+from ..._model.plan import Plan
+from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
 from ..._model.tiles import StretchConfig
+from ..._model.views import View
 from ..tasks import Task, run_tasks
+from ..validation import Checks
 from . import merge_path
-from .merge_path import (
-    EMPTY_LEAD,
-    LEAD,
-    NO_LEAD,
-    Path,
-    SegmentOutputs,
-    Segments,
-    make_clamp,
-    make_offset,
-    make_stretch_of,
-)
+from .merge_path import EMPTY_LEAD, LEAD, NO_LEAD, ChunkOutputs, Path, make_clamp, make_offset, make_stretch_of
+from .problem import Reduction
 
 
 class ChunkConfig(NamedTuple):
@@ -29,24 +23,35 @@ class ChunkConfig(NamedTuple):
     reverse: bool
 
 
-def fold_segments(plan: Plan, segments: Segments) -> None:
-    problem, width = segments.problem, segments.problem.rows
-    chunks, path = merge_path.cut_path(plan, segments, tuning.segments.SPAN * problem.growth)
+def suits(reduction: Reduction) -> bool:
+    """Single values in their order."""
+    return reduction.members.order.counting and reduction.features == 1
+
+
+def run(plan: Plan, reduction: Reduction) -> None:
+    problem, offsets = reduction.as_one_row(), reduction.members.offsets
+    path = _cut(plan, problem, offsets, False, reduction.checks)
+    reports, outputs = merge_path.chunk_outputs(plan, problem, path)
+    task = Task(make_reduce_chunk, StretchConfig.of(problem))
+    run_tasks(plan, task, path.chunks, path.span, path, problem.flat(problem.source), outputs)
+    merge_path.join_chunks(plan, problem, path, reports, outputs)
+
+
+def scan(plan: Plan, problem: Problem, offsets: View, reverse: bool, checks: Checks) -> None:
+    path = _cut(plan, problem, offsets, reverse, checks)
     config = StretchConfig.of(problem, tuning.columns.GROUP if plan.gpu else tuning.tasks.GROUP)
+    reports = merge_path.new_reports(plan, problem, path)
+    grid = path.chunks * problem.rows, path.span
+    arguments = path, problem.by_row(problem.source), divisor(problem.rows), operand(reports)
 
-    def each_chunk(make: Factory, config: StretchConfig, *arguments: Argument) -> None:
-        task, source = Task(make, ChunkConfig(config, segments.reverse)), problem.by_row(problem.source)
-        run_tasks(plan, task, chunks * width, path.span, path, source, divisor(width), *arguments)
+    run_tasks(plan, Task(make_report, ChunkConfig(config.unfinished(), reverse)), *grid, *arguments)
+    merge_path.scan_reports(plan, problem, reports)
+    outputs = problem.by_row(problem.target), operand(problem.initial)
+    run_tasks(plan, Task(make_scan_chunk, ChunkConfig(config, reverse)), *grid, *arguments, *outputs)
 
-    if segments.scanning:
-        reports = plan.temporary(problem.fold.segmented().state, (chunks, width))
-        each_chunk(make_report, config.unfinished(), operand(reports))
-        merge_path.scan_reports(plan, problem, reports)
-        each_chunk(make_scan_chunk, config, operand(reports), segments.target, operand(problem.initial))
-    else:
-        reports, outputs = merge_path.segment_outputs(plan, segments, chunks)
-        each_chunk(make_reduce_chunk, config, outputs)
-        merge_path.join_chunks(plan, problem, path, reports, outputs)
+
+def _cut(plan: Plan, problem: Problem, offsets: View, reverse: bool, checks: Checks) -> Path:
+    return merge_path.cut_path(plan, offsets, problem.length, tuning.segments.SPAN * problem.growth, reverse, checks)
 
 
 def make_report(config: ChunkConfig, compiler: Compiler) -> Callable:
@@ -66,33 +71,33 @@ def make_report(config: ChunkConfig, compiler: Compiler) -> Callable:
     return report
 
 
-def make_reduce_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
-    jit, fold = compiler.jit, compile_fold(config.stretch.fold, compiler)
-    offset, stretch_of, clamp = make_offset(config.reverse, jit), make_stretch_of(jit), make_clamp(jit)
-    fold_stretch = make_fold_stretch(config.stretch, compiler)
+def make_reduce_chunk(config: StretchConfig, compiler: Compiler) -> Callable:
+    jit, fold = compiler.jit, compile_fold(config.fold, compiler)
+    offset, stretch_of, clamp = make_offset(False, jit), make_stretch_of(jit), make_clamp(jit)
+    fold_stretch = make_fold_stretch(config, compiler)
     conclude, finish, convert, blank = fold.conclude, fold.finish, fold.convert, fold.blank
 
     @jit
-    def reduce_chunk(task: int, path: Path, source: Operand, width: Divisor, outputs: SegmentOutputs) -> None:
-        chunk, feature = divide(task, width)
+    def reduce_chunk(chunk: int, path: Path, source: Operand, outputs: ChunkOutputs) -> None:
         segment, stop, low, end = stretch_of(path, chunk)
-        source, target, initial = at_row(source, feature), at_row(outputs.target, feature), load(outputs.initial, 0)
+        initial, count = load(outputs.initial, 0), outputs.counted
         continues = chunk > 0 and offset(path, segment) < low
         ending = offset(path, min(segment + 1, stop))
-        store(outputs.leads, task, (NO_LEAD,) + blank())
+        store(outputs.leads, chunk, (NO_LEAD,) + blank())
         while segment <= stop:
             # Asking for the next end now hides its wait behind this segment's.
             high = clamp(ending, low, end) if segment < stop else end
             ending = offset(path, min(segment + 2, stop))
-            state = fold_stretch(source, low, high) if high > low else convert(initial)
+            has_items = high > low
+            state = fold_stretch(source, low, high) if has_items else convert(initial)
             if segment == stop:
-                store(outputs.reports, task, (0 if continues and high > low else 1,) + state)
+                store(outputs.reports, chunk, (0 if continues and has_items else 1,) + state)
             elif continues:
-                store(outputs.leads, task, (LEAD if high > low else EMPTY_LEAD,) + state)
+                store(outputs.leads, chunk, (LEAD if has_items else EMPTY_LEAD,) + state)
             else:
-                count = outputs.counted
-                store(target, segment, conclude(state, initial, count) if high > low else finish(state, count))
-            segment, low, continues = segment + 1, high, False
+                store(outputs.target, segment, conclude(state, initial, count) if has_items else finish(state, count))
+            segment += 1
+            low, continues = high, False
 
     return reduce_chunk
 
@@ -114,6 +119,7 @@ def make_scan_chunk(config: ChunkConfig, compiler: Compiler) -> Callable:
         while low < end:
             high = clamp(offset(path, segment + 1), low, end) if segment < stop else end
             scan_stretch(source, target, low, high, carry, continues, load(initial, 0))
-            segment, low, continues = segment + 1, high, False
+            segment += 1
+            low, continues = high, False
 
     return scan_chunk

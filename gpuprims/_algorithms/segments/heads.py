@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..._device.lazy import load, make_convert, store
+from ..._device.lazy import load_index, store_one
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -18,12 +18,10 @@ def mark_heads(plan: Plan, offsets: View, heads: View, reverse: bool) -> None:
 
 
 def make_mark(_: None, compiler: Compiler) -> Callable:
-    widened = make_convert(("int64",))
-
     @compiler.jit
     def mark(task: int, offsets: Operand, heads: Operand, length: int, back: int) -> None:
-        (offset,) = widened(load(offsets, task))
+        offset = load_index(offsets, task)
         if (offset >= back) & (offset < length + back):
-            store(heads, offset - back, (1,))
+            store_one(heads, offset - back, 1)
 
     return mark

@@ -11,28 +11,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..._device.lazy import at_row, compile_fold, divide, load, make_bisect, make_convert, store
+from ..._device.lazy import compile_fold, load, load_index, make_bisect, store
 from ..._model.axes import Axes
 from ..._model.folds import Fold
-from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler, Jit
+from ..._model.rounding import ceil_div
 from ..._model.views import View, Views
+from ..riders import run_checked_tasks
 from ..scan.choose import scan
 from ..tasks import Task, run_tasks
+from ..validation import Checks
 
 NO_LEAD, EMPTY_LEAD, LEAD = 0, 1, 2
-
-
-class Segments(NamedTuple):
-    """Items lie along the problem's first axis, and its rows are their features."""
-
-    problem: Problem
-    offsets: View
-    target: Operand  # by row: an item for each segment, or when scanning, for each item
-    scanning: bool = False
-    reverse: bool = False  # the offsets have been flipped along with the values
 
 
 class Path(NamedTuple):
@@ -41,6 +34,7 @@ class Path(NamedTuple):
     segments: int
     length: int  # in items
     span: int  # steps in a chunk
+    chunks: int
 
 
 class Stretch(NamedTuple):
@@ -52,37 +46,34 @@ class Stretch(NamedTuple):
     end: int
 
 
-class SegmentOutputs(NamedTuple):
-    reports: Operand  # for each chunk and feature: whether a segment starts in it, and the open one's state
-    leads: Operand  # likewise: one of the three kinds of lead, and its state
+class ChunkOutputs(NamedTuple):
+    reports: Operand  # for each chunk: whether a segment starts in it, and the open one's state
+    leads: Operand  # for each chunk: one of the three kinds of lead, and its state
     target: Operand
     initial: Operand
     counted: int
 
 
-def cut_path(plan: Plan, segments: Segments, span: int) -> tuple[int, Path]:
-    """How many chunks of `span` steps there are, and the path from which each finds its stretch."""
-    count, length = segments.offsets.size - 1, segments.problem.length
-    chunks = -(-(count + length) // span)
+def cut_path(plan: Plan, offsets: View, length: int, span: int, reverse: bool, checks: Checks) -> Path:
+    """Into chunks of `span` steps. With `reverse`, the offsets have been flipped along with the values."""
+    segments = offsets.size - 1
+    chunks = ceil_div(segments + length, span)
     cuts = plan.temporary(("int64", "int64"), (chunks + 1,))
-    path = Path(operand((segments.offsets,)), operand(cuts), count, length, span)
-    run_tasks(plan, Task(make_cut, segments.reverse), chunks + 1, 64, path)
-    return chunks, path
+    path = Path(operand((offsets,)), operand(cuts), segments, length, span, chunks)
+    run_checked_tasks(plan, checks, Task(make_cut, reverse), chunks + 1, 64, path)
+    return path
 
 
-def segment_outputs(plan: Plan, segments: Segments, chunks: int) -> tuple[Views, SegmentOutputs]:
+def chunk_outputs(plan: Plan, problem: Problem, path: Path) -> tuple[Views, ChunkOutputs]:
     """For a pass that finishes the segments within one chunk. The views are the reports, which `join_chunks` needs."""
-    problem, shape = segments.problem, (chunks, segments.problem.rows)
-    reports = plan.temporary(problem.fold.segmented().state, shape)
-    leads = operand(plan.temporary(("int8", *problem.fold.state), shape))
-    return reports, SegmentOutputs(operand(reports), leads, segments.target, operand(problem.initial), problem.count)
+    reports = new_reports(plan, problem, path)
+    leads = plan.temporary(("int8", *problem.fold.state), (path.chunks,))
+    target, initial = operand(problem.target), operand(problem.initial)
+    return reports, ChunkOutputs(operand(reports), operand(leads), target, initial, problem.count)
 
 
-def join_chunks(plan: Plan, problem: Problem, path: Path, reports: Views, outputs: SegmentOutputs) -> None:
-    """Finishes the segments that cross from chunk to chunk."""
-    chunks, width = reports[0].shape
-    scan_reports(plan, problem, reports)
-    run_tasks(plan, Task(make_join, problem.fold), (chunks - 1) * width, 1, path.cuts, divisor(width), outputs)
+def new_reports(plan: Plan, problem: Problem, path: Path) -> Views:
+    return plan.temporary(problem.fold.segmented().state, (path.chunks, problem.rows))
 
 
 def scan_reports(plan: Plan, problem: Problem, reports: Views) -> None:
@@ -90,14 +81,18 @@ def scan_reports(plan: Plan, problem: Problem, reports: Views) -> None:
         scan(plan, replace(problem, fold=problem.fold.segmented(), axes=Axes((), (0,), (1,))).scan_of(reports))
 
 
-def make_offset(reverse: bool, jit: Jit) -> Callable:
-    convert = make_convert(("int64",))
+def join_chunks(plan: Plan, problem: Problem, path: Path, reports: Views, outputs: ChunkOutputs) -> None:
+    """Finishes the segments that cross from chunk to chunk."""
+    scan_reports(plan, problem, reports)
+    run_tasks(plan, Task(make_join, problem.fold), path.chunks - 1, 1, path.cuts, outputs)
 
+
+def make_offset(reverse: bool, jit: Jit) -> Callable:
     @jit
     def offset(path: Path, segment: int) -> int:
         """Where a segment starts. With `reverse`, both arrays come flipped, so it counts from the other end."""
-        (value,) = convert(load(path.offsets, segment))
-        return path.length - value if reverse else value
+        given = load_index(path.offsets, segment)
+        return path.length - given if reverse else given
 
     return offset
 
@@ -111,7 +106,8 @@ def make_stretch_of(jit: Jit) -> Callable:
 
     @jit
     def stretch_of(path: Path, chunk: int) -> Stretch:
-        (first, begin), (stop, end) = load(path.cuts, chunk), load(path.cuts, chunk + 1)
+        first, begin = load(path.cuts, chunk)
+        stop, end = load(path.cuts, chunk + 1)
         return Stretch(first, clamp(stop, first, first + path.span), begin, clamp(end, begin, begin + path.span))
 
     return stretch_of
@@ -138,13 +134,13 @@ def make_join(fold: Fold, compiler: Compiler) -> Callable:
     combine, conclude = compiled.combine, compiled.conclude
 
     @compiler.jit
-    def join(task: int, cuts: Operand, width: Divisor, outputs: SegmentOutputs) -> None:
+    def join(chunk: int, cuts: Operand, outputs: ChunkOutputs) -> None:
         """Finishes the segment that a chunk leaves open, if it ends in the next."""
-        chunk, feature = divide(task, width)
-        carry, lead = load(outputs.reports, task)[1:], load(outputs.leads, task + width.size)
+        carry = load(outputs.reports, chunk)[1:]
+        lead = load(outputs.leads, chunk + 1)
         segment, _ = load(cuts, chunk + 1)
         if lead[0] != NO_LEAD:
             state = combine(carry, lead[1:]) if lead[0] == LEAD else carry
-            store(at_row(outputs.target, feature), segment, conclude(state, load(outputs.initial, 0), outputs.counted))
+            store(outputs.target, segment, conclude(state, load(outputs.initial, 0), outputs.counted))
 
     return join

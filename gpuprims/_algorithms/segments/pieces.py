@@ -3,7 +3,9 @@
 A piece is 64 rows (more, if states outweigh values), and a thread folds one lane of it. In each stretch of 64 rows, at
 most one piece begins that is not its segment's first. So those later pieces need no list: each leaves its total in its
 stretch's slot. A segment's slots lie side by side, and are a segment of the next level, which is cut in the same way.
-On a GPU, one launch does all levels. A last launch joins each segment's first pieces, one from each level.
+Last, each segment joins its first pieces, one from each level. `piece_phases.py` has each of these steps.
+
+On a GPU, one launch does all levels, and a small problem finishes its segments in that launch too.
 
 Nothing outside a segment affects how its items are grouped, and so nothing outside it affects its bits. Offsets and
 indices may be garbage (`check=False`), and are clamped. An index out of range reads the last row, which
@@ -12,353 +14,286 @@ gradients rely on.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import (
-    State,
-    at_row,
-    compile_statistics,
     cuda,
+    device,
     divide,
     fence_for_gpu,
     load,
+    load_one,
     load_relaxed,
-    make_bisect,
-    make_blank,
-    make_convert,
-    make_load_rows,
-    make_repeat,
     make_shared,
     pause,
-    shifted,
     store,
-    store_group,
+    store_one,
     store_relaxed,
     take_ticket,
 )
-from ..._model.dtypes import Types, size_of
+from ..._model.dtypes import size_of
 from ..._model.folds import Statistics
-from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.operands import Operand, divisor, operand
 from ..._model.plan import TICKET_BYTES, Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.sizes import larger, smaller
 from ..._model.views import View, stored_types
 from ..features import by_rows, lane_width
+from ..riders import Rider, RiderConfigs, make_ride, riders_of
 from ..tasks import Task, run_tasks
-from .problem import Items, Members, Reduction
+from .piece_phases import (
+    Cuts,
+    Ending,
+    PieceConfig,
+    PieceLevel,
+    Rows,
+    Span,
+    batch_for,
+    make_fill_slot,
+    make_find_piece,
+    make_finish_segment,
+    make_level_above,
+)
+from .problem import Items, Reduction
 
-_FIRST_COUNTER = TICKET_BYTES // 2
+_FIRST_COUNTER = TICKET_BYTES // 2  # each level counts its finished blocks, in the line of the tickets
 
 
-class PieceConfig(NamedTuple):
-    statistics: Statistics
-    width: int  # features in a lane
-    batch: int  # rows that are loaded at once
-    gathers: bool  # whether there are indices, which may be out of range
-    of_states: bool = False  # whether the items are an earlier level's slots
-    filled: bool = False
-
-
-class LaterConfig(NamedTuple):
+class LevelsConfig(NamedTuple):
     piece: PieceConfig
     bounds: tuple[int, int]
+    finishes: bool  # whether further blocks finish the segments
+    riders: RiderConfigs
 
 
-class Source(NamedTuple):
-    """`Items` in their order, as kernels see them."""
+class Flags(NamedTuple):
+    """The status memory, in which each level raises a flag once its slots are filled."""
 
-    values: Operand
-    order: Operand
-    indices: Operand
-    weights: Operand
-    last_row: int
-    batch_length: Divisor  # an item's position counts from its batch's start
+    address: Any
+    epoch: Any
 
 
-class Cuts(NamedTuple):
-    offsets: Operand
-    segments: int
-    size: int  # items in all
-    bits: int  # a piece of items has 2^bits
-    lanes: Divisor
+class Schedule(NamedTuple):
+    """Blocks take tickets: the lowest level's first, and those that finish segments last."""
+
+    tasks: int  # of a level's block, which are lanes of no more slots than it has threads
+    level_blocks: int
+    last_ticket: int
 
 
-class Level(NamedTuple):
-    number: int
-    first: int  # where its items begin in their array
-    first_slot: int
+class Arguments(NamedTuple):
+    source: Rows
+    slots: Rows
+    cuts: Cuts
+    ending: Ending
 
 
-def _source(items: Items, order: View) -> Source:
-    axes, length = len(items.features), items.indices.shape[-1]
-    values, weights = by_rows(items.values, axes), by_rows((items.weights,), axes)
-    rows = math.prod(items.values[0].shape[: len(items.values[0].shape) - axes])
-    return Source(values, operand((order,)), operand((items.indices,)), weights, rows - 1, divisor(length or 1))
+def is_small(reduction: Reduction, lanes: int) -> bool:
+    """Whether launches and trips through memory take longer than the data does."""
+    offsets, order = reduction.members
+    return (order.size + tuning.segments.ROWS_LIKE_A_SEGMENT * offsets.size) * lanes <= tuning.segments.MOST_SMALL_LANES
 
 
-def _batch(types: Types, most_bytes: int) -> int:
-    """It follows from the types alone, as it affects the order of combining."""
-    return min(tuning.segments.PIECE_BATCH, tuning.tasks.group_of_bytes(size_of(types), most_bytes))
+def run(plan: Plan, reduction: Reduction) -> None:
+    statistics, items, outputs = reduction.statistics, reduction.items, reduction.outputs
+    offsets, order = reduction.members
+    width = lane_width(plan, items.sharing, items.values, statistics.state)
+    batch = batch_for(stored_types(items.values), tuning.segments.PIECE_BATCH_BYTES)
+    config = PieceConfig(statistics, width, batch, gathers=not items.indices.counting, fills=bool(outputs.fill))
+    lanes, bits = reduction.features // width, _piece_bits(statistics, items)
+    cuts = Cuts(operand((offsets,)), offsets.size - 1, order.size, bits, divisor(lanes))
+
+    # One array has the slots of all levels, end to end. Two spare ones keep its layout, and so the kernels, the same.
+    levels = _levels(cuts)
+    slot_count = sum(level.slots for level in levels) + 2
+    slots = Items.plain(plan.temporary(statistics.state, (slot_count, *items.features)), items.features)
+    target = by_rows(outputs.target, len(items.features))
+    ending = Ending(target, operand(outputs.initial), operand(outputs.fill or outputs.initial))
+    arguments = Arguments(_rows(items, order), _rows(slots, slots.indices), cuts, ending)
+
+    bounds, finishes = _launch_bounds(plan, statistics), bool(plan.gpu) and is_small(reduction, lanes)
+    if plan.gpu:
+        _launch_levels(plan, reduction, config, finishes, levels, arguments)
+    else:
+        _run_each_level(plan, config, levels, arguments)
+    if not finishes:
+        average = width * (1 + cuts.size // cuts.segments)
+        run_tasks(plan, Task(make_first_pieces, config, bounds), cuts.segments * lanes, average, *arguments)
 
 
 def _piece_bits(statistics: Statistics, items: Items) -> int:
     """Enough that the slots take under 2% of what the items do."""
-    growth = -(-size_of(statistics.state) // (size_of(stored_types(items.values)) or 8))
+    growth = ceil_div(size_of(statistics.state), size_of(stored_types(items.values)) or 8)
     return tuning.segments.PIECE_BITS + (growth - 1).bit_length()
+
+
+def _levels(cuts: Cuts) -> list[PieceLevel]:
+    if cuts.size <= 1 << cuts.bits:
+        return []
+    levels, level_above = [PieceLevel(0, 0, 0, ceil_shift(cuts.size, cuts.bits))], make_level_above()
+    while levels[-1].slots > 1 << tuning.segments.PIECE_BITS:
+        levels.append(level_above(levels[-1]))
+    return levels
+
+
+def _rows(items: Items, order: View) -> Rows:
+    axes, shape = len(items.features), items.values[0].shape
+    return Rows(
+        values=by_rows(items.values, axes),
+        order=operand((order,)),
+        indices=operand((items.indices,)),
+        weights=by_rows((items.weights,), axes),
+        last_row=math.prod(shape[: len(shape) - axes]) - 1,
+        batch_length=divisor(items.indices.shape[-1] or 1),
+    )
 
 
 def _launch_bounds(plan: Plan, statistics: Statistics) -> tuple[int, int]:
     is_light = size_of(statistics.state) <= 4 and not (statistics.folds[0].costly or statistics.product)
-    return (
-        tuning.segments.PIECE_THREADS,
-        tuning.segments.PIECE_BLOCKS if is_light and plan.gpu and plan.gpu.loading.bulk else 1,
-    )
+    is_capped = is_light and plan.gpu and plan.gpu.loading.bulk
+    return tuning.segments.PIECE_THREADS, tuning.segments.PIECE_BLOCKS if is_capped else 1
 
 
-def reduce_members(plan: Plan, reduction: Reduction, members: Members) -> None:
-    statistics, items, outputs, _ = reduction
-    width = lane_width(plan, items.sharing, items.values, statistics.state)
-    config = PieceConfig(
-        statistics,
-        width,
-        _batch(stored_types(items.values), tuning.segments.PIECE_BATCH_BYTES),
-        not items.indices.counting,
-    )
-    lanes, bits = math.prod(items.features) // width, _piece_bits(statistics, items)
-    cuts = Cuts(operand((members.offsets,)), members.offsets.size - 1, members.order.size, bits, divisor(lanes))
-
-    # One array has the slots of all levels, end to end. Two spare ones keep its layout, and so the kernels, the same.
-    sizes, piece = [cuts.size], 1 << bits
-    while sizes[-1] > piece:
-        sizes, piece = [*sizes, -(-sizes[-1] // piece)], 1 << tuning.segments.PIECE_BITS
-    states = Items.plain(plan.temporary(statistics.state, (sum(sizes[1:]) + 2, *items.features)), items.features)
-    bounds = _launch_bounds(plan, statistics)
-    source, slots = _source(items, members.order), _source(states, states.indices)
-    if not plan.gpu:
-        for number, size in enumerate(sizes[1:]):
-            level = Level(number, sum(sizes[1:number]), sum(sizes[1 : number + 1]))
-            task = Task(make_later_piece, _of_states(config) if number else config)
-            run_tasks(plan, task, size * lanes, piece * width, slots if number else source, cuts, level, slots.values)
-    elif len(sizes) > 1:
-        threads = tuning.segments.LATER_PIECE_THREADS
-        later = LaterConfig(config, (threads, max(bounds[0] * bounds[1] // threads, 1)))
-        turns = sizes[1] * lanes // (threads * plan.chip.multiprocessors * tuning.segments.LATER_PIECE_BLOCKS)
-        span = threads * larger(smaller(smaller(turns, lanes // 2), tuning.segments.LATER_PIECE_TURNS), 1)
-        blocks, status = sum(-(-size * lanes // span) for size in sizes[1:]), plan.status(2 * TICKET_BYTES)
-        plan.launch(make_later_levels, later, blocks, threads, source, slots, cuts, span, *status)
-
-    task = Task(make_first_pieces, config._replace(filled=bool(outputs.fill)), bounds)
-    target, initial = by_rows(outputs.target, len(items.features)), operand(outputs.initial)
-    arguments = source, slots, cuts, target, initial, operand(outputs.fill) if outputs.fill else initial
-    run_tasks(plan, task, cuts.segments * lanes, width * (1 + cuts.size // cuts.segments), *arguments)
+def _run_each_level(plan: Plan, config: PieceConfig, levels: list[PieceLevel], arguments: Arguments) -> None:
+    source, slots, cuts, _ = arguments
+    average = config.width << tuning.segments.PIECE_BITS
+    for level in levels:
+        task = Task(make_later_piece, config.of_slots() if level.number else config._replace(fills=False))
+        rows = slots if level.number else source
+        run_tasks(plan, task, level.slots * cuts.lanes.size, average, rows, cuts, level, slots.values)
 
 
-def _of_states(config: PieceConfig) -> PieceConfig:
-    """Slots are few, so a small batch costs little time, and spares registers."""
-    return config._replace(
-        batch=_batch(config.statistics.state, tuning.segments.SLOT_BATCH_BYTES), gathers=False, of_states=True
-    )
+def _launch_levels(
+    plan: Plan, reduction: Reduction, piece: PieceConfig, finishes: bool, levels: list[PieceLevel], arguments: Arguments
+) -> None:
+    threads, cuts = tuning.segments.LATER_PIECE_THREADS, arguments.cuts
+    lanes = cuts.lanes.size
 
+    # Where there are blocks to spare, each thread takes several turns, which share their searches.
+    enough = threads * plan.chip.multiprocessors * tuning.segments.LATER_PIECE_BLOCKS
+    most_turns = smaller(lanes // 2, tuning.segments.LATER_PIECE_TURNS)
+    tasks = threads * larger(smaller(ceil_shift(cuts.size, cuts.bits) * lanes // enough, most_turns), 1)
+    level_blocks = sum(ceil_div(level.slots * lanes, tasks) for level in levels)
+    blocks = level_blocks + (ceil_div(cuts.segments * lanes, threads) if finishes else 0)
 
-def make_bounds(compiler: Compiler) -> Callable:
-    widened = make_convert(("int64",))
-
-    @compiler.jit
-    def bounds(offsets: Operand, segment: int, size: int) -> tuple[int, int]:
-        """A segment's first item, and how many it has."""
-        start = min(max(widened(load(offsets, segment))[0], 0), size)
-        return start, min(max(widened(load(offsets, segment + 1))[0], start), size) - start
-
-    return bounds
-
-
-def _make_fold_piece(config: PieceConfig, compiler: Compiler) -> tuple[Callable, Callable]:
-    (statistics, width, batch, gathers, of_states, _), jit = config, compiler.jit
-    (lift, combine, _), _ = compile_statistics(statistics, compiler)
-    lift = jit(lambda state, weight, position: state) if of_states else lift
-    load_rows, widened, blank = make_load_rows(width), make_convert(("int64",)), make_blank(statistics.state)
-    narrowed = make_convert(("int32",))
-    for_each_row, for_each_feature = make_repeat(batch), make_repeat(width)
-
-    @jit
-    def fold_batch(source: Source, at: int, last: int, feature: int) -> tuple:
-        # Three rounds of loads, each in flight together. Rows past the last repeat it, which spares branches.
-        places, rows, weights = for_each_row(at), for_each_row(at), for_each_row(load(source.weights, 0))
-        for k in range(batch):
-            places = shifted(places, widened(load(source.order, at + min(narrowed((k,))[0], last)))[0])
-        for k in range(batch):
-            (row,) = widened(load(source.indices, places[k]))
-            is_astray = gathers & ((row < 0) | (row > source.last_row))
-            rows = shifted(rows, source.last_row if is_astray else row)
-            weights = shifted(weights, load(at_row(source.weights, places[k]), feature))
-        values = load_rows(source.values, rows, feature)
-
-        totals = for_each_feature(blank())
-        for lane in range(width):
-            total = blank()
-            for k in range(batch):
-                if k == 0 or k <= last:
-                    state = lift(values[k][lane], weights[k], divide(places[k], source.batch_length)[1])
-                    total = combine(total, state) if k else state
-            totals = shifted(totals, total)
-        return totals
-
-    @jit
-    def combine_each(earlier: tuple, later: tuple) -> tuple:
-        totals = earlier
-        for lane in range(width):
-            totals = shifted(totals, combine(earlier[lane], later[lane]))
-        return totals
-
-    @jit
-    def fold_piece(source: Source, first: int, count: int, feature: int) -> tuple[State, ...]:
-        """The totals of a lane's features."""
-        totals, done = for_each_feature(blank()), 0
-        while done < count:
-            more = fold_batch(source, first + done, narrowed((count - done - 1,))[0], feature)
-            totals, done = combine_each(totals, more) if done else more, done + batch
-        return totals
-
-    return fold_piece, combine_each
-
-
-def _make_find_piece(compiler: Compiler) -> Callable:
-    jit, slot_bits, widened, bounds = (
-        compiler.jit,
-        tuning.segments.PIECE_BITS,
-        make_convert(("int64",)),
-        make_bounds(compiler),
-    )
-    bits_at = jit(lambda cuts, number: slot_bits if number else cuts.bits)
-    starting_before = make_bisect(jit(lambda offsets, segment, item: widened(load(offsets, segment))[0] <= item), jit)
-
-    @jit
-    def find_piece(slot: int, cuts: Cuts, level: Level) -> tuple[int, int]:
-        """The first of its items in their array, and their number, which is zero if the stretch has no piece."""
-        bits = bits_at(cuts, level.number)
-
-        # The last segment that starts no later than this stretch: down the levels to its items, and up again.
-        stretch = item = slot << bits
-        for number in range(level.number - 1, -1, -1):
-            item = (item << bits_at(cuts, number)) - 1
-        start, count = bounds(cuts.offsets, starting_before(1, cuts.segments, cuts.offsets, item) - 1, cuts.size)
-        for number in range(level.number):
-            start, count = (start >> bits_at(cuts, number)) + 1, max(count - 1, 0) >> bits_at(cuts, number)
-
-        done = -((start - stretch) >> bits) << bits  # its items before the piece that begins in this stretch
-        count = max(min(count - done, 1 << bits), 0) if done > 0 else 0
-        return level.first + start + done, count
-
-    return find_piece
-
-
-def _make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
-    (fold_piece, _), width = _make_fold_piece(config, compiler), config.width
-
-    @compiler.jit
-    def fill_slot(slots: Operand, slot: int, lane: int, source: Source, piece: tuple[int, int]) -> None:
-        """One with no piece is written too, so that even garbage offsets read nothing stale."""
-        store_group(at_row(slots, slot), lane * width, width, fold_piece(source, piece[0], piece[1], lane * width))
-
-    return fill_slot
+    riders = riders_of(plan, reduction.checks, threads)
+    resident = 1 if finishes else math.prod(_launch_bounds(plan, piece.statistics)) // threads
+    config = LevelsConfig(piece, (threads, max(resident, 1)), finishes, riders.configs)
+    schedule, flags = Schedule(tasks, level_blocks, blocks - 1), Flags(*plan.status(2 * TICKET_BYTES))
+    if riders.blocks + blocks:
+        plan.launch(make_levels, config, riders.blocks + blocks, threads, riders.argument, *arguments, schedule, flags)
 
 
 def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
-    find_piece, fill_slot = _make_find_piece(compiler), _make_fill_slot(config, compiler)
+    find_piece, fill_slot = make_find_piece(compiler), make_fill_slot(config, compiler)
 
     @compiler.jit
-    def later_piece(task: int, source: Source, cuts: Cuts, level: Level, slots: Operand) -> None:
+    def later_piece(task: int, source: Rows, cuts: Cuts, level: PieceLevel, slots: Operand) -> None:
         slot, lane = divide(task, cuts.lanes)
         fill_slot(slots, level.first_slot + slot, lane, source, find_piece(slot, cuts, level))
 
     return later_piece
 
 
-def make_later_levels(config: LaterConfig, compiler: Compiler) -> Callable:
-    threads, slot_bits, nanoseconds = config.bounds[0], tuning.segments.PIECE_BITS, tuning.lookback.PAUSE_NANOSECONDS
-    shared_ticket, shared_pieces = make_shared(("int64",), 1), make_shared(("int64", "int64"), threads)
-    find_piece = _make_find_piece(compiler)
-    fill_from_items, fill_from_slots = (
-        _make_fill_slot(one, compiler) for one in (config.piece, _of_states(config.piece))
-    )
+def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:
+    """For after the launches that fill the slots, when there is nothing to wait for."""
+    finish_segment = make_finish_segment(config, compiler.jit(lambda flags, number: None), compiler)
+    return compiler.jit(lambda task, source, slots, cuts, ending: finish_segment(task, source, slots, cuts, ending, 0))
 
-    @cuda.jit(launch_bounds=config.bounds)
-    def later_levels(source: Source, slots: Source, cuts: Cuts, span: int, status: int, epoch: int) -> None:
-        """A block does `span` tasks, which are lanes of no more slots than it has threads."""
-        # Tickets go level by level, so every block that this one may wait for is running.
-        thread, ticket, pieces, flags = cuda.threadIdx.x, shared_ticket(), shared_pieces(), status + TICKET_BYTES
-        if thread == 0:
-            store(ticket, 0, (take_ticket(status, cuda.gridDim.x - 1),))
+
+def _make_flags() -> tuple[Callable, Callable]:
+    nanoseconds = tuning.lookback.PAUSE_NANOSECONDS
+
+    @device
+    def report_done(flags: Flags, number: int, blocks: int) -> None:
+        """Each of a level's blocks calls it, and the last raises the flag."""
         cuda.syncthreads()
-        (block,), level, size = load(ticket, 0), Level(0, 0, 0), -(-cuts.size >> cuts.bits)
-        while block * span >= size * cuts.lanes.size:
-            block += -size * cuts.lanes.size // span
-            level, size = Level(level.number + 1, level.first_slot, level.first_slot + size), -(-size >> slot_bits)
+        if cuda.threadIdx.x == 0:
+            fence_for_gpu()
+            if take_ticket(flags.address + _FIRST_COUNTER + 4 * number, blocks - 1) == blocks - 1:
+                fence_for_gpu()
+                store_relaxed(flags.address + TICKET_BYTES + 8 * number, flags.epoch << 32)
+
+    @device
+    def await_level(flags: Flags, number: int) -> None:
+        while load_relaxed(flags.address + TICKET_BYTES + 8 * number) != flags.epoch << 32:
+            pause(nanoseconds)
+        fence_for_gpu()
+
+    return report_done, await_level
+
+
+def _make_fill_slots(config: LevelsConfig, await_level: Callable, compiler: Compiler) -> Callable:
+    threads, find_piece = config.bounds[0], make_find_piece(compiler)
+    shared_pieces = make_shared(("int64", "int64"), threads)
+    fill_from_items = make_fill_slot(config.piece, compiler)
+    fill_from_slots = make_fill_slot(config.piece.of_slots(), compiler)
+
+    @device
+    def fill_slots(tasks: Span, level: PieceLevel, source: Rows, slots: Rows, cuts: Cuts, flags: Flags) -> None:
+        thread, pieces = cuda.threadIdx.x, shared_pieces()
+        stop = min(tasks.first + tasks.size, level.slots * cuts.lanes.size)
 
         # Where segments are short, finding that a slot has no piece is all the work. So its lanes share one search.
-        task, stop = block * span + thread, min((block + 1) * span, size * cuts.lanes.size)
-        lowest, _ = divide(block * span, cuts.lanes)
+        lowest, _ = divide(tasks.first, cuts.lanes)
         if (lowest + thread) * cuts.lanes.size < stop:
-            store(pieces, thread, find_piece(lowest + thread, cuts, level))
+            found = find_piece(lowest + thread, cuts, level)
+            store(pieces, thread, (found.first, found.size))
         cuda.syncthreads()
 
         # Only a thread that has slots to fold waits for the level below, and few have.
+        task = tasks.first + thread
         while task < stop:
             slot, lane = divide(task, cuts.lanes)
-            piece = load(pieces, slot - lowest)
+            first, size = load(pieces, slot - lowest)
             if level.number:
-                if piece[1]:
-                    while load_relaxed(flags + 8 * (level.number - 1)) != epoch << 32:
-                        pause(nanoseconds)
-                    fence_for_gpu()
-                fill_from_slots(slots.values, level.first_slot + slot, lane, slots, piece)
+                if size:
+                    await_level(flags, level.number - 1)
+                fill_from_slots(slots.values, level.first_slot + slot, lane, slots, Span(first, size))
             else:
-                fill_from_items(slots.values, slot, lane, source, piece)
+                fill_from_items(slots.values, slot, lane, source, Span(first, size))
             task += threads
 
-        # Each level counts its finished blocks beside the tickets, and the last of them raises its flag.
-        cuda.syncthreads()
-        if thread == 0:
-            last_block = (size * cuts.lanes.size - 1) // span
-            fence_for_gpu()
-            if take_ticket(status + _FIRST_COUNTER + 4 * level.number, last_block) == last_block:
-                fence_for_gpu()
-                store_relaxed(flags + 8 * level.number, epoch << 32)
-
-    return later_levels
+    return fill_slots
 
 
-def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:
-    width, slot_bits, bounds, filled = config.width, tuning.segments.PIECE_BITS, make_bounds(compiler), config.filled
-    fold_items, combine_each = _make_fold_piece(config, compiler)
-    fold_slots, _ = _make_fold_piece(_of_states(config), compiler)
-    (_, _, conclude), count_of = compile_statistics(config.statistics, compiler)
-    for_each_feature = make_repeat(width)
+def make_levels(config: LevelsConfig, compiler: Compiler) -> Callable:
+    threads, finishes = config.bounds[0], config.finishes
+    ride, shared_ticket = make_ride(config.riders, threads, compiler), make_shared(("int64",), 1)
+    report_done, await_level = _make_flags()
+    fill_slots, level_above = _make_fill_slots(config, await_level, compiler), device(make_level_above())
+    finish_segment = make_finish_segment(config.piece, await_level, compiler)
 
-    @compiler.jit
-    def first_pieces(
-        task: int, source: Source, slots: Source, cuts: Cuts, target: Operand, initial: Operand, fill: Operand
+    @cuda.jit(launch_bounds=config.bounds)
+    def levels(
+        riders: Rider, source: Rows, slots: Rows, cuts: Cuts, ending: Ending, schedule: Schedule, flags: Flags
     ) -> None:
-        segment, lane = divide(task, cuts.lanes)
-        (start, items), feature = bounds(cuts.offsets, segment, cuts.size), lane * width
+        if ride(riders) < 0:
+            return
 
-        # The first piece of each level at which the segment has one.
-        count, size, first_slot, bits = items, cuts.size, 0, cuts.bits
-        totals = fold_items(source, start, min(count, 1 << bits), feature)
-        while count > 1 << bits:
-            start, count, size, bits = (start >> bits) + 1, (count - 1) >> bits, -(-size >> bits), slot_bits
-            totals = combine_each(totals, fold_slots(slots, first_slot + start, min(count, 1 << bits), feature))
-            first_slot += size
+        # Tickets go level by level, so every block that this one may wait for is running.
+        ticket, lanes = shared_ticket(), cuts.lanes.size
+        if cuda.threadIdx.x == 0:
+            store_one(ticket, 0, take_ticket(flags.address, schedule.last_ticket))
+        cuda.syncthreads()
+        block = load_one(ticket, 0)
 
-        seed, row = load(initial, 0), at_row(target, segment)
-        results = for_each_feature(conclude(totals[0], seed, 0))
-        for k in range(width):
-            results = shifted(results, conclude(totals[k], seed, count_of(totals[k], items)))
-        store_group(row, feature, width, results)
-        if filled:
-            for k in range(width):
-                if not count_of(totals[k], items):
-                    store(row, feature + k, load(fill, 0))
+        if finishes:
+            if block >= schedule.level_blocks:
+                task = (block - schedule.level_blocks) * threads + cuda.threadIdx.x
+                if task < cuts.segments * lanes:
+                    finish_segment(task, source, slots, cuts, ending, flags)
+                return
 
-    return first_pieces
+        # Find this block's level, and its number there.
+        level = PieceLevel(0, 0, 0, ceil_shift(cuts.size, cuts.bits))
+        while block * schedule.tasks >= level.slots * lanes:
+            block -= ceil_div(level.slots * lanes, schedule.tasks)
+            level = level_above(level)
+
+        fill_slots(Span(block * schedule.tasks, schedule.tasks), level, source, slots, cuts, flags)
+        report_done(flags, level.number, ceil_div(level.slots * lanes, schedule.tasks))
+
+    return levels

@@ -16,6 +16,7 @@ from ..._device.lazy import (
     device,
     i32,
     load,
+    load_one,
     make_await_fetches,
     make_claim,
     make_close_runs,
@@ -29,16 +30,23 @@ from ..._device.lazy import (
     shifted,
     spans,
     store,
+    store_one,
 )
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
+from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.tiles import INDEPENDENT, TileConfig, TileStatus
+from ..._model.views import View
 from ..scan.single_pass import make_scan_tile
 from ..tiling import prefetch_distance, tile_config, tile_status
-from . import merge_path
-from .merge_path import EMPTY_LEAD, LEAD, NO_LEAD, Path, SegmentOutputs, Segments, make_offset, make_stretch_of
+from ..validation import Checks
+from . import merge_path, pieces
+from .merge_path import EMPTY_LEAD, LEAD, NO_LEAD, ChunkOutputs, Path, make_offset, make_stretch_of
+from .problem import Reduction
 
+_RECIPROCAL_BITS = 18  # enough to divide any place in a tile by a thread's items
 _MARK_WORDS = 9  # for each thread: a byte for each of its items, and an odd count, so that banks do not conflict
 
 
@@ -55,36 +63,78 @@ class Ends(NamedTuple):
     continued: bool  # whether the first began in an earlier tile
 
 
-def fold_segments(plan: Plan, segments: Segments) -> None:
-    problem = segments.problem
-    kind = "segment scan" if segments.scanning else "segment reduce"
-    results = problem.written if segments.scanning else problem.fold.state
-    config = tile_config(plan, kind, problem, results, heads="marks")
-    tiles, path = merge_path.cut_path(plan, segments, config.capacity)
-    grid = SegmentConfig(config, segments.reverse), tiles, config.threads
-    source = path, problem.flat(problem.source), prefetch_distance(kind, problem.source)
-    if segments.scanning:
-        status = tile_status(plan, config, tiles, ("bool", *problem.fold.state))
-        plan.launch(make_scan_segments, *grid, *source, status, segments.target, operand(problem.initial))
-    else:
-        reports, outputs = merge_path.segment_outputs(plan, segments, tiles)
-        plan.launch(make_reduce_segments, *grid, *source, outputs)
-        merge_path.join_chunks(plan, problem, path, reports, outputs)
+def suits(reduction: Reduction) -> bool:
+    """Single values in their order, and enough of them to be worth four launches."""
+    return reduction.members.order.counting and reduction.features == 1 and not pieces.is_small(reduction, lanes=1)
+
+
+def run(plan: Plan, reduction: Reduction) -> None:
+    problem, offsets = reduction.as_one_row(), reduction.members.offsets
+    config = tile_config(plan, "segment reduce", problem, problem.fold.state, heads="marks")
+    path = merge_path.cut_path(plan, offsets, problem.length, config.capacity, False, reduction.checks)
+    source = problem.flat(problem.source), prefetch_distance("segment reduce", problem.source)
+    reports, outputs = merge_path.chunk_outputs(plan, problem, path)
+    plan.launch(make_reduce_segments, SegmentConfig(config, False), path.chunks, config.threads, path, *source, outputs)
+    merge_path.join_chunks(plan, problem, path, reports, outputs)
+
+
+def scan(plan: Plan, problem: Problem, offsets: View, reverse: bool, checks: Checks) -> None:
+    config = tile_config(plan, "segment scan", problem, problem.written, heads="marks")
+    path = merge_path.cut_path(plan, offsets, problem.length, config.capacity, reverse, checks)
+    source = problem.flat(problem.source), prefetch_distance("segment scan", problem.source)
+    status = tile_status(plan, config, path.chunks, ("bool", *problem.fold.state))
+    arguments = path, *source, status, problem.by_row(problem.target), operand(problem.initial)
+    plan.launch(make_scan_segments, SegmentConfig(config, reverse), path.chunks, config.threads, *arguments)
+
+
+def _make_marks(config: TileConfig, offset: Callable) -> tuple[Callable, Callable]:
+    """Marks are bytes, so they need no atomics."""
+    threads, items, batch = config.threads, config.items, tuning.segments.OFFSET_BATCH
+    as_bytes, repeat = make_retyped("uint8"), make_repeat(batch)
+    reciprocal, padding = ceil_div(1 << _RECIPROCAL_BITS, items), 4 * _MARK_WORDS - items
+    words = ceil_div(items, 4)
+
+    @device
+    def mark_ends(marks: Operand, path: Path, first: int, ends: int, begin: int, size: int) -> None:
+        """Marks the item after each of the tile's ends."""
+        at = cuda.threadIdx.x
+        while at < ends:
+            places = repeat(i32(0))
+            for step in range(batch):
+                segment = i32(min(i32(at + step * threads), i32(ends - 1)))
+                places = shifted(places, i32(offset(path, first + 1 + segment) - begin))
+            for step in range(batch):
+                if (places[step] >= 0) & (places[step] < size):
+                    owner = i32(places[step] * reciprocal) >> _RECIPROCAL_BITS
+                    store_one(as_bytes(marks), i32(places[step] + owner * padding), 1)
+            at = i32(at + batch * threads)
+
+    @device
+    def marks_as_bits(marks: Operand) -> int:
+        """This thread's. The product gathers a bit from each of four bytes."""
+        heads = 0
+        for word in range(words):
+            gathered = load_one(marks, _MARK_WORDS * cuda.threadIdx.x + word) * 0x01020408
+            heads |= ((gathered >> 24) & 15) << (4 * word)
+        return heads
+
+    return mark_ends, marks_as_bits
 
 
 def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
     claim, fetch, await_fetches = make_claim(config), make_fetch(config), make_await_fetches(config)
-    threads, items, batch = config.threads, config.items, tuning.segments.OFFSET_BATCH
-    offset, stretch_of, share_of = make_offset(reverse, device), make_stretch_of(device), make_share(items)
-    shared, as_bytes, repeat = make_shared(("int32",), _MARK_WORDS * threads), make_retyped("uint8"), make_repeat(batch)
-    bulk, many_ends = config.loading.bulk, tuning.segments.PREFETCHED_ENDS * threads
-    reciprocal = -(-(1 << 18) // items)  # dividing a place in the tile by `items` is multiplying by this, and a shift
+    offset, stretch_of, share_of = make_offset(reverse, device), make_stretch_of(device), make_share(config.items)
+    mark_ends, marks_as_bits = _make_marks(config, offset)
+    threads, bulk = config.threads, config.loading.bulk
+    shared, many_ends = make_shared(("int32",), _MARK_WORDS * threads), tuning.segments.PREFETCHED_ENDS * threads
 
     @device
     def load_tile(path: Path, source: Operand, ahead: int, status: TileStatus) -> tuple[Tile, Share, Ends]:
         thread, marks = cuda.threadIdx.x, shared()
         for word in range(_MARK_WORDS):
-            store(marks, word * threads + thread, (0,))
+            store_one(marks, word * threads + thread, 0)
+
+        # Ask for the values.
         number, arrival = claim(status, 0)
         first, stop, begin, end = stretch_of(path, number)
         size, ends = i32(end - begin), i32(stop - first)
@@ -94,29 +144,15 @@ def _make_load_tile(config: TileConfig, reverse: bool) -> Callable:
             if (thread == 32) & (ahead > 0) & (ends > many_ends) & (stop + (ahead >> 2) <= path.segments):
                 ((_, address, item_size),) = spans(marks, path.offsets, first + (ahead >> 2))
                 if item_size:
-                    prefetch(address & ~15, ends * item_size & ~15)
+                    prefetch(address & ~15, (ends * item_size) & ~15)
         cuda.syncthreads()
 
-        # While the values are on their way, mark the item after each end. Marks are bytes, so they need no atomics.
-        at = thread
-        while at < ends:
-            places = repeat(i32(0))
-            for step in range(batch):
-                segment = i32(min(i32(at + step * threads), i32(ends - 1)))
-                places = shifted(places, i32(offset(path, first + 1 + segment) - begin))
-            for step in range(batch):
-                if (places[step] >= 0) & (places[step] < size):
-                    owner = i32(places[step] * reciprocal) >> 18
-                    store(as_bytes(marks), i32(places[step] + owner * (4 * _MARK_WORDS - items)), (1,))
-            at = i32(at + batch * threads)
+        # While they are on their way, find the heads.
+        mark_ends(marks, path, first, ends, begin, size)
         start = offset(path, first)  # by now in the cache, as a rule
         await_fetches(arrival)
-
-        # Each thread turns its marks into bits. The product gathers one from each of four bytes.
         continued = (start < begin) & (number > 0)
-        heads = 1 if (thread == 0) & (size > 0) & (not continued) else 0
-        for word in range(-(-items // 4)):
-            heads |= (load(marks, _MARK_WORDS * thread + word)[0] * 0x01020408 >> 24 & 15) << 4 * word
+        heads = marks_as_bits(marks) | (1 if (thread == 0) & (size > 0) & (not continued) else 0)
         return Tile(number, begin, size, values, heads), share_of(thread, begin, size), Ends(first, ends, continued)
 
     return load_tile
@@ -137,7 +173,8 @@ def make_scan_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
 
 
 def make_reduce_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
-    fold, threads, batch = compile_fold(config.tile.fold, compiler), config.tile.threads, tuning.segments.OFFSET_BATCH
+    threads, batch = config.tile.threads, tuning.segments.OFFSET_BATCH
+    fold = compile_fold(config.tile.fold, compiler)
     conclude, finish, convert, blank = fold.conclude, fold.finish, fold.convert, fold.blank
     load_tile, close_runs = _make_load_tile(*config), make_close_runs(config.tile)
     offset, repeat = make_offset(config.reverse, device), make_repeat(batch)
@@ -156,8 +193,9 @@ def make_reduce_segments(config: SegmentConfig, compiler: Compiler) -> Callable:
         return finish(convert(initial), counted)
 
     @cuda.jit(launch_bounds=config.tile.bounds)
-    def reduce_segments(path: Path, source: Operand, ahead: int, outputs: SegmentOutputs) -> None:
-        thread, initial, counted = cuda.threadIdx.x, load(outputs.initial, 0), outputs.counted
+    def reduce_segments(path: Path, source: Operand, ahead: int, outputs: ChunkOutputs) -> None:
+        thread = cuda.threadIdx.x
+        initial, counted = load(outputs.initial, 0), outputs.counted
         tile, share, ends = load_tile(path, source, ahead, INDEPENDENT)
         # Unless segments are short, one for each thread is all there are, and this hides the wait for their offsets.
         own = bounds_of(thread, path, ends, tile.begin) if thread < ends.size else (i32(0), i32(-1))
