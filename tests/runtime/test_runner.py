@@ -141,10 +141,11 @@ def test_a_result_is_freed_at_once_and_so_is_scratch(array):
 
 def test_running_out_of_memory_is_an_error_like_any_other(array):
     x = array(np.ones(2, np.float32))
+    is_on_gpu = hasattr(x, "__cuda_array_interface__")  # whose grid holds fewer items than a host may promise room for
     for _ in range(3):
         assert gp.repeat(x, 3).shape == (6,)
         with pytest.raises(MemoryError):
-            gp.repeat(x, 2**44)
+            gp.repeat(x, 2**35 if is_on_gpu else 2**44)
 
 
 def test_a_length_that_no_word_holds_is_refused(array):
