@@ -216,7 +216,8 @@ def make_close_runs(config: TileConfig) -> Callable:
         if (thread > 0) & (continued > 0):
             end = share.first + continued - 1
             store(states, end, combine(open_run, load(states, end)))
-        return ClosedRuns(states, heads_before if thread else 0, total)
+        heads = heads_before if thread else 0
+        return ClosedRuns(states, heads, total)
 
     return close_runs
 
