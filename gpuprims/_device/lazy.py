@@ -50,7 +50,8 @@ class _StandIn:
         return self._real(*arguments, **keywords)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):  # `typing` and `inspect` look for such names
+        # `typing` and `inspect` look for private names, and `pickle` asks every module for names like `torch.strided`.
+        if name.startswith("_") or self._name != "cuda":
             raise AttributeError(name)
         return getattr(self._real, name)
 
