@@ -6,7 +6,6 @@ from .._algorithms.segment_sort.choose import sort_segments
 from .._algorithms.sort import choose
 from .._algorithms.sort.unique import Extras, find_unique
 from .._algorithms.topk.choose import top, top_of_all
-from .._model import dtypes
 from .._model.aliases import Axis
 from .._model.views import Shape, View, Views
 from .._runtime.call import Call
@@ -90,6 +89,4 @@ def segment_sort(call: Call, *, descending: bool, return_indices: bool, check: b
 @declare_op(a=INPUT, b=INPUT)
 def merge(call: Call, *, return_indices: bool) -> None:
     a, b = call.array("a", "biuf", ndim=1), call.array("b", "biuf", ndim=1)
-    call.then(
-        two_way.merge, a, b, _with_indices(call, dtypes.promoted(a.type, b.type), (a.size + b.size,), return_indices)
-    )
+    call.then(two_way.merge, a, b, _with_indices(call, merged_type(call, a, b), (a.size + b.size,), return_indices))
