@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._interop.torch.arithmetic import ratio, working
-from ._interop.torch.membership import take
+from ._gradients.membership import take
+from ._interop.torch.arrays import TENSORS
 from ._interop.torch.scatters import Scatter
 from .grouped import Groups
 from .searching import searchsorted
@@ -176,12 +176,12 @@ def scatter_std(
     unbiased: bool = True,
 ) -> Tensor:  # fmt: skip
     """The standard deviation of each group, or 0 for too few values. `out` starts the sum of squared deviations."""
-    variances, counts = _scatter_reducer(working(src), index, dim, out, dim_size)(["var", "count"], fill_value=0)
+    variances, counts = _scatter_reducer(TENSORS.working(src), index, dim, out, dim_size)(
+        ["var", "count"], fill_value=0
+    )
     squares = variances * counts if out is None else variances * counts + out
     variances = squares / (counts - int(unbiased)).clamp(min=1)
-    found = ratio(variances, torch.where(variances == 0, 1, variances).sqrt()).to(
-        src.dtype
-    )  # its gradient at 0 is finite
+    found = (variances / TENSORS.positive(variances).sqrt()).to(src.dtype)  # its gradient at 0 is finite
     return found if out is None else out.copy_(found)
 
 

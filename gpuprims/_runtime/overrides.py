@@ -29,8 +29,10 @@ TRACERS: dict[str, Tracer] = {}  # by the framework's module: what its compiler 
 
 def override_for(op: Op, arguments: dict[str, Any], is_asked_for: bool = False) -> Override | None:
     for framework in FRAMEWORKS:
-        kind = getattr(sys.modules.get(framework.module), framework.array_type, ())
-        for name, value in arguments.items() if framework.is_asked_for == is_asked_for else ():
+        if framework.is_asked_for != is_asked_for or framework.module not in sys.modules:
+            continue
+        kind = getattr(sys.modules[framework.module], framework.array_type, ())  # it may be half imported
+        for name, value in arguments.items():
             if isinstance(value, kind):
                 if found := _registered(framework, op) or load(framework.module) or _registered(framework, op):
                     return found

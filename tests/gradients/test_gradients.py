@@ -34,7 +34,7 @@ def gradient(function, x):
     return torch.autograd.grad(function(x).sum(), x)[0]
 
 
-@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "min", "max", "minmax", "logsumexp"])
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std", "min", "max", "minmax", "logsumexp"])
 def test_reductions(d, name):
     function, x = getattr(gp, name), d.random(7, 3)
     start = {"initial": 0.5} if name in ("min", "max", "minmax", "logsumexp") else {}
@@ -48,7 +48,7 @@ def test_several_axes_tuples_and_ddof(d):
     check_derivatives(lambda x, y: gp.sum((x, y), 0), d.random(7, 3), d.random(3))
 
 
-@pytest.mark.parametrize("name", ["cumsum", "cummax", "logcumsumexp"])
+@pytest.mark.parametrize("name", ["cumsum", "cumprod", "cummax", "logcumsumexp"])
 def test_scans(d, name):
     function, x = getattr(gp, name), d.random(7, 3)
     check_derivatives(function, x)
@@ -120,6 +120,19 @@ def test_zeros_in_a_product(d, zeros):
     x = d.random(7, 2).detach()
     x[zeros] = 0
     check_derivatives(lambda x: d.groups.reduce(x, "mul", initial=2), x.requires_grad_())
+    check_derivatives(lambda x: gp.prod(x, 0, initial=2), x)
+    check_derivatives(lambda x: gp.cumprod(x, 0, reverse=True), x)
+
+
+def test_a_product_is_never_divided(d):
+    """So a factor has its gradient though the whole product is too small or too large to hold."""
+    for pair in ([1e-200, 3e-200], [1e200, 3e200], [INF, 2.0]):
+        x, ids = torch.tensor(pair, dtype=torch.float64, device=d.ids.device), d.ids.new_zeros(2)
+        assert (
+            gradient(gp.prod, x).tolist()
+            == gradient(lambda x, i=ids: gp.group_reduce(i, x, "mul"), x).tolist()
+            == pair[::-1]
+        )
 
 
 @pytest.mark.parametrize("op", ["mean", "std", "min"])
@@ -160,6 +173,7 @@ def test_complex_values(d):
         torch.complex(d.random(*shape), d.random(*shape)).detach().requires_grad_() for shape in ((7, 2), (7,))
     )
     check_derivatives(lambda z: gp.var(z, 0), z)
+    check_derivatives(lambda z: gp.prod(gp.cumprod(z, 0), 0), z)
     check_derivatives(lambda z, w: d.groups.reduce(z, index=d.index, weights=w), z, weights)
     check_derivatives(lambda a, b: gp.linear_recurrence(a[:, None], b, axis=0), weights, z)
 
@@ -192,21 +206,47 @@ def test_infinities_and_nothing_give_no_nan(d):
     assert gradient(gp.cumsum, x[:0]).shape == (0,)
 
 
+def test_no_gradient_is_taken_from_a_rounded_result(device):
+    ids = torch.zeros(2, dtype=torch.int64, device=device)
+    pair, same, apart = (
+        gp.Groups(ids),
+        torch.full((2,), 1e8, device=device),
+        torch.tensor([1e8, 1e8 + 8], device=device),
+    )
+    for logsumexp in (gp.logsumexp, lambda x: gp.logcumsumexp(x)[-1], lambda x: pair.reduce(x, "logaddexp")):
+        assert gradient(logsumexp, same).tolist() == [0.5, 0.5]
+    assert gradient(lambda x: gp.logsumexp(x, initial=1e8), same).tolist() == pytest.approx([1 / 3, 1 / 3])
+    assert gradient(gp.var, apart).tolist() == gradient(lambda x: pair.reduce(x, "var"), apart).tolist() == [-4, 4]
+    assert gradient(gp.std, apart).tolist() == pytest.approx([-0.5, 0.5])
+
+    close = torch.tensor([1, 1 + 2**-20], device=device)  # as half types, they are equal
+    assert gradient(lambda x: gp.max(x, dtype=torch.float16), close).tolist() == [0, 1]
+    scores = torch.tensor([0, -7], dtype=torch.bfloat16, device=device)  # the first one's share rounds to 1
+    exact = gradient(lambda x: x.softmax(0)[0], scores.double()).tolist()
+    assert gradient(lambda x: pair.softmax(x)[0], scores).tolist() == pytest.approx(exact, rel=2**-7)
+
+
+def test_a_count_in_floats_has_no_slope(d):
+    assert gradient(lambda x: d.groups.reduce(x, "count", dtype=x.dtype), d.random(7)).tolist() == [0] * 7
+
+
 def test_integer_results_raise_nothing_and_the_rest_is_refused(d):
     x = d.random(7)
     for found in (gp.argmax(x), gp.argsort(x), d.groups.reduce(x, "count"), gp.histogram(x)[0], gp.searchsorted(x, x)):
         assert not found.requires_grad
-    for call in (
-        lambda: gp.prod(x),
-        lambda: gp.scan(x, lambda a, b: a + b),
-        lambda: gp.sum(x, transform=lambda v: v * v),
-        lambda: gp.sum(x.detach(), initial=x[0]),
-        lambda: gp.cumsum(x, out=torch.empty_like(x)),
-        lambda: d.groups.reduce(x, ["add", "median"]),
-        lambda: gp.sort_by_key(x, x),
+    for call, cause in (
+        (lambda: gp.reduce(x, "fmax"), "op='fmax'; use one that has"),
+        (lambda: gp.scan(x, lambda a, b: a + b), "your own operator; use one that has"),
+        (lambda: gp.sum(x, transform=lambda v: v * v), "transform=; apply that function"),
+        (lambda: gp.sum(x.detach(), initial=x[0]), "initial requires grad"),
+        (lambda: gp.cumsum(x, out=torch.empty_like(x)), "with out=; leave that out"),
+        (lambda: d.groups.reduce(x, ["add", "median"]), "op='median'"),
+        (lambda: gp.sort_by_key(x, x), "keys requires grad"),
     ):
-        with pytest.raises(TypeError, match="requires grad"):
+        with pytest.raises(TypeError, match=cause) as refusal:
             call()
+        assert "requires grad" in str(refusal.value)
+        assert "detach" not in str(refusal.value)  # that advice would stop learning, and say nothing
 
 
 def test_only_what_a_gradient_reads_is_kept(d):

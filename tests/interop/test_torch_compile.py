@@ -94,6 +94,14 @@ def test_other_calls_break_the_graph_and_stay_right(device):
         torch.testing.assert_close(outcome(compiled, inputs), outcome(step, inputs))
 
 
+def test_a_call_that_cannot_be_in_a_whole_graph_says_why(device):
+    x = torch.ones(3, device=device)
+    with pytest.raises(torch._dynamo.exc.Unsupported, match="your own function in a graph; name an operator"):
+        torch.compile(lambda x: gp.scan(x, lambda a, b: a + b), fullgraph=True, backend="eager")(x)
+    with pytest.raises(torch._dynamo.exc.Unsupported, match="only if it has tensors"):
+        torch.compile(lambda x: x * float(gp.sum([1.0, 2.0])), fullgraph=True, backend="eager")(x)
+
+
 def test_a_check_still_raises(device):
     _, weights, targets, _ = graph(device)
     with pytest.raises(IndexError, match="ids has"):
@@ -151,6 +159,28 @@ def test_func_grad(device, function):
     inputs = graph(device)
     found = torch.func.grad(lambda *given: function(*given).square().sum(), (0, 1))(*inputs)
     torch.testing.assert_close(found, outcome(function, inputs)[1:])
+
+
+def test_a_gradient_that_only_an_outer_transform_wants(device):
+    x, weights, targets, sources = graph(device)
+    groups = gp.Groups(targets, len(x))
+
+    def energy(x, weights):
+        return groups.reduce(x, index=sources, weights=weights.sin()).square().sum()
+
+    (force,) = torch.autograd.grad(energy(x, weights), x, create_graph=True)
+    found = torch.func.grad(lambda weights: torch.func.grad(energy)(x.detach(), weights).sum())(weights.detach())
+    torch.testing.assert_close(found, torch.autograd.grad(force.sum(), weights)[0])
+
+
+def test_vectorized_jacobians(device):
+    x, ids = torch.randn(4, dtype=torch.float64, device=device), torch.tensor([1, 0, 1, 1], device=device)
+    for function in (gp.cumsum, gp.minmax, lambda x: gp.group_reduce(ids, x, num_groups=2)):
+        expected = torch.autograd.functional.jacobian(function, x)
+        torch.testing.assert_close(torch.autograd.functional.jacobian(function, x, vectorize=True), expected)
+        torch.testing.assert_close(torch.func.jacrev(function)(x), expected)
+    found = torch.autograd.functional.hessian(lambda x: gp.cumsum(x).square().sum(), x, vectorize=True)
+    assert found.tolist() == [[8, 6, 4, 2], [6, 6, 4, 2], [4, 4, 4, 2], [2, 2, 2, 2]]
 
 
 def test_vmap(device):

@@ -1,8 +1,8 @@
 """PyTorch: gradients, and calls that are being traced or transformed. A plain tensor never comes here.
 
-`autograd.py` records a call, and the `*_gradients.py` files say how each op is differentiated, in terms of our own
-differentiable functions. `operator.py` is the one PyTorch operator that stands for any op in a graph, and `dynamo.py`
-what `torch.compile` sees of a public function. `scatters.py` and `gathers.py` serve `reproducible()`.
+`autograd.py` records a call, and differentiates it by the rules in `_gradients/`, to which `arrays.py` lends PyTorch's
+operations. `operator.py` is the one PyTorch operator that stands for any op in a graph, and `dynamo.py` what
+`torch.compile` sees of a public function. `scatters.py` and `gathers.py` serve `reproducible()`.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from .versions import IS_RECENT, too_old
 
 
 def _refuse(op: Op, arguments: dict[str, Any], *_: Any) -> None:
-    raise TypeError(f"{too_old('gradients and tracing')}; detach the tensors, or call under torch.no_grad()")
+    raise TypeError(f"{too_old('gradients and tracing')}; upgrade it, or call under torch.no_grad()")
 
 
 def _break_the_graph(_: str, function: Callable, arguments: tuple, keywords: dict[str, Any]) -> Any:
@@ -25,7 +25,6 @@ def _break_the_graph(_: str, function: Callable, arguments: tuple, keywords: dic
 
 
 if IS_RECENT:
-    from . import axis_gradients, group_gradients, order_gradients, recurrence_gradients  # noqa: F401 (for the table)
     from .dynamo import trace
     from .operator import override
 

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._gradients.recording import leaves
 from ..._ops.options import one_axis, several_axes
 from ..._runtime.dispatch import dispatch
 from ..._runtime.op import ALONG, Batching, Op
-from .autograd import leaves
 
 
 def over_batch(op: Op, arguments: dict[str, Any], options: tuple, batched: dict[str, int], size: int) -> list[Tensor]:

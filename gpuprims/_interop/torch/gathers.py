@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ... import _tuning as tuning
-from .membership import take
+from ..._gradients.membership import take
 from .scatters import FLOATS, INDICES
 
 

@@ -14,14 +14,16 @@ import torch
 from torch import Tensor
 
 from ..._backends.protocol import HOST
+from ..._gradients.recording import leaves
 from ..._model import dtypes
 from ..._runtime.arrays import BY_TYPE, torch_private
 from ..._runtime.arrays.host import PYTHON_SCALARS
 from ..._runtime.arrays.library import Kind, NeedsOverride, Viewed
 from ..._runtime.arrays.torch_tensors import Torch
+from ..._runtime.call import mapped
 from ..._runtime.dispatch import describe, dispatch
 from ..._runtime.op import OPS, OUTPUT, Op
-from .autograd import leaves, record, refilled
+from .autograd import record
 from .batching import over_batch
 
 _PACKAGE = __name__.partition(".")[0]
@@ -39,11 +41,16 @@ def override(op: Op, arguments: dict[str, Any], options: tuple, device: Any, str
         return record(op, arguments, options, device, stream)
     if stream is not None or device is not None or any(op.role_of(name) is OUTPUT for name in arguments):
         raise Untraceable("out=, target, device= and stream= cannot be traced or transformed; leave them out")
-    return refilled(_described(op, arguments, options), CALL(*packed(op, arguments, options)))
+    described = _described(op, arguments, options)
+    results = iter(CALL(*packed(op, arguments, options)))
+    return mapped(lambda _: next(results), described)
 
 
 def _needs_gradient(values: Any) -> bool:
-    return torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in values)
+    for value in values:  # a plain loop, since every call that trains comes through here
+        if isinstance(value, Tensor) and value.requires_grad:
+            return torch.is_grad_enabled()
+    return False
 
 
 def packed(op: Op, arguments: dict[str, Any], options: tuple) -> tuple[list[Tensor], list[int], str]:
