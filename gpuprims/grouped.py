@@ -11,6 +11,7 @@ from ._ops import held_groups as ops
 from ._ops import statistics
 from ._ops.ids import too_many_groups
 from ._ops.options import size_argument
+from ._runtime.arrays.host import check_convertible
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -222,6 +223,7 @@ def _as_numbers(key: Any) -> tuple[Array, Any]:
     dtype = np.asarray(key[:1]).dtype if isinstance(key, list | tuple) else getattr(key, "dtype", None)
     if getattr(dtype, "kind", None) not in ("m", "M"):
         return key, None
+    check_convertible(key, "keys")
     times = np.asarray(key, getattr(dtype, "base", None) if hasattr(dtype, "tz") else None)  # pandas' zones: as UTC
     return times.astype(np.int64) - 1, times.dtype
 

@@ -12,6 +12,7 @@ from .._runtime.call import Call
 from .._runtime.op import ALONG, INDICES, INPUT, LENGTH, OUTPUT, Batching, declare_op
 from .offsets import check_offsets, offsets_of
 from .options import one_axis
+from .searching import merged_type
 
 
 def _keys(call: Call, name: str, axis: Axis) -> tuple[View, Axis, Shape]:
