@@ -1,4 +1,7 @@
-"""Every private member of Numba that we use. All are known in Numba 0.60 to 0.68, which is what setup.cfg allows."""
+"""Every private member of Numba that we use. All are known in Numba 0.60 to 0.68, which is what setup.cfg allows.
+
+The exception is `_undecorated` in `_model/captures.py`, which reads users' jitted functions without importing Numba.
+"""
 
 import contextlib
 import functools

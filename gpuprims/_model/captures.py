@@ -288,7 +288,10 @@ def _library_name(value: Any) -> str | None:
 
 
 def _undecorated(value: Any) -> tuple[FunctionType, Typing | None] | None:
-    """The function under `njit`, `cuda.jit` or `vectorize`, and what the decorator declared of its types."""
+    """The function under `njit`, `cuda.jit` or `vectorize`, and what the decorator declared of its types.
+
+    These members are private to Numba, and known in the same versions as those in `_device/numba_private.py`.
+    """
     is_ufunc = hasattr(value, "_frozen")
     dispatcher: Any = getattr(value, "_dispatcher", None) if is_ufunc else value
     if not isinstance(function := getattr(dispatcher, "py_func", None), FunctionType):
