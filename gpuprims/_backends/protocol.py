@@ -11,6 +11,8 @@ from .._model.views import Shape
 HOST = -1  # in place of a GPU's ordinal
 MAILBOX_WORDS = 8
 EMPTY_MAILBOX = -1  # in its first word, which is written last
+LEGACY_STREAMS = (0, 1)  # two handles of the default stream, which is never captured
+LEGACY_IDENTITY, NO_IDENTITY = -1, -2  # the second is for a stream that is being captured, or that the driver refuses
 
 OpenCompiler = Callable[[], AbstractContextManager[Compiler]]
 
@@ -18,9 +20,9 @@ OpenCompiler = Callable[[], AbstractContextManager[Compiler]]
 Allocator = Callable[[Shape, Shape, Any, int], tuple[Any, int]]
 # (bytes, further bytes that must be zero, stream) -> (their owner, their address), or None if it has none to lend
 GraphMemory = Callable[[int, int, int], tuple[Any, int] | None]
-# (workspace bytes, status bytes, the call's first array, stream) -> (what to hold until the launches are queued, the
-# workspace's address, the status's address, the first epoch)
-Scratch = Callable[[int, int, Any, int], tuple[Any, int, int, int]]
+# (workspace bytes, status bytes, the call's first array, stream, its identity) -> (what to hold until the launches are
+# queued, the workspace's address, the status's address, the first epoch)
+Scratch = Callable[[int, int, Any, int, int], tuple[Any, int, int, int]]
 
 
 class GpuLauncher(NamedTuple):
@@ -49,10 +51,12 @@ Launcher = GpuLauncher | CpuLauncher
 
 
 class Context(NamedTuple):
-    """What must be current for a thread to launch on a device. The CPU needs nothing."""
+    """What must be current for a thread to launch on a device, and how native code asks after it and its streams."""
 
     handle: int = 0
     get_current: int = 0  # the address of `cuCtxGetCurrent`
+    is_capturing: int = 0  # of `cuStreamIsCapturing`
+    get_stream_id: int = 0  # of `cuStreamGetId`
 
 
 class Prepared(NamedTuple):

@@ -1,6 +1,6 @@
 """Stands in for `_backends.cuda.driver`: GPUs on which work is done as soon as it is queued.
 
-The real runner launches on them, through callbacks that stand for the driver's two functions.
+The real runner launches on them, through callbacks that stand for the driver's functions.
 """
 
 import ctypes
@@ -100,10 +100,6 @@ def copy(target, source, size, _):
     return ctypes.memmove(target, data, size) if target < heap.FIRST_ADDRESS else heap.write(target, data)
 
 
-def stream_identity(stream):
-    return stream
-
-
 def is_capturing(stream):
     return stream in capturing
 
@@ -173,8 +169,25 @@ def _fail(_):
     raise _thread.errors.pop()
 
 
+def _make_question(answer):
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, _Words)
+    def ask(stream, place):
+        place[0] = answer(stream)
+        return 0
+
+    return ask
+
+
+_FUNCTIONS = {
+    "cuLaunchKernelEx": _launch,
+    "cuCtxGetCurrent": _get_context,
+    "cuStreamIsCapturing": _make_question(is_capturing),
+    "cuStreamGetId": _make_question(int),
+}
+
+
 def address_of(function):
-    return ctypes.cast({"cuLaunchKernelEx": _launch, "cuCtxGetCurrent": _get_context}[function], ctypes.c_void_p).value
+    return ctypes.cast(_FUNCTIONS[function], ctypes.c_void_p).value
 
 
 def make_launcher(function, launch, _overlap):

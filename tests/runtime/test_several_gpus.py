@@ -99,7 +99,8 @@ def test_a_tensors_result_is_on_its_gpu_whatever_the_driver_thinks(gp, torch, mo
             return self.address
 
     monkeypatch.setattr(tensors, "torch", SimpleNamespace(**vars(torch) | {"cuda": cuda}))
-    monkeypatch.setattr(tensors.private, "empty_on_gpu", empty)
+    bare = tensors.BareAllocator(empty, None, lambda made: made.data_ptr())
+    monkeypatch.setattr(tensors.Torch, "bare_allocator", lambda *_: bare)
     monkeypatch.setattr(tensors.private, "raw_stream", lambda _: 0)
     heap.write(OnSecondGpu.address, np.int64([1, 2, 3]).tobytes())
     x = torch.zeros(3, dtype=torch.int64).as_subclass(OnSecondGpu)

@@ -19,8 +19,8 @@ class Gpu:
         self.capability = driver.capability(ordinal)
         if self.capability < setup.OLDEST_CAPABILITY:
             raise NoDeviceError(setup.too_old(ordinal))
-        # The one that CuPy, PyTorch, JAX and Numba share.
-        self.context = Context(driver.primary_context(ordinal), driver.address_of("cuCtxGetCurrent"))
+        questions = map(driver.address_of, ("cuCtxGetCurrent", "cuStreamIsCapturing", "cuStreamGetId"))
+        self.context = Context(driver.primary_context(ordinal), *questions)  # CuPy, PyTorch, JAX and Numba share it
         self.chip = setup.chip_of(self.capability, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
         self.statuses = scratch.StatusBuffers(self.activated)
@@ -29,9 +29,12 @@ class Gpu:
     def compiler(self) -> OpenCompiler:
         return functools.partial(kernels.compiler, self.capability)
 
-    @contextlib.contextmanager
-    def activated(self) -> Iterator[None]:
+    def activated(self) -> contextlib.AbstractContextManager[None]:
         previous = driver.current_context()
+        return contextlib.nullcontext() if previous == self.context.handle else self._in_place_of(previous)
+
+    @contextlib.contextmanager
+    def _in_place_of(self, previous: int) -> Iterator[None]:
         driver.set_context(self.context.handle)
         try:
             yield

@@ -11,7 +11,7 @@ from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 from typing import Any, ClassVar
 
 from ..._model.plan import Launch
-from ..protocol import GpuLauncher
+from ..protocol import LEGACY_STREAMS, GpuLauncher
 
 # The values of cuda.h's enumerations.
 _OUT_OF_MEMORY, _NOT_READY = 2, 600
@@ -22,7 +22,6 @@ _CAPTURE_MODE_RELAXED = 2
 _EVENT_DISABLE_TIMING = 2
 _MAX_DYNAMIC_SHARED_BYTES = 8
 _PROGRAMMATIC_STREAM_SERIALIZATION = 6
-_LEGACY_STREAMS = (0, 1)
 
 
 class DriverError(RuntimeError):
@@ -194,17 +193,8 @@ def synchronize(stream: int) -> None:
     _call("cuStreamSynchronize", c_void_p(stream))
 
 
-def stream_identity(stream: int) -> int:
-    """Unlike a handle, it is never used again for another stream."""
-    if stream in _LEGACY_STREAMS:
-        return -1
-    cell = _Cell()
-    _call("cuStreamGetId", c_void_p(stream), cell)
-    return cell[0]
-
-
 def is_capturing(stream: int) -> bool:
-    if stream in _LEGACY_STREAMS:
+    if stream in LEGACY_STREAMS:
         return False
     cell = _Cell()
     _call("cuStreamIsCapturing", c_void_p(stream), cell)

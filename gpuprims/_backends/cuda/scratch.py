@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from ..._model.plan import EPOCHS_IN_A_CALL
-from ..protocol import Allocator, GraphMemory, Scratch
+from ..protocol import NO_IDENTITY, Allocator, GraphMemory, Scratch
 from . import driver
 
 MAX_BUFFERS = 64
@@ -86,13 +86,13 @@ def make_scratch(
             driver.clear(memory.address + workspace_bytes, status_bytes, stream)
         return memory, memory.address, memory.address + workspace_bytes, 1
 
-    def scratch(workspace_bytes: int, status_bytes: int, lead: Any, stream: int) -> tuple:
-        if stream and driver.is_capturing(stream):
+    def scratch(workspace_bytes: int, status_bytes: int, lead: Any, stream: int, identity: int) -> tuple:
+        if identity == NO_IDENTITY and driver.is_capturing(stream):  # which raises for a bad stream
             return in_graph(workspace_bytes, status_bytes, stream)
         owner, workspace = allocate((workspace_bytes,), (1,), lead, stream) if workspace_bytes else (None, 0)
         if not status_bytes:
             return owner, workspace, 0, 0
-        buffer = find(identity := driver.stream_identity(stream) if stream else -1)
+        buffer = find(identity)
         if not buffer or buffer.size < status_bytes or (epoch := buffer.next_epoch()) > MAX_EPOCH:
             buffer, epoch = buffers.renew(identity, status_bytes, stream)
         return (owner, buffer), workspace, buffer.address, epoch

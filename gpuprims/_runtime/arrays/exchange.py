@@ -20,7 +20,7 @@ class Exchange(NamedTuple):
     look_closely: Callable  # the library's `view`
     describe: int  # the address of the function that fills in a `DLTensor`
     dtypes: tuple  # the library's, as `dtype_table` lays them out
-    is_watched: Callable[[], Any]  # by a tracer, say
+    probes: tuple[tuple[Callable, Any], ...]  # each with the very object that it gives when no tracer is watching
     is_lazy: Callable[[Any], bool]
     needs_gradient: Callable[[Any], bool]  # which is no obstacle, unless the next is true too
     is_recording: Callable[[], bool]

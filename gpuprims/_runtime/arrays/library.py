@@ -35,6 +35,14 @@ class Viewed(NamedTuple):
     strides: Shape | None  # None if it is dense and in C order
 
 
+class BareAllocator(NamedTuple):
+    """Builtins that the runner calls with no Python between. If the first fails, the usual allocator says why."""
+
+    empty: Callable[[Shape, Shape, Any], Any]  # (shape, strides in items, dtype)
+    dtype: Any
+    address_of: Callable[[Any], int]
+
+
 class Library:
     name = ""  # of one of its arrays, for messages
     strides_in_bytes = True
@@ -52,6 +60,9 @@ class Library:
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
         """Makes uninitialised arrays whose axes lie in `order`, ordered on the current stream."""
         raise NotImplementedError
+
+    def bare_allocator(self, name: str, device: int) -> BareAllocator | None:
+        return None
 
     def graph_memory(self, device: int, size: int, zeros: int, stream: int) -> tuple[Any, int] | None:
         """Scratch that stays reserved for the graph being captured, if this library is the one capturing."""

@@ -32,7 +32,11 @@ empty_on_gpu = _member(
     "torch._C:_dynamo.guards._empty_strided_cuda",  # on PyTorch's current device, whatever the driver's context is
     lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device="cuda"),
 )
-is_tracing = _member("torch._C:_get_tracing_state", torch.jit.is_tracing)
+empty_on_host = _member(
+    "torch._C:_dynamo.guards._empty_strided_cpu",
+    lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device="cpu"),
+)
+is_tracing = _member("torch._C:_is_tracing", torch.jit.is_tracing)
 
 # Speed too. These spare a closer look, so their stand-ins say that one is needed.
 

@@ -14,7 +14,7 @@ from ..._backends.protocol import HOST, Allocator
 from ..._model.views import Shape
 from . import torch_private as private
 from .exchange import LOWEST_TRUSTED_ADDRESS, Exchange, describer_of, dtype_table
-from .library import Kind, Library, NeedsOverride, Viewed
+from .library import BareAllocator, Kind, Library, NeedsOverride, Viewed
 
 _Tensor = torch.Tensor
 _COMPLEX = frozenset((torch.complex64, torch.complex128))
@@ -30,7 +30,7 @@ class Torch(Library):
     def view(self, value: Any, argument: str) -> Viewed:
         if value.requires_grad and torch.is_grad_enabled():
             raise NeedsOverride(f"{argument} requires grad")
-        if _is_watched():
+        if private.is_tracing() or private.count_modes() or private.dual_level() >= 0:
             _check_unwatched(value, argument)
         try:
             address, device, shape = value.data_ptr() if type(value) is _Tensor else 0, value.get_device(), value.shape
@@ -55,12 +55,16 @@ class Torch(Library):
     def _exchange(self) -> Exchange | None:
         """From PyTorch 2.10."""
         describe, dtypes = describer_of(_Tensor), dtype_table(lambda name: getattr(torch, name, None))
-        obstacles = _is_watched, _Tensor.is_neg, operator.attrgetter("requires_grad"), torch.is_grad_enabled
+        probes = (private.is_tracing, False), (private.count_modes, 0), (private.dual_level, -1)
+        obstacles = probes, _Tensor.is_neg, operator.attrgetter("requires_grad"), torch.is_grad_enabled
         return Exchange(self, self.view, describe, dtypes, *obstacles) if describe else None
 
+    def bare_allocator(self, name: str, device: int) -> BareAllocator:
+        empty = private.empty_on_host if device == HOST else private.empty_on_gpu
+        return BareAllocator(empty, getattr(torch, name), _Tensor.data_ptr)
+
     def allocator(self, name: str, order: Sequence[int] | None, device: int) -> Allocator:
-        dtype = getattr(torch, name)
-        empty: Callable = _empty_on_host if device == HOST else private.empty_on_gpu
+        empty, dtype, _ = self.bare_allocator(name, device)
 
         def allocate(shape: Shape, strides: Shape, _: Any, __: int) -> tuple[Any, int]:
             try:
@@ -101,7 +105,7 @@ class Torch(Library):
         return lambda: private.raw_stream(device) if torch.cuda.current_device() == device else None
 
     def on_device(self, device: int) -> Any:
-        return contextlib.nullcontext() if device == HOST else torch.cuda.device(device)
+        return contextlib.nullcontext() if torch.cuda.current_device() == device else torch.cuda.device(device)
 
     def using(self, stream: int, device: int) -> Any:
         is_default = stream in (0, 1)
@@ -112,14 +116,6 @@ class Torch(Library):
     def memory_of(self, array: Any) -> Any:
         """`record_stream` would use the stream again when the tensor is freed, and it may be gone by then."""
         return array.untyped_storage()
-
-
-def _empty_on_host(shape: Shape, strides: Shape, dtype: Any) -> Any:
-    return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
-
-
-def _is_watched() -> Any:
-    return private.is_tracing() or private.count_modes() or private.dual_level() >= 0
 
 
 def _check_unwatched(tensor: Any, argument: str) -> None:

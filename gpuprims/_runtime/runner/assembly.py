@@ -181,20 +181,30 @@ class _Assembly:
         for low, high, name, argument in call.scalars:
             encoded = code.call(dtypes.make_encode(name, argument), self.arrays[low])
             code.unpack(encoded, address_name(low), address_name(high))
-        for slot, (shape, name, order) in call.results.items():
-            layout = code.numbers(shape), code.numbers(element_strides(shape, order))
-            allocate = call.library.allocator(name, order, call.device)
-            self.write_array(slot, code.call(allocate, *layout, self.lead, self.stream))
+        for slot, result in call.results.items():
+            self.write_allocation(slot, result)
         for room, source, first, size in call.uploads:
             places = code.number(address_name(room)), code.new(Step.BOX, *self.word(Word(source, first)))
             code.call(self.backend.upload, *places, code.number(size), self.stream)
+
+    def write_allocation(self, slot: int, result: Result) -> None:
+        library, device, code = self.call.library, self.call.device, self.code
+        layout = code.numbers(result.shape), code.numbers(element_strides(result.shape, result.order))
+        allocate = library.allocator(result.type, result.order, device)
+        if not (bare := library.bare_allocator(result.type, device)):
+            self.write_array(slot, code.call(allocate, *layout, self.lead, self.stream))
+            return
+        attempts = RuntimeError, lambda shape, strides, _: allocate(shape, strides, None, 0)[0], bare.empty
+        self.arrays[slot] = code.new(Step.TRY, *map(code.constant, attempts), *layout, code.constant(bare.dtype))
+        code.step(Step.UNBOX, code.register(address_name(slot)), code.call(bare.address_of, self.arrays[slot]))
 
     def write_scratch(self, scratch: Callable) -> None:
         """A plan that needs none must still tell a graph to keep its kernels. The default stream is never captured."""
         code, sizes = self.code, (self.program.plan.workspace, self.program.plan.status_bytes)
         needs_none = all(term_of(size) == 0 for size in sizes)
         with code.unless_zero("stream") if needs_none else contextlib.nullcontext():
-            found = code.call(scratch, *map(code.number, sizes), self.lead, self.stream)
+            code.step(Step.IDENTIFY, code.register("identity"), code.constant(self.backend.context))
+            found = code.call(scratch, *map(code.number, sizes), self.lead, self.stream, code.number("identity"))
             if not needs_none:
                 code.unpack(found, None, *map(address_name, (WORKSPACE, STATUS, EPOCH)))
 

@@ -51,7 +51,7 @@ def _read_viewed(viewed: int, at: Reading) -> int:
     steps = axes if raw.is_true(strides) else 0
     words(at.registers)[0] = raw.unbox(item(viewed, _VIEWED.address))
     for axis in range(axes + steps):
-        number = item(shape, axis) if axis < axes else item(strides, axis - axes)
+        number = item(shape, axis) if axis < axes else raw.checked_item(strides, axis - axes)
         words(at.registers)[1 + axis] = raw.unbox(number)
     if raw.has_failed():  # a length that no word holds
         raw.forget_failure()
@@ -129,6 +129,17 @@ def _reader_of(settings: int, lengths: int, name: int, value: int) -> int:
 
 
 @jit
+def _is_watched(probes: int) -> int:
+    """1 or 0, or -1 if a probe failed."""
+    for place in range(raw.tuple_size(probes)):
+        answer = raw.call(item(item(probes, place), 0), 0, 0, 0)
+        raw.drop(answer)
+        if answer != item(item(probes, place), 1):
+            return 1 if answer else -1
+    return 0
+
+
+@jit
 def _read_argument(settings: int, reader: int, name: int, value: int, at: Reading, unwatched: int) -> int:
     """`unwatched` is the address of the last exchange that has been asked, so that a call asks it once."""
     if reader == item(settings, _SETTINGS.none):
@@ -136,7 +147,7 @@ def _read_argument(settings: int, reader: int, name: int, value: int, at: Readin
     kind = raw.type_of(reader)
     raw.drop(kind)
     if kind == item(settings, _SETTINGS.exchange_type):
-        is_watched = 0 if reader == words(unwatched)[0] else raw.ask(item(reader, _EXCHANGE.is_watched), 0, 0)
+        is_watched = 0 if reader == words(unwatched)[0] else _is_watched(item(reader, _EXCHANGE.probes))
         if is_watched < 0:
             return FAILED
         if not is_watched:

@@ -43,7 +43,9 @@ class Step(enum.IntEnum):
     AWAIT = 7  # register, the register of a mailbox's address, the index of its fault: notes any trouble there
     SKIP_IF_ZERO = 8  # register, how many words of steps
     ADD = 9  # register, two registers
-    RETURN = 10  # object
+    TRY = 10  # object, an exception's type, what to call instead after that one, a function, arguments...
+    IDENTIFY = 11  # register, a `Context`: the stream's identity, as `Scratch` takes it
+    RETURN = 12  # object
 
 
 class Executable(NamedTuple):

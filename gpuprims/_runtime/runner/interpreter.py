@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _tuning as tuning
-from ..._backends.protocol import EMPTY_MAILBOX, CpuLauncher, GpuLauncher
+from ..._backends.protocol import (
+    EMPTY_MAILBOX,
+    LEGACY_IDENTITY,
+    LEGACY_STREAMS,
+    NO_IDENTITY,
+    Context,
+    CpuLauncher,
+    GpuLauncher,
+)
 from ..._model.traces import Arithmetic, Guard
 from . import raw
 from .instructions import OPERATION_WORDS, STREAM, Executable, Header, Step
@@ -13,7 +21,7 @@ from .raw import halves, jit, stack, words
 
 FAILED, MISSED = 0, -1
 
-_EXECUTABLE, _GPU, _CPU = map(raw.fields_of, (Executable, GpuLauncher, CpuLauncher))
+_EXECUTABLE, _CONTEXT, _GPU, _CPU = map(raw.fields_of, (Executable, Context, GpuLauncher, CpuLauncher))
 _PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE = 1, 2  # of cuda.h
 _SPINS = tuning.runtime.MAILBOX_SPINS
 
@@ -151,6 +159,19 @@ def _loop(frame: Frame, at: int, stop: int) -> bool:
 
 
 @jit
+def _identity(stream: int, context: int) -> int:
+    """Unlike a handle, it is never used again for another stream."""
+    if stream in LEGACY_STREAMS:
+        return LEGACY_IDENTITY
+    answer = stack(1)
+    words(answer)[0] = 0
+    if raw.call_c(raw.unbox(raw.item(context, _CONTEXT.is_capturing)), (stream, answer)) or words(answer)[0]:
+        return NO_IDENTITY
+    failed = raw.call_c(raw.unbox(raw.item(context, _CONTEXT.get_stream_id)), (stream, answer))
+    return NO_IDENTITY if failed else words(answer)[0]
+
+
+@jit
 def _has_trouble(mailbox: int, fault: int) -> bool:
     """Waits for a little while. A longer wait is left to Python, which hears of Ctrl-C and of a failed kernel."""
     if raw.load_acquire(mailbox) == EMPTY_MAILBOX:
@@ -169,7 +190,7 @@ def _new_object(frame: Frame, kind: int, at: int, stop: int) -> int:
     if kind == Step.BOX.value:
         return raw.box(_term(frame.registers, at))
     if kind == Step.ITEM.value:
-        member = raw.item(_object(frame, words(at)[0]), words(at)[1])
+        member = raw.checked_item(_object(frame, words(at)[0]), words(at)[1])
         raw.keep(member)
         return member
     count = (stop - at) // 8
@@ -177,6 +198,11 @@ def _new_object(frame: Frame, kind: int, at: int, stop: int) -> int:
         words(frame.spare)[number] = _object(frame, words(at)[number])
     if kind == Step.PACK.value:
         return raw.pack(frame.spare, count)
+    if kind == Step.TRY.value:
+        made = raw.vectorcall(words(frame.spare)[2], frame.spare + 24, count - 3, 0)
+        if made or not raw.forget(words(frame.spare)[0]):
+            return made
+        return raw.vectorcall(words(frame.spare)[1], frame.spare + 24, count - 3, 0)
     return raw.vectorcall(words(frame.spare)[0], frame.spare + 8, count - 1, 0)
 
 
@@ -198,6 +224,8 @@ def _take_steps(frame: Frame, step: int) -> int:
             registers[words(at)[0]] |= _has_trouble(registers[words(at)[1]], words(at)[2])
         elif kind == Step.SKIP_IF_ZERO.value:
             step += 0 if registers[words(at)[0]] else 8 * words(at)[1]
+        elif kind == Step.IDENTIFY.value:
+            registers[words(at)[0]] = _identity(registers[STREAM], _object(frame, words(at)[1]))
         elif kind == Step.ADD.value:
             registers[words(at)[0]] = registers[words(at)[1]] + registers[words(at)[2]]
         elif kind == Step.UNBOX.value:

@@ -105,11 +105,11 @@ keep = _python("Py_IncRef", 1, types.void)
 drop = _python("Py_DecRef", 1, types.void)  # of zero, it does nothing
 
 # These lend what they give.
-item = _python("PyTuple_GetItem", 2)
+checked_item = _python("PyTuple_GetItem", 2)
 next_entry = _python("PyDict_Next", 4, types.int32)
 bytes_of = _python("PyBytes_AsString", 1)
 
-unbox = _python("PyLong_AsLongLong", 1)
+unbox = _python("PyLong_AsSsize_t", 1)
 tuple_size = _python("PyTuple_Size", 1)
 is_true = _python("PyObject_IsTrue", 1, types.int32)
 set_contains = _python("PySet_Contains", 2, types.int32)
@@ -119,6 +119,15 @@ forget_failure = _python("PyErr_Clear", 0, types.void)
 release_gil = _python("PyEval_SaveThread", 0)
 acquire_gil = _python("PyEval_RestoreThread", 1, types.void)
 _set_item = _python("PyTuple_SetItem", 3, types.int32)
+
+
+_TUPLE_HEADER = tuple.__basicsize__
+
+
+@jit
+def item(members: int, place: int) -> int:
+    """Lends a member of a tuple that is known to have it."""
+    return words(members + _TUPLE_HEADER)[place]
 
 
 @jit
