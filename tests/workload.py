@@ -73,13 +73,14 @@ def inputs(seed=0, rows=6000):
 
 
 class Needs(enum.Flag):
-    """What a call needs of its surroundings. One that needs nothing can be traced, and captured in a CUDA graph."""
+    """What a call needs of its surroundings."""
 
     NOTHING = 0
     WAITING = enum.auto()  # the host waits for a length, or for a check of the data
     WRITING = enum.auto()  # to one of its arguments
     OPERATOR = enum.auto()  # a user's own function
     ANY_ORDER = enum.auto()  # its last bits may change from run to run
+    RESULTS = enum.auto()  # it passes one call's results to the next, so they must be real arrays
 
 
 class Kernels(enum.Enum):
@@ -92,7 +93,7 @@ class Kernels(enum.Enum):
     GLOBAL_ONLY = "as IN_REGISTERS, with no shared memory, barrier or atomic"
 
 
-WAITS, WRITES, OPERATOR, ANY_ORDER = Needs
+WAITS, WRITES, OPERATOR, ANY_ORDER, RESULTS = Needs
 BORROWED, FIT, IN_REGISTERS, STAGED, GLOBAL_ONLY = Kernels
 LARGE = Sizes(items=1 << 28, rows=1 << 21, width=128)
 
@@ -107,6 +108,11 @@ class Example(NamedTuple):
     @property
     def function(self):
         return self.name.partition(":")[0]
+
+    @property
+    def is_traceable(self):
+        """Whether a compiler such as `torch.compile` can take all of it into one graph."""
+        return not self.needs & (WAITS | WRITES | OPERATOR)
 
 
 class Valid(NamedTuple):
@@ -193,8 +199,8 @@ RECORDED = [
         IN_REGISTERS,
         compiled_at=LARGE._replace(rows=9999, width=64),
     ),
-    Example("Groups", _grouped),
-    Example("group_by", lambda d: [(groups := gp.group_by((d.ids, d.keep))).ids, *groups.keys], needs=WAITS),
+    Example("Groups", _grouped, needs=RESULTS),
+    Example("group_by", lambda d: [(groups := gp.group_by((d.ids, d.keep))).ids, *groups.keys], needs=WAITS | RESULTS),
     Example("bincount", lambda d: gp.bincount(d.ids, size=GROUPS, check=False), IN_REGISTERS),
     Example("bincount: 10,000 bins", lambda d: gp.bincount(d.ids, size=10_000, check=False)),
     Example("select", lambda d: [Valid(*gp.select(d.x, d.keep, trim=False))], STAGED),
@@ -213,7 +219,7 @@ RECORDED = [
     Example("histogram", lambda d: gp.histogram(d.x, 50, (-1, 1)), IN_REGISTERS),
     Example("histogram: weights", lambda d: gp.histogram(d.ids, d.row_offsets, weights=d.x, check=False)),
     Example("segment_sort", lambda d: gp.segment_sort(d.x, d.offsets, return_indices=True, check=False)),
-    Example("segment_sort: long segments", _long_segments_sorted),
+    Example("segment_sort: long segments", _long_segments_sorted, needs=RESULTS),
     Example("merge", lambda d: gp.merge(d.keys, d.starts), IN_REGISTERS),
     Example("merge: indices", lambda d: gp.merge(d.offsets, d.keys, return_indices=True)),
     Example(
