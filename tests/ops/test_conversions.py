@@ -46,6 +46,14 @@ def test_masks_are_refused():
             gp.sum(value)
 
 
+@pytest.mark.parametrize("dtype", ["datetime64[D]", "timedelta64[s]", "int64", "float32"])
+def test_masked_keys_are_refused(dtype):
+    masked = np.ma.array(np.array([1, 2]).astype(dtype), mask=[0, 1])
+    for keys in (masked, ([1, 2], masked)):
+        with pytest.raises(TypeError, match="masked array"):
+            gp.group_by(keys)
+
+
 def test_a_lazy_array_in_a_wrapper_warns():
     xarray, da = pytest.importorskip("xarray"), pytest.importorskip("dask.array")
     wrapped = xarray.DataArray(da.arange(6, chunks=4))

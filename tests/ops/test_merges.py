@@ -96,6 +96,15 @@ def test_mixed_types_merge_in_their_common_one(gp):
     check(precise(found), precise(np.float32([1, 2.001, 3])))
 
 
+def test_signed_integers_join_uint64_exactly_or_not_at_all(gp):
+    unsigned, signed = np.uint64([2**62, 2**62 + 2, 2**64 - 1]), np.int64([0, 2**62 + 1])
+    for pair in ((unsigned, signed), (signed, unsigned)):
+        check(gp.merge(*pair), np.uint64([0, 2**62, 2**62 + 1, 2**62 + 2, 2**64 - 1]))
+    check(gp.merge(signed[:0], unsigned), unsigned)
+    with pytest.raises(TypeError, match="holds -1, and no integer type has both"):
+        gp.merge(unsigned, signed - 1)
+
+
 def test_merging_unsorted_arrays_reads_only_them(gp, rng):
     a, b = rng.integers(0, 1000, (2, gp.long // 2), np.int32)
     assert np.isin(gp.merge(a, b), np.r_[a, b]).all()
