@@ -19,17 +19,21 @@ SEED ?= 0
 NVCC ?= nvcc
 CCCL ?= build/cccl/cuda/cccl/headers/include
 
-.PHONY: demo test test-oldest test-gpu stress sanitize lint notebooks bench bench-calls clean
+.PHONY: demo test test-all test-oldest test-gpu stress sanitize lint notebooks bench bench-calls clean
 
 demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
 
 test: $(call needs,test)
+	$(RUN) -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark -m "not stress and not exhaustive"
+
+# The same tests, and the sweeps over every type, operator and generation of GPU.
+test-all: $(call needs,test)
 	$(RUN) -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark
 
 # The oldest NumPy and Numba that setup.cfg allows, in an environment of their own.
 test-oldest: build/oldest/ready
-	$(ENVIRONMENT) build/oldest/bin/python -m pytest -q -n $(WORKERS) -p no:benchmark -m "cpu or compile" -k "not newer_gpus"
+	$(ENVIRONMENT) build/oldest/bin/python -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark -m "cpu or compile" -k "not newer_gpus"
 
 build/oldest/ready: setup.cfg
 	python3 -m venv build/oldest

@@ -15,6 +15,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import numpy as np
 import pytest
 import targets
+from exhaustive import is_exhaustive
 
 import gpuprims
 
@@ -42,6 +43,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not any(item.get_closest_marker(kind) for kind in _KINDS):
             item.add_marker("cpu")
+        if is_exhaustive(item.nodeid):
+            item.add_marker("exhaustive")
         if item.get_closest_marker("gpu") and not gpuprims.cuda_available():
             item.add_marker(pytest.mark.skip("no GPU"))
         item.user_properties.append(("kind", next(kind for kind in _KINDS if item.get_closest_marker(kind))))
@@ -51,6 +54,8 @@ def pytest_terminal_summary(terminalreporter):
     reports = [report for outcome in ("passed", "failed") for report in terminalreporter.stats.get(outcome, [])]
     ran = collections.Counter(dict(report.user_properties).get("kind") for report in reports)
     terminalreporter.write_line("Ran " + ", ".join(f"{ran[kind]} {kind}" for kind in _KINDS) + " tests.")
+    if "not exhaustive" in terminalreporter.config.getoption("markexpr"):
+        terminalreporter.write_line("`make test-all` adds the exhaustive sweeps.")
     if not gpuprims.cuda_available():
         terminalreporter.write_line("The gpu tests were skipped: this machine has no usable GPU.")
 

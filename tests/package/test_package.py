@@ -10,6 +10,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import exhaustive
 import pytest
 
 import gpuprims as gp
@@ -99,6 +100,13 @@ def test_examples_in_docstrings(name):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in gp.__all__ if not re.search(rf"gp\.{name}\b", reference)] == []
+
+
+def test_the_exhaustive_tests_exist():
+    """One that is renamed would come back into `make test` unnoticed."""
+    for path, tests in exhaustive.KEPT.items():
+        source = (ROOT / "tests" / path).read_text()
+        assert [name for name in tests if f"def {name}(" not in source] == [], path
 
 
 def test_the_figures_in_the_docs_are_the_saved_ones(tmp_path):

@@ -1,0 +1,140 @@
+"""What `make test` leaves to `make test-all`, which runs everything.
+
+Nearly all of the suite's time is compiling. So a sweep keeps a few cases, of the types and operators whose kernels
+other tests need anyway, and its emulator cases, which compile nothing. A test can also carry the mark itself.
+"""
+
+from fnmatch import fnmatchcase
+
+NONE = ()
+EMULATED = ("emulator*",)
+COMMON_TYPES = (*EMULATED, "*-float32*", "*-int64*")
+HOPPER = ("*-(9, 0)",)
+
+# For each test, patterns for the ids of the cases that stay in `make test`.
+KEPT = {
+    "algorithms/test_batches.py": {"test_a_row_ignores_its_batch": ("*-cumsum", "*-sum")},
+    "algorithms/test_monotone.py": {"test_other_types": EMULATED, "test_across_dask_chunks": NONE},
+    "backends/test_cache.py": {"test_eight_processes_fill_one_cache_and_survive_its_damage": NONE},
+    "backends/test_processes.py": {
+        "test_a_fork_while_another_thread_compiles": ("numba.core.types",),
+        "test_an_interrupt_while_the_first_call_imports": ("numba.core.types",),
+        "test_new_operators_do_not_pile_up": NONE,
+        "test_a_mishap_while_workers_compile": NONE,
+    },
+    "device/test_shortcuts.py": {"test_kernels_compile_to_the_same_ptx_without_the_shortcuts": NONE},
+    "gradients/test_gradients.py": {
+        "test_reductions": ("*-sum", "*-mean", "*-max"),
+        "test_scans": ("*-cumsum",),
+        "test_scans_that_start_again": NONE,
+        "test_recurrences": ("*-False-*",),
+        "test_groups": ("*-add", "*-max"),
+        "test_other_gathers_and_weights": ("*-add",),
+        "test_the_other_ways_in": NONE,
+        "test_zeros_in_a_product": NONE,
+        "test_skipped_values": NONE,
+        "test_complex_values": NONE,
+        "test_a_tie_goes_to_the_first": NONE,
+        "test_integer_results_raise_nothing_and_the_rest_is_refused": NONE,
+        "test_no_array_has_a_row_for_each_edge": ("*-add",),
+        "test_a_recurrences_last_derivative_matches_the_one_that_can_be_differentiated": ("*-float64-*",),
+    },
+    "gradients/test_left_out.py": {
+        "test_masked_items": ("*-sum", "*-max"),
+        "test_the_last_item_of_an_exclusive_scan": ("*-cumsum",),
+        "test_the_last_item_of_each_exclusive_sum": NONE,
+        "test_dropped_items": ("*-add",),
+        "test_items_that_the_other_ways_in_leave_out": NONE,
+        "test_skipped_items": ("*-add",),
+        "test_the_weight_of_an_item_that_is_minus_infinity": NONE,
+    },
+    "interop/test_dask.py": {
+        "test_summaries": NONE,
+        "test_rows_of_keys_features_and_summaries": NONE,
+        "test_groups": NONE,
+        "test_the_checks_and_folds_are_the_plain_calls": NONE,
+        "test_on_a_cluster_with_too_little_memory_that_loses_a_worker": NONE,
+    },
+    "interop/test_reproducible.py": {"test_unchanged_models_train_to_the_same_bits": NONE},
+    "interop/test_torch_compile.py": {
+        "test_one_graph_serves_every_size": ("*-attention",),
+        "test_func_grad": ("*-attention",),
+        "test_every_call_that_does_not_wait_traces": NONE,
+        "test_other_calls_break_the_graph_and_stay_right": NONE,
+        "test_the_first_call_of_a_process_may_be_compiled": NONE,
+        "test_an_old_pytorch_is_refused_clearly": NONE,
+    },
+    "interop/test_torch_tensors.py": {"test_torch_compile_goes_around_a_call_even_the_first": NONE},
+    "ops/test_grouped.py": {
+        "test_sums_of_rows_by_every_entry": COMMON_TYPES,
+        "test_statistics_as_pandas_has_them": (*EMULATED, "*-False"),
+        "test_scans_leave_items_in_place": (*EMULATED, "*-()-False"),
+        "test_softmax_of_extremes": COMMON_TYPES,
+    },
+    "ops/test_groups.py": {"test_small_tables": EMULATED, "test_many_short_batches": EMULATED},
+    "ops/test_keyed.py": {"test_run_lengths_of_each_key_type": COMMON_TYPES, "test_values_of_other_sizes": EMULATED},
+    "ops/test_merges.py": {
+        "test_segments_of_each_type": COMMON_TYPES,
+        "test_merges_of_each_type_are_stable": COMMON_TYPES,
+    },
+    "ops/test_reduce.py": {
+        "test_sum_of_each_type": (*COMMON_TYPES, "*-bfloat16"),
+        "test_each_operator_on_every_type_it_takes": (*EMULATED, "*-max"),
+    },
+    "ops/test_scan.py": {
+        "test_cumsum_of_each_type": (*COMMON_TYPES, "*-float16"),
+        "test_each_operator": (*EMULATED, "*-max"),
+    },
+    "ops/test_searching.py": {
+        "test_each_type": COMMON_TYPES,
+        "test_mixed_types_compare_as_in_numpy": EMULATED,
+        "test_the_range_of_the_data": COMMON_TYPES,
+        "test_narrow_weights_widen": (*EMULATED, "*-uint8"),
+        "test_a_range_as_wide_as_the_type": COMMON_TYPES,
+    },
+    "ops/test_selection.py": {"test_predicate": COMMON_TYPES, "test_repeat_by_one_count": (*EMULATED, "*-3")},
+    "ops/test_sorting.py": {
+        "test_each_type_is_stable_in_both_directions": COMMON_TYPES,
+        "test_keys_that_leave_digits_unused": ("*-int32",),
+        "test_rows_of_a_few_tiles": ("*-float32",),
+    },
+    "ops/test_topk.py": {"test_each_type_keeps_ties_in_order": COMMON_TYPES},
+    "package/test_package.py": {"test_examples": ("per_point_sums",)},
+    "runtime/test_ahead.py": {
+        "test_one_size_finds_the_kernels_of_all": ("sum", "argsort", "group_reduce"),
+        "test_warming_for_a_gpu_that_is_not_here": NONE,
+        "test_warming_covers_a_notebooks_first_calls": NONE,
+    },
+    "sweeps/test_compiled_kernels.py": {
+        "test_tiles_arrive_by_the_widest_copy": (*HOPPER, "cumsum-*"),
+        "test_a_kernel_that_may_start_early_first_waits_for_the_previous_one": ("(9, 0)",),
+        "test_blelloch_and_its_kin_use_global_memory_alone": HOPPER,
+        "test_other_families_stay_in_registers": ("group_reduce: in bins-(9, 0)", "histogram-(9, 0)"),
+        "test_the_radix_sort_keeps_its_arrays_in_registers": ("(9, 0)",),
+        "test_the_radix_sort_fits_in_shared_memory": ("(9, 0)-*",),
+        "test_uint64_keys_are_never_compared_as_floats": NONE,
+        "test_nor_are_they_beside_signed_integers": NONE,
+        "test_the_limits_of_a_range_of_integers_compile": NONE,
+        "test_other_types_stay_in_registers": NONE,
+        "test_newer_gpus_get_kernels_that_fit": ("cumsum-(12, 0)",),
+    },
+    "sweeps/test_describe.py": {"test_results_are_as_described": ("sum", "cumsum", "sum_by_key", "select", "sort")},
+    "sweeps/test_equivalents.py": {
+        "test_functions_that_keep_their_names": ("sum", "cumsum", "sort"),
+        "test_pytorch": NONE,
+        "test_torch_scatter": NONE,
+        "test_cub": NONE,
+    },
+    "sweeps/test_new_sizes.py": {
+        "test_reused_and_fresh_plans_launch_the_same": ("gpu plans-*",),
+        "test_a_few_programs_serve_a_range_of_sizes": ("*-sum", "*-cumsum"),
+    },
+}
+
+
+def is_exhaustive(node_id):
+    """Of "tests/folder/file.py::test[case]"."""
+    path, _, name = node_id.removeprefix("tests/").partition("::")
+    test, _, case = name.removesuffix("]").partition("[")
+    kept = KEPT.get(path, {}).get(test)
+    return kept is not None and not any(fnmatchcase(case, pattern) for pattern in kept)
