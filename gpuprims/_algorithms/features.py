@@ -13,11 +13,23 @@ def by_rows(views: Views, features: int) -> Operand:
     return operand(views, range(leading, leading + features), range(leading))
 
 
-def lane_width(plan: Plan, run: int, arrays: Views, state: Types = ()) -> int:
-    """It divides `run`, so that no lane is ragged. On a GPU it is a power of two, which makes a lane one load."""
+def lane_width(plan: Plan, features: int, arrays: Views, state: Types = (), run: int | None = None) -> int:
+    """No lane crosses from one `run` of features into the next.
+
+    Where the width does not divide the features, the last lane starts early, and writes a few results a second time.
+    """
+    run = features if run is None else run
     widest = max(SIZES[name] for name in ("int16", *stored_types(arrays)))
     width = tuning.tasks.group_of_bytes(widest, tuning.segments.LANE_BYTES) if plan.gpu else tuning.cpu.LANE
     width = min(width, tuning.tasks.group_of_bytes(size_of(state), tuning.segments.LANE_STATE_BYTES))
-    while run % width:
-        width = width // 2 if plan.gpu else width - 1
+
+    # On a GPU it is a power of two that divides the run, which makes a lane one aligned load.
+    if plan.gpu or run != features:
+        while run % width:
+            width = width // 2 if plan.gpu else width - 1
+        return width
+
+    # On the CPU one width serves all long rows, and so one plan and one loop do.
+    while features < width:
+        width = width // 2 if width > 4 else width - 1
     return width

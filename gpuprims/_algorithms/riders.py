@@ -8,6 +8,10 @@ A kernel takes a `Rider` as its first argument, and begins:
     block = ride(riders)
     if block < 0:
         return
+
+That reads the data twice, which costs more than a later verdict once it outgrows the cache. So a kernel whose blocks
+each read a chunk of ids may have the check woven in. It notes any id that is out of range, and ends with
+`check_chunk`, which reads again only a chunk that has one.
 """
 
 from collections.abc import Callable
@@ -44,7 +48,7 @@ _FIRST_TALLY, _TALLY_BYTES, _FROM_THE_END = TICKET_BYTES // 4, 16, 8
 class Rider(NamedTuple):
     source: Operand
     size: int
-    blocks: int
+    blocks: int  # that report
     tally: Any  # its address
     mailbox: Operand
     further: Any  # the next rider, or 0
@@ -53,6 +57,7 @@ class Rider(NamedTuple):
 class RiderConfig(NamedTuple):
     verdict: Function
     group: int  # entries that a thread loads at once
+    is_woven: bool = False
 
 
 RiderConfigs = tuple[RiderConfig, ...]
@@ -79,6 +84,33 @@ def riders_of(plan: Plan, checks: Checks, threads: int) -> Riders:
     return Riders((config, *further.configs), blocks + further.blocks, rider)
 
 
+def riders_of_chunks(plan: Plan, checks: Checks, threads: int, chunks: int, items: int) -> Riders:
+    """For a kernel that has a block for each chunk of its items, and whose only check is of their ids."""
+    riders = riders_of(plan, checks, threads)
+    if (
+        not isinstance(riders.argument, Rider)
+        or riders.argument.size != items
+        or items < tuning.validation.FEWEST_WOVEN
+    ):
+        return riders
+    (config,) = riders.configs
+    return Riders((config._replace(is_woven=True),), 0, riders.argument._replace(blocks=chunks))
+
+
+def make_check_chunk(configs: RiderConfigs, threads: int, compiler: Compiler) -> Callable:
+    """`check_chunk(riders, has_strays, first, stop)` does nothing unless the check is woven in."""
+    if not (configs and configs[0].is_woven):
+        return device(lambda rider, has_strays, first, stop: None)
+    find_bad_entry, report = _make_find_bad_entry(configs[0], threads, compiler), _make_report(configs[0], compiler)
+
+    @device
+    def check_chunk(rider: Rider, has_strays: bool, first: int, stop: int) -> None:
+        is_suspect = cuda.syncthreads_or(1 if has_strays else 0)
+        report(rider, find_bad_entry(rider, first, stop if is_suspect else first, 1))
+
+    return check_chunk
+
+
 def make_ride(configs: RiderConfigs, threads: int, compiler: Compiler) -> Callable:
     """`ride(riders)` is a block's number among those that do the kernel's own work, or else checks and gives -1."""
     ride_from = _make_ride_from(configs, threads, compiler)
@@ -86,16 +118,16 @@ def make_ride(configs: RiderConfigs, threads: int, compiler: Compiler) -> Callab
 
 
 def _make_ride_from(configs: RiderConfigs, threads: int, compiler: Compiler) -> Callable:
-    if not configs:
+    if not configs or configs[0].is_woven:
         return device(lambda block, _: block)
-    ride_further = _make_ride_from(configs[1:], threads, compiler)
+    ride_further, block_entries = _make_ride_from(configs[1:], threads, compiler), threads * configs[0].group
     find_bad_entry, report = _make_find_bad_entry(configs[0], threads, compiler), _make_report(configs[0], compiler)
 
     @device
     def ride_from(block: int, rider: Rider) -> int:
         if block >= rider.blocks:
             return ride_further(block - rider.blocks, rider.further)
-        report(rider, find_bad_entry(block, rider))
+        report(rider, find_bad_entry(rider, block * block_entries, rider.size, rider.blocks))
         return -1
 
     return ride_from
@@ -106,17 +138,17 @@ def _make_find_bad_entry(config: RiderConfig, threads: int, compiler: Compiler) 
     load_group = make_load_group(group)
 
     @device
-    def find_bad_entry(block: int, rider: Rider) -> int:
-        """The first among this thread's groups, which lie all the rider's blocks apart."""
-        at, first_bad = (block * threads + cuda.threadIdx.x) * group, NOWHERE
-        while at < rider.size:
-            left = rider.size - at
+    def find_bad_entry(rider: Rider, first: int, stop: int, blocks: int) -> int:
+        """The first among this thread's groups, which lie so many blocks apart."""
+        at, first_bad = first + cuda.threadIdx.x * group, NOWHERE
+        while at < stop:
+            left = stop - at
             entries = load_group(rider.source, at, left)
             for k in range(group):
                 if k < left:
                     fault, _, _, _ = judge(entries[k])
                     first_bad = min(first_bad, at + k) if fault else first_bad
-            at += rider.blocks * threads * group
+            at += blocks * threads * group
         return first_bad
 
     return find_bad_entry

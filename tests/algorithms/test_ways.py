@@ -24,11 +24,13 @@ class Case(NamedTuple):
 
 CASES = {
     "any order": Case(((9000,), 50), ((300,), 50), deterministic=False),
-    "bins": Case(((90_000,), 50), ((700,), 50), type="float64"),
+    "any order, checked as it is read": Case(((5_000_000,), 20_000), ((700,), 300), deterministic=False),
+    "bins": Case(((90_000,), 50), ((600,), 50), type="float64"),
+    "bins, checked as they are read": Case(((5_000_000,), 50), ((700,), 50), "max"),
     "bins of a list": Case(((90_000,), 50), ((700,), 9), ["std", "count"]),
     "short rows": Case(((900, 20), 9), ((30, 8), 9), "max"),
-    "fixed point": Case(((90_000,), 20_000), ((700,), 300)),
-    "integers": Case(((90_000,), 20_000), ((700,), 300), type="int64"),
+    "fixed point": Case(((90_000,), 20_000), ((600,), 300)),
+    "integers": Case(((5_000_000,), 20_000), ((700,), 300), type="int64"),
     "sparse": Case(((900,), 90_000), ((60,), 900), type="float64"),
     "counting sort": Case(((30_000,), 3000), ((300,), 50), type="float64", features=(9,)),
     "radix sort and tiles": Case(((2_000_000,), 90_000), ((700,), 300), type="float64"),
@@ -72,6 +74,18 @@ def test_every_way_reports_the_first_bad_id_and_then_forgets_it(kernels, rng, na
             call()
         ids[:] = good
     same_bits(np.array(call()), np.array(expected))
+
+
+def test_counting_tells_a_bad_id_from_a_dropped_one_as_it_reads(kernels, rng):
+    size = kernels.module("_tuning.validation").FEWEST_WOVEN + 3
+    ids = rng.integers(-1, 9, size, np.int32)
+    ones = np.ones(size, np.int32)
+    check(kernels.group_reduce(ids, ones, num_groups=9, drop_negative=True), np.bincount(ids + 1)[1:])
+    ids[-2] = 9
+    with pytest.raises(IndexError, match=f"ids has 9 at flat position {size - 2};"):
+        kernels.group_reduce(ids, ones, num_groups=9, drop_negative=True)
+    with pytest.raises(IndexError, match=f"ids has 9 at flat position {size - 2};"):
+        kernels.bincount(abs(ids), size=9)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -30,7 +30,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
-from ..riders import Rider, RiderConfigs, make_ride, riders_of
+from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride, riders_of_chunks
 from ..tasks import Task
 from ..validation import Checks
 from .places import Scatter, make_bin_of
@@ -88,14 +88,15 @@ def _launch(
     is_wide = config.flat and bool(copies) and item_bytes <= tuning.groups.WIDEST_SCATTERED_SIDE_BY_SIDE
     blocks = tuning.groups.WORD_SCATTER_BLOCKS if is_wide and item_bytes == 4 and plan.chip.loading.bulk else 1
     batch = tuning.groups.SCATTER_BATCH * (2 if item_bytes <= 2 else 1)
-    riders = riders_of(plan, checks, threads)
-    config = config._replace(batch=batch, is_wide=is_wide, blocks=blocks, riders=riders.configs)
+    config = config._replace(batch=batch, is_wide=is_wide, blocks=blocks)
 
     # A block with bins of its own takes several batches, to be worth clearing and adding them.
     batches = ceil_div(scatter.size, threads * batch * plan.chip.multiprocessors * tuning.groups.SCATTER_BLOCKS)
     chunk = threads * batch * (smaller(batches, tuning.groups.SCATTER_BATCHES) if config.private else 1)
-    grid = riders.blocks + ceil_div(scatter.size, chunk), threads
-    plan.launch(make_scatter_add, config, *grid, riders.argument, scatter, Sharing(chunk, bins, copies))
+    chunks = ceil_div(scatter.size, chunk)
+    riders = riders_of_chunks(plan, checks, threads, chunks, scatter.size)
+    arguments = riders.argument, scatter, Sharing(chunk, bins, copies)
+    plan.launch(make_scatter_add, config._replace(riders=riders.configs), riders.blocks + chunks, threads, *arguments)
 
 
 def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> Callable:
@@ -114,20 +115,24 @@ def _make_add_chunk(config: ScatterConfig, locate: Callable, add: Callable) -> C
     step, lead = (1, batch) if config.is_wide else (threads, 1)
 
     @device
-    def add_chunk(bins: Any, scatter: Scatter, first: int, chunk: int) -> None:
-        """Calls `add(bins, place, value)` for each of this block's items. The place of a dropped one is -1."""
+    def add_chunk(bins: Any, scatter: Scatter, first: int, chunk: int) -> bool:
+        """Calls `add(bins, place, value)` for each item. A dropped one's place is -1, and it says if there were any."""
+        signs = 0
         at, stop = first + cuda.threadIdx.x * lead, min(first + chunk, scatter.size)
         while at + (batch - 1) * step < stop:
             ids, values = load_batch(scatter.ids, at, batch), load_batch(scatter.values, at, batch)
             for k in range(batch):
                 place, value = locate((ids[0], values[0]), at + k * step, scatter)
                 add(bins, place, value)
+                signs |= place
                 ids, values = shifted(ids, ids[0]), shifted(values, values[0])  # `[k]` would stop the unrolling
             at += batch * threads
         while at < stop:
             place, value = locate((load(scatter.ids, at), load(scatter.values, at)), at, scatter)
             add(bins, place, value)
+            signs |= place
             at += step
+        return signs < 0
 
     return add_chunk
 
@@ -144,13 +149,16 @@ def make_scatter_add(config: ScatterConfig, compiler: Compiler) -> Callable:
         return split(bin_of(item[0], at, scatter.bins), item[1], scatter.extra)
 
     make = _make_with_hot_bins if config.hot_copies else _make_with_own_bins if config.private else _make_with_no_bins
-    add_block, ride = make(config, locate), make_ride(config.riders, threads, compiler)
+    add_block = make(config, locate)
+    ride, check_chunk = make_ride(config.riders, threads, compiler), make_check_chunk(config.riders, threads, compiler)
 
     @cuda.jit(launch_bounds=(threads, config.blocks))
     def scatter_add(riders: Rider, scatter: Scatter, sharing: Sharing) -> None:
         block = ride(riders)
         if block >= 0:
-            add_block(scatter, block * sharing.chunk, sharing)
+            first = block * sharing.chunk
+            has_strays = add_block(scatter, first, sharing)
+            check_chunk(riders, has_strays, first, min(first + sharing.chunk, scatter.size))
 
     return scatter_add
 
@@ -184,7 +192,7 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
     add_chunk = _make_add_chunk(config, locate, add)
 
     @device
-    def add_through_own_bins(scatter: Scatter, first: int, sharing: Sharing) -> None:
+    def add_through_own_bins(scatter: Scatter, first: int, sharing: Sharing) -> bool:
         thread, own = cuda.threadIdx.x, advanced(shared(), _MOST_COPIES)
         bins, copies = i32(sharing.bins), i32(sharing.copies)
 
@@ -194,7 +202,7 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
             store_one(own, at, 0)
             at = i32(at + threads)
         cuda.syncthreads()
-        add_chunk(Copies(own, copies, thread & (copies - 1)), scatter, first, sharing.chunk)
+        has_strays = add_chunk(Copies(own, copies, thread & (copies - 1)), scatter, first, sharing.chunk)
         cuda.syncthreads()
 
         # Add each bin's copies into the result. Each thread starts at another copy, and so in another bank.
@@ -207,6 +215,7 @@ def _make_with_own_bins(config: ScatterConfig, locate: Callable) -> Callable:
             if total != 0:
                 add_atomically(scatter.target, at, (total,))
             at = i32(at + threads)
+        return has_strays
 
     return add_through_own_bins
 
@@ -235,7 +244,7 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
     add_chunk = _make_add_chunk(config, locate, add)
 
     @device
-    def add_hot_bins_apart(scatter: Scatter, first: int, sharing: Sharing) -> None:
+    def add_hot_bins_apart(scatter: Scatter, first: int, sharing: Sharing) -> bool:
         thread, hot = cuda.threadIdx.x, HotBins(shared_owners(), shared_totals(), scatter.target)
         for at in range(thread, slots * copies, threads):
             store_one(hot.totals, at, 0)
@@ -248,7 +257,7 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
         place, _ = locate((load(scatter.ids, item), load(scatter.values, item)), item, scatter)
         swap_shared(address_of(hot.owners) + 8 * (place & (slots - 1)), place)
         cuda.syncthreads()
-        add_chunk(hot, scatter, first, sharing.chunk)
+        has_strays = add_chunk(hot, scatter, first, sharing.chunk)
         cuda.syncthreads()
 
         # Add the hot bins into the result.
@@ -256,5 +265,6 @@ def _make_with_hot_bins(config: ScatterConfig, locate: Callable) -> Callable:
             total = load_one(hot.totals, at)
             if total:
                 add_atomically(scatter.target, load_one(hot.owners, at // copies), (total,))
+        return has_strays
 
     return add_hot_bins_apart

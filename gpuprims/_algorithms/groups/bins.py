@@ -50,7 +50,7 @@ from ..._model.rounding import ceil_div
 from ..._model.sizes import larger, smaller
 from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
-from ..riders import Rider, RiderConfigs, make_ride, riders_of
+from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride, riders_of_chunks
 from ..segments import pieces
 from ..segments.problem import Items, Members, Reduction
 from .places import Bins, Scatter, is_flat, make_bin_of
@@ -199,7 +199,8 @@ def _fold_chunks(plan: Plan, reduction: Reduction, folds: Folds) -> tuple[Views,
     chunk = larger(scatter.size * table // (tuning.groups.BIN_CHUNKS * fitting), table) // step * step + step
     chunks = ceil_div(scatter.size, chunk)
 
-    riders, flat = riders_of(plan, reduction.checks, 32 * warps), is_flat(reduction.ids, target)
+    riders = riders_of_chunks(plan, reduction.checks, 32 * warps, chunks, scatter.size)
+    flat = is_flat(reduction.ids, target)
     blocks = max(tuning.groups.BIN_BLOCKS * 8 // max(bin_bytes, 8), 1) if plan.chip.loading.bulk else 1
     config = BinConfig(folds.in_table, folds.in_warp, folds.read, flat, table, warps, batch, blocks, riders.configs)
     states, (offsets,) = plan.temporary(state, (chunks, *target.shape)), plan.temporary(("int64",), (2,))
@@ -237,17 +238,18 @@ def _make_find_bins(config: BinConfig, compiler: Compiler) -> Callable:
     repeat, as_read = make_repeat(batch), make_convert((config.read,))
 
     @device
-    def find_bins(items: tuple, at: int, stop: int, binned: Binned) -> tuple:
-        """Each item's place in the table, and its state."""
+    def find_bins(items: tuple, at: int, stop: int, binned: Binned) -> tuple[tuple, bool]:
+        """Each item's place in the table with its state, and whether any id is out of range."""
         lane, copy_bits, left = i32(cuda.threadIdx.x & 31), i32(binned.copy_bits), i32(stop - at)
         copy = lane & i32((1 << copy_bits) - 1)
-        held = repeat((i32(0), load(binned.start, 0)))
+        held, signs = repeat((i32(0), load(binned.start, 0))), i32(0)
         for k in range(batch):
             group, value, weight = items[k]
             result = i32(bin_of(group, at + threads * k, binned.bins))
             place = (result << copy_bits) | copy if (result >= 0) & (threads * k < left) else table + lane
             held = shifted(held, (i32(place), lift(as_read(value), weight, 0)))
-        return held
+            signs |= result
+        return held, signs < 0
 
     return find_bins
 
@@ -327,7 +329,8 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
     threads, mark_words = 32 * warps, table // 32 + 1
     shared_bins = make_large_shared(config.in_table.state, table + 32)
     shared_marks = make_shared(("int32",), warps * mark_words)
-    ride, load_batch = make_ride(config.riders, threads, compiler), _make_load_batch(config)
+    ride, check_chunk = make_ride(config.riders, threads, compiler), make_check_chunk(config.riders, threads, compiler)
+    load_batch = _make_load_batch(config)
     find_bins, merge_clashes = _make_find_bins(config, compiler), _make_merge_clashes(config, compiler)
     add_in_turns, write_table = _make_table_steps(config, compiler)
 
@@ -349,14 +352,17 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
         cuda.syncthreads()
 
         # Each batch is on its way while the one before is combined.
+        has_strays = False
         while begin < stop:
-            held = find_bins(coming, begin + thread, stop, binned)
+            held, found_strays = find_bins(coming, begin + thread, stop, binned)
+            has_strays |= found_strays
             begin += threads * batch
             coming = load_batch(binned, begin + thread, stop)
             if i32(binned.copy_bits) < _LANE_BITS:
                 held = merge_clashes(held, address_of(marks) + 4 * mark_words * i32(thread >> 5))
             add_in_turns(bins, held)
 
+        check_chunk(riders, has_strays, block * binned.chunk, stop)
         write_table(bins, binned, partials, block)
         if (block == 0) & (thread < 2):
             store_one(partials.offsets, thread, thread * partials.chunks)

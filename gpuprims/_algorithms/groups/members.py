@@ -14,7 +14,7 @@ from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order, Sorting
 from ..tasks import Task, run_tasks
 from ..validation import Checks, validate
-from . import counting_sort
+from . import counting_sort, cpu
 from .places import Bins, make_bin_of
 
 
@@ -56,7 +56,9 @@ def members_of(plan: Plan, ids: Ids, checks: Checks = ()) -> Members:
 
 def sort_members(plan: Plan, ids: Ids, members: Members, checks: Checks = ()) -> None:
     """Items of no group come last in the order, after the last offset."""
-    if plan.gpu and counting_sort.suits(ids.view.size, ids.all_groups):
+    if not plan.gpu:
+        return cpu.sort_members(plan, sortable_ids(plan, ids), members)
+    if counting_sort.suits(ids.view.size, ids.all_groups):
         return counting_sort.sort_members(plan, sortable_ids(plan, ids), members, checks)
     validate(plan, *checks)
     positions = View.positions(members.order.type, ids.view.shape)

@@ -21,6 +21,7 @@ from ..._model.functions import Function
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..._model.summaries import make_divide
 from ..._model.views import View, Views
 from ..features import by_rows, lane_width
@@ -63,8 +64,9 @@ def spread(plan: Plan, ids: View, table: Views, target: Views, mixing: Mixing | 
     width = lane_width(plan, features, (*table, *own, *target))
     config = SpreadConfig(function, tuple(dtypes.working(view.type) for view in target), width)
     rows = Table(by_rows(table, axes), table[0].size // features, operand(dropped))
-    arrays = operand((ids,)), rows, by_rows(own, axes), by_rows(target, axes), divisor(features // width)
-    run_tasks(plan, Task(make_spread, config), target[0].size // width, width, *arrays)
+    lanes = ceil_div(features, width)
+    arrays = operand((ids,)), rows, by_rows(own, axes), by_rows(target, axes)
+    run_tasks(plan, Task(make_spread, config), ids.size * lanes, width, *arrays, divisor(lanes), features - width)
 
 
 def share_out(plan: Plan, table: View, bounds: tuple[View, View], target: View) -> None:
@@ -81,9 +83,11 @@ def make_spread(config: SpreadConfig, compiler: Compiler) -> Callable:
     load_group, repeat = make_load_group(width), make_repeat(width)
 
     @compiler.jit
-    def spread_lane(task: int, ids: Operand, table: Table, own: Operand, target: Operand, lanes: Divisor) -> None:
+    def spread_lane(
+        task: int, ids: Operand, table: Table, own: Operand, target: Operand, lanes: Divisor, last_feature: int
+    ) -> None:
         item, lane = divide(task, lanes)
-        row, feature = load_index(ids, item), lane * width
+        row, feature = load_index(ids, item), min(lane * width, last_feature)
         results = repeat(convert(load(table.dropped, 0)))
         if (row >= 0) & (row < table.rows):
             owned = load_group(at_row(own, item), feature, width)

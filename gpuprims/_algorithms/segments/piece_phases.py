@@ -63,6 +63,7 @@ class Cuts(NamedTuple):
     size: int  # items in all
     bits: int  # a piece of items has 2^bits
     lanes: Divisor
+    last_feature: int  # at which the last lane starts
 
 
 class Ending(NamedTuple):
@@ -198,9 +199,9 @@ def make_fill_slot(config: PieceConfig, compiler: Compiler) -> Callable:
     fold_piece, width = _make_fold_piece(config, compiler), config.width
 
     @compiler.jit
-    def fill_slot(slots: Operand, slot: int, lane: int, source: Rows, piece: Span) -> None:
+    def fill_slot(slots: Operand, slot: int, lane: int, cuts: Cuts, source: Rows, piece: Span) -> None:
         """One with no piece is written too, so that even garbage offsets read nothing stale."""
-        feature = lane * width
+        feature = min(lane * width, cuts.last_feature)
         store_group(at_row(slots, slot), feature, width, fold_piece(source, piece, feature))
 
     return fill_slot
@@ -237,7 +238,7 @@ def make_finish_segment(config: PieceConfig, await_level: Callable, compiler: Co
     def finish_segment(task: int, source: Rows, slots: Rows, cuts: Cuts, ending: Ending, flags: Any) -> None:
         """Joins one lane of a segment's first pieces, one from each level at which it has any."""
         segment, lane = divide(task, cuts.lanes)
-        feature, bits = lane * width, cuts.bits
+        feature, bits = min(lane * width, cuts.last_feature), cuts.bits
         span = items = span_of(cuts.offsets, segment, cuts.size)
         totals = fold_items(source, Span(span.first, min(span.size, 1 << bits)), feature)
 

@@ -99,11 +99,11 @@ def is_small(reduction: Reduction, lanes: int) -> bool:
 def run(plan: Plan, reduction: Reduction) -> None:
     statistics, items, outputs = reduction.statistics, reduction.items, reduction.outputs
     offsets, order = reduction.members
-    width = lane_width(plan, items.sharing, items.values, statistics.state)
+    width = lane_width(plan, reduction.features, items.values, statistics.state, run=items.sharing)
     batch = batch_for(stored_types(items.values), tuning.segments.PIECE_BATCH_BYTES)
     config = PieceConfig(statistics, width, batch, gathers=not items.indices.counting, fills=bool(outputs.fill))
-    lanes, bits = reduction.features // width, _piece_bits(statistics, items)
-    cuts = Cuts(operand((offsets,)), offsets.size - 1, order.size, bits, divisor(lanes))
+    lanes, bits = ceil_div(reduction.features, width), _piece_bits(statistics, items)
+    cuts = Cuts(operand((offsets,)), offsets.size - 1, order.size, bits, divisor(lanes), reduction.features - width)
 
     # One array has the slots of all levels, end to end. Two spare ones keep its layout, and so the kernels, the same.
     levels = _levels(cuts)
@@ -192,7 +192,7 @@ def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
     @compiler.jit
     def later_piece(task: int, source: Rows, cuts: Cuts, level: PieceLevel, slots: Operand) -> None:
         slot, lane = divide(task, cuts.lanes)
-        fill_slot(slots, level.first_slot + slot, lane, source, find_piece(slot, cuts, level))
+        fill_slot(slots, level.first_slot + slot, lane, cuts, source, find_piece(slot, cuts, level))
 
     return later_piece
 
@@ -251,9 +251,9 @@ def _make_fill_slots(config: LevelsConfig, await_level: Callable, compiler: Comp
             if level.number:
                 if size:
                     await_level(flags, level.number - 1)
-                fill_from_slots(slots.values, level.first_slot + slot, lane, slots, Span(first, size))
+                fill_from_slots(slots.values, level.first_slot + slot, lane, cuts, slots, Span(first, size))
             else:
-                fill_from_items(slots.values, slot, lane, source, Span(first, size))
+                fill_from_items(slots.values, slot, lane, cuts, source, Span(first, size))
             task += threads
 
     return fill_slots
