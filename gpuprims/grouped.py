@@ -8,10 +8,9 @@ import numpy as np
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.operators import resolve
 from ._ops import held_groups as ops
-from ._ops import statistics
+from ._ops import numbering, statistics
 from ._ops.ids import too_many_groups
 from ._ops.options import size_argument
-from ._runtime.arrays.host import check_convertible
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -28,7 +27,7 @@ class _Held:
     size: int
     may_drop: bool = False
     keys: Arrays = None
-    time_types: tuple = ()  # for each key: None, or the type of dates or durations that it stands for
+    time_types: tuple = ()  # for each key: None, the type of dates that it stands for, or its labels
     is_full: bool = False  # whether it has been learnt that no group is empty
 
 
@@ -117,12 +116,8 @@ class Groups(statistics.Indexing):
     @public
     def keys(self) -> Arrays:
         """From `group_by`, each group's key, or a tuple of those. Otherwise None."""
-        if self._held.keys is None:
-            return None
-        keys = dispatch(ops.copy_keys, {"keys": self._held.keys}, (), None, None)
-        if not isinstance(keys, tuple):
-            return _as_times(keys, self._held.time_types[0])
-        return tuple(map(_as_times, keys, self._held.time_types))
+        held = self._held
+        return None if held.keys is None else numbering.labelled(held.keys, held.time_types)
 
     @public
     def reduce(
@@ -204,29 +199,11 @@ Groups.__module__ = "gpuprims"  # the name under which it is pickled
 
 @public
 def group_by(keys: Arrays, *, device: Device = None, stream: Stream = None) -> Groups:
-    """A group for each distinct key, in sorted order, with NaN or NaT last. `keys` is 1-D, or a tuple of such arrays.
+    """A group for each distinct key, in sorted order, with missing keys last. `keys` is 1-D, or a tuple of such arrays.
 
     >>> groups = group_by([10**15, 7, 10**15])
     >>> groups.keys.tolist(), groups.reduce([1, 2, 4])
     ([7, 1000000000000000], array([2, 5]))
     """
-    is_tuple = isinstance(keys, tuple) and not all(map(np.isscalar, keys))
-    numbers, time_types = zip(*map(_as_numbers, keys if is_tuple else [keys]), strict=True)
-    arguments = {"keys": numbers if is_tuple else numbers[0]}
-    order, ranks = dispatch(ops.rank_keys, arguments, (), device, stream)
-    offsets, ids, distinct = dispatch(ops.number_keys, arguments | {"order": order, "ranks": ranks}, (), device, stream)
-    return Groups._holding(_Held(offsets, order, ids, order.shape[0], False, distinct, time_types, is_full=True))
-
-
-def _as_numbers(key: Any) -> tuple[Array, Any]:
-    """NaT is the least int64, so subtracting one wraps it round to the end."""
-    dtype = np.asarray(key[:1]).dtype if isinstance(key, list | tuple) else getattr(key, "dtype", None)
-    if getattr(dtype, "kind", None) not in ("m", "M"):
-        return key, None
-    check_convertible(key, "keys")
-    times = np.asarray(key, getattr(dtype, "base", None) if hasattr(dtype, "tz") else None)  # pandas' zones: as UTC
-    return times.astype(np.int64) - 1, times.dtype
-
-
-def _as_times(numbers: Array, time_type: Any) -> Array:
-    return numbers if time_type is None else (numbers + 1).astype(time_type)
+    offsets, order, ids, numbers, labels = numbering.group(keys, device, stream)
+    return Groups._holding(_Held(offsets, order, ids, order.shape[0], False, numbers, labels, is_full=True))

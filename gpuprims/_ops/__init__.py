@@ -6,6 +6,7 @@ An op is declared with `_runtime/op.py`. The other files here hold the rules tha
 from . import (  # noqa: F401
     groups,
     held_groups,
+    keys,
     recurrences,
     reductions,
     rows,

@@ -1,4 +1,4 @@
-"""The ops behind `Groups` and `group_by`.
+"""The ops behind `Groups`.
 
 A `Groups` holds `offsets`, and unless its items are in order already, `ids` (-1 for a dropped item) and `order`.
 """
@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._algorithms.copy.items import copy
-from .._algorithms.groups import keys, members, quantile, within
+from .._algorithms.groups import members, quantile, within
 from .._algorithms.groups.members import narrowest_type
 from .._algorithms.groups.spread import spread
 from .._algorithms.segments.problem import Ids, Members
@@ -17,7 +17,7 @@ from .._model import dtypes
 from .._model.aliases import DType
 from .._model.operators import Resolved
 from .._model.plan import Plan
-from .._model.views import View, Views
+from .._model.views import View
 from .._runtime.call import UNKNOWN, Call
 from .._runtime.op import INDICES, INPUT, LENGTH, NUMBERS, OUTPUT, declare_op
 from .._runtime.validation import Validation
@@ -55,7 +55,7 @@ def _judge_end(item: tuple) -> Verdict:
     return accepted(max(np.int64(end), 0))
 
 
-def _last_of(call: Call, array: View, plus: int) -> int:
+def last_of(call: Call, array: View, plus: int) -> int:
     """Its last entry, as a length."""
     last = array.sliced(0, array.size - 1, 1)
     return call.measure(Validation((last,), (), _judge_end, lambda found: found.largest + plus))
@@ -65,41 +65,12 @@ def _last_of(call: Call, array: View, plus: int) -> int:
 def copy_offsets(call: Call, *, check: bool) -> None:
     """Also returns an array with no bytes, whose length is the number of items."""
     given = offsets_of(call)
-    size = call.sizes["size"] if call.has("size") else _last_of(call, given, 0)
+    size = call.sizes["size"] if call.has("size") else last_of(call, given, 0)
     if check:
         check_offsets(call, given, size, must_cover=True, named="size")
     offsets = call.result(narrowest_type(size), given.shape)
     call.returns((offsets, call.result("uint8", (size, 0))))
     call.then(copy, (given,), (offsets,))
-
-
-def _keys_of(call: Call) -> Views:
-    views = call.views("keys")
-    for slot, view in zip(call.slots("keys"), views, strict=True):
-        name = call.arguments[slot].name
-        if dtypes.kind(view.type) == "c":
-            raise TypeError(f"{name} has type {view.type}; it must hold bool, integers or real floats")
-        if len(view.shape) != 1 or view.shape != views[0].shape:
-            raise ValueError(f"{name} has shape {view.shape}; keys must be 1-D, and of one length")
-    return views
-
-
-@declare_op(keys=INPUT)
-def rank_keys(call: Call) -> None:
-    given = _keys_of(call)
-    order, ranks = call.targets((narrowest_type(given[0].size),) * 2, given[0].shape, tupled=True)
-    call.then(keys.rank_keys, given, order, ranks)
-
-
-@declare_op(keys=INPUT, order=INDICES, ranks=INPUT)
-def number_keys(call: Call) -> None:
-    """The second half of `group_by`, which waits for the number of groups."""
-    given, order, ranks = _keys_of(call), call.array("order"), call.array("ranks")
-    groups = _last_of(call, ranks, 1) if ranks.size else 0
-    offsets, ids = call.result(order.type, (_entries(groups),)), call.result(narrowest_type(groups), order.shape)
-    distinct = tuple(call.result(view.type, (groups,)) for view in given)
-    call.returns((offsets, ids, distinct if call.is_tuple("keys") else distinct[0]))
-    call.then(keys.finish_groups, given, ranks, Members(offsets, order), ids, distinct)
 
 
 # Using them
@@ -128,13 +99,6 @@ def attribute(call: Call, *, name: str) -> None:
         _then_with_ids(call, lambda plan, ids: copy(plan, (ids,), (target,)))
     else:
         call.then(copy, (offsets if name == "offsets" else order,), (target,))
-
-
-@declare_op(keys=INPUT)
-def copy_keys(call: Call) -> None:
-    given = _keys_of(call)
-    target = call.targets(call.types("keys"), given[0].shape, call.is_tuple("keys"))
-    call.then(copy, *(tuple(view.as_bits() for view in views) for views in (given, target)))
 
 
 @declare_op(**statistics.ARGUMENTS, **_HELD)

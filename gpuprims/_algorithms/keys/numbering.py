@@ -10,12 +10,12 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rebuild import Compiler
 from ..._model.views import View, Views
+from ..groups.members import find_offsets, unsort
+from ..groups.spread import spread
 from ..scan.choose import scan
 from ..segments.problem import Members
 from ..sort.choose import sort_pairs
 from ..tasks import Task, run_tasks
-from .members import find_offsets, unsort
-from .spread import spread
 
 
 def rank_keys(plan: Plan, keys: Views, order: View, ranks: View) -> None:
