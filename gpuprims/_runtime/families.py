@@ -21,8 +21,9 @@ from .call import declared
 from .op import Op
 from .other_sizes import kernels_for_any_size
 from .program import trace_program
-from .runner.assembly import MISS, TOO_LARGE, assemble
+from .runner.assembly import MISS, assemble
 from .runner.instructions import Executable, Settings, Shortcut
+from .runner.writer import TOO_LARGE
 
 FAMILIES: dict[tuple, "Family"] = {}
 _weights: dict[tuple, int] = {}

@@ -77,7 +77,7 @@ def test_nothing_compiles_after_precompile(device, rng, caplog, tmp_path, monkey
 @pytest.mark.compile
 def test_warming_for_a_gpu_that_is_not_here(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("GPUPRIMS_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(code, "_build", lambda: b"the runner")
+    monkeypatch.setattr(code, "_build", lambda *_: b"the runner")
     every = _warm._calls
     monkeypatch.setattr(_warm, "_calls", lambda *arguments: [next(every(*arguments))])
     assert _warm.warm(["bfloat16"], (8, 0), 2) + 1 == len(list(tmp_path.iterdir()))

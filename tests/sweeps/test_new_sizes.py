@@ -21,7 +21,7 @@ from gpuprims._runtime import families, program
 from gpuprims._runtime.arguments import read_arguments
 from gpuprims._runtime.arrays import BY_TYPE, READERS
 from gpuprims._runtime.arrays.library import Kind, Library, Viewed
-from gpuprims._runtime.runner import assembly, code, instructions
+from gpuprims._runtime.runner import code, instructions, writer
 
 
 class Array(SimpleNamespace):
@@ -245,7 +245,7 @@ def test_traced_arithmetic_agrees_with_integers_wherever_its_guards_pass():
 
 def _natively(trace, results):
     """A function of the trace's inputs, which gives None for a miss."""
-    written = assembly._Code(trace, "abc", 0)
+    written = writer.Writer(trace, "abc", 0)
     written.step(instructions.Step.RETURN, written.numbers(results))
     shortcut = instructions.Shortcut(Context(), int, (written.finished(),), None)
     runner = code.make_runner(instructions.Settings(None, None, None, None, None))

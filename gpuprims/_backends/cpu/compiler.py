@@ -1,5 +1,6 @@
 """Compiling a task into machine code that loops over a range of tasks and needs no Python."""
 
+import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -63,22 +64,24 @@ def compile_loop(kernel: Kernel) -> bytes:
 
 # Numba's convention puts places for the result and an exception first, and returns a status.
 _C_CONVENTION = """
-declare i32 @"{inner}"(i64*, i8*, i64, i64, i64)
-define i64 @{name}(i64 %first, i64 %second, i64 %third) {{
+declare i32 @"{inner}"(i64*, i8*, {words})
+define i64 @{name}({words}) {{
     %result = alloca i64
     %exception = alloca i8, i32 8, align 8
-    call i32 @"{inner}"(i64* %result, i8* %exception, i64 %first, i64 %second, i64 %third)
+    call i32 @"{inner}"(i64* %result, i8* %exception, {words})
     %word = load i64, i64* %result
     ret i64 %word
 }}
 """
 
 
-def compile_for_c(function: Callable[[int, int, int], int]) -> bytes:
-    """A function of three words that never raises, as C would call it, for any processor of this one's kind."""
-    jitted, signature = jit_without_python(function), (types.int64,) * 3
+def compile_for_c(function: Callable[..., int]) -> bytes:
+    """A function of words that never raises, as C would call it, for any processor of this one's kind."""
+    names = inspect.signature(function).parameters
+    jitted, signature = jit_without_python(function), (types.int64,) * len(names)
     compiled = object_code(jitted, signature)
+    words = ", ".join(f"i64 %{name}" for name in names)
     module = llvm.parse_assembly(jitted.inspect_llvm(signature))
-    module.link_in(llvm.parse_assembly(_C_CONVENTION.format(name=function.__name__, inner=compiled.entry)))
+    module.link_in(llvm.parse_assembly(_C_CONVENTION.format(name=function.__name__, inner=compiled.entry, words=words)))
     code = linking.plainest_machine().emit_object(module)
     return linking.pack(linking.Header(function.__name__, compiled.imports), code)

@@ -1,6 +1,12 @@
 """The runner: one native function that runs any program, so that a new program compiles nothing.
 
-`assembly.py` turns a program into the integers that `instructions.py` describes, and `interpreter.py` runs those.
-`entries.py` has the ways in, and `raw.py` the calls that touch memory and CPython. Numba compiles these three once,
-and `code.py` keeps the result in the cache. Whatever is rare stays in Python, which the runner calls back.
+| file | job |
+| --- | --- |
+| `instructions.py` | the integers that a program becomes |
+| `assembly.py`, `writer.py` | making them |
+| `entries.py`, `interpreter.py`, `launches.py` | running them, in plain Numba |
+| `raw.py` | the calls that touch memory and CPython |
+| `code.py` | compiling all that once, and keeping it in the cache |
+
+Whatever is rare stays in Python, which the runner calls back.
 """

@@ -8,28 +8,25 @@ launch(tiles, x, n, ..., address)
 return result
 """
 
-import array
 import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
 from ..._algorithms.validation import Finding
-from ..._backends.protocol import HOST, Backend, GpuLauncher, Launcher
+from ..._backends.protocol import HOST, Backend, Launcher
 from ..._model import dtypes
 from ..._model.plan import EPOCH, STATUS, WORKSPACE, Launch
 from ..._model.sizes import term_of
-from ..._model.traces import Term, Trace
 from ..._model.views import Shape, View, Word, element_strides
 from ..arguments import address_name
 from ..call import Call, Result
 from ..program import Program
-from .instructions import ARGUMENTS, FIRST_ARRAY, FIRST_INPUT, STREAM, ZERO, Executable, Step
-
-Object = int  # its place: see `instructions.py`
+from .instructions import ARGUMENTS, FIRST_ARRAY, ZERO, Executable, Step
+from .writer import Object, Writer
 
 
 class Unfinished(NamedTuple):
@@ -39,81 +36,6 @@ class Unfinished(NamedTuple):
 
 
 MISS = Unfinished(None)
-TOO_LARGE = "a size is too large to count in 64 bits"
-
-
-class _Code:
-    """Hands out registers and objects, and writes steps."""
-
-    def __init__(self, trace: Trace, inputs: Sequence[str], arrays: int) -> None:
-        self.trace = trace
-        self.registers = {"zero": ZERO, "stream": STREAM} | {name: k for k, name in enumerate(inputs, FIRST_INPUT)}
-        self.given_registers = len(self.registers)
-        self.objects = self.given_objects = FIRST_ARRAY + arrays
-        self.constants: list[Any] = []
-        self.steps: list[int] = []
-        self.longest_step = 0
-
-    def register(self, name: str) -> int:
-        return self.registers.setdefault(name, len(self.registers))
-
-    def term(self, term: Term) -> tuple[int, int]:
-        return (self.register(term), 0) if isinstance(term, str) else (ZERO, term)
-
-    def constant(self, value: Any) -> Object:
-        self.constants.append(value)
-        return ~(len(self.constants) - 1)
-
-    def step(self, kind: Step, *words: int) -> None:
-        self.steps += [kind, 2 + len(words), *words]
-        self.longest_step = max(self.longest_step, len(words))
-
-    def new(self, kind: Step, *words: int) -> Object:
-        self.objects += 1
-        self.step(kind, self.objects - 1, *words)
-        return self.objects - 1
-
-    def number(self, number: Any) -> Object:
-        """Of a size, or a register's name."""
-        term = number if isinstance(number, str) else term_of(number)
-        return self.new(Step.BOX, *self.term(term)) if isinstance(term, str) else self.constant(term)
-
-    def numbers(self, sizes: Sequence) -> Object:
-        if all(isinstance(size, int) for size in sizes):
-            return self.constant(tuple(sizes))
-        return self.new(Step.PACK, *map(self.number, sizes))
-
-    def call(self, function: Callable, *arguments: Object) -> Object:
-        return self.new(Step.CALL, self.constant(function), *arguments)
-
-    def unpack(self, packed: Object, *registers: str | None) -> list[Object]:
-        """A tuple's members, of which those with a name also go into that register."""
-        members = [self.new(Step.ITEM, packed, place) for place in range(len(registers))]
-        for member, name in zip(members, registers, strict=True):
-            if name:
-                self.step(Step.UNBOX, self.register(name), member)
-        return members
-
-    @contextlib.contextmanager
-    def unless_zero(self, register: str) -> Iterator[None]:
-        self.step(Step.SKIP_IF_ZERO, self.register(register), 0)
-        start = len(self.steps)
-        yield
-        self.steps[start - 1] = len(self.steps) - start
-
-    def finished(self) -> Executable:
-        operations = self.trace.operations_for(list(self.registers))
-        arithmetic = [
-            word
-            for (kind, left, right), name in operations.items()
-            for word in (kind, self.register(name), *self.term(left), *self.term(right))
-        ]
-        sizes = len(self.registers), self.given_registers, self.objects, self.given_objects
-        header = [*sizes, len(operations), self.longest_step]  # in the order of `Header`
-        try:
-            return Executable(array.array("q", header + arithmetic + self.steps).tobytes(), tuple(self.constants))
-        except OverflowError:
-            raise MemoryError(TOO_LARGE) from None
 
 
 def assemble(program: Program, backend: Backend) -> Executable:
@@ -124,7 +46,7 @@ def assemble(program: Program, backend: Backend) -> Executable:
 class _Assembly:
     def __init__(self, program: Program, backend: Backend) -> None:
         self.program, self.call, self.backend = program, program.call, backend
-        self.code = _Code(program.trace, program.read.inputs, program.read.viewed)
+        self.code = Writer(program.trace, program.read.inputs, program.read.viewed)
         self.arrays = {slot: FIRST_ARRAY + place for slot, place in enumerate(program.read.places)}  # by slot
         self.lead, self.stream = self.arrays[self.call.lead], self.code.number("stream")
         outputs = () if self.call.measuring else self.call.outputs
@@ -210,10 +132,7 @@ class _Assembly:
 
     def write_launches(self, launches: list[tuple[Launcher, Launch]]) -> None:
         for launcher, launch in launches:
-            is_on_gpu = isinstance(launcher, GpuLauncher)
-            sizes = (launch.tasks,) if is_on_gpu else (launch.tasks, launch.size)
-            terms = [part for word in (*sizes, *launch.words) for part in self.word(word)]
-            self.code.step(Step.LAUNCH if is_on_gpu else Step.LOOP, self.code.constant(launcher), *terms)
+            self.code.launch(launcher, launch, self.word)
 
     def write_waits(self, mailboxes: Sequence[View | None]) -> None:
         """Afterwards the register "trouble" says whether any has a fault, or is still empty."""

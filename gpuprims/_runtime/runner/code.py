@@ -3,8 +3,10 @@
 import ctypes
 import functools
 import hashlib
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import llvmlite.binding as llvm
 
@@ -13,6 +15,8 @@ from ..._backends.cpu import linking
 from .instructions import Settings
 
 _FASTCALL = 0x80
+
+Kept = TypeVar("Kept")
 
 
 class _MethodDefinition(ctypes.Structure):
@@ -24,34 +28,47 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
 )
 
 
-def recipe() -> building.Recipe:
-    """The code suits any processor of this kind, so that a cache that was warmed elsewhere serves."""
+def recipe_for(module: str, function: str, sources: Iterable[Path] = ()) -> building.Recipe:
+    """Of an entry that is made of the runner's parts and of these further files.
+
+    The code suits any processor of this kind, so that a cache that was warmed elsewhere serves.
+    """
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), *(here.parent / "arrays").glob("*.py")]
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
-    return building.Recipe(f"the runner {digest} for {llvm.get_process_triple()}", "runner.entries for any CPU", _build)
+    files = sorted([*here.glob("*.py"), *(here.parent / "arrays").glob("*.py"), *sources])
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+    description = f"{module}.{function} {digest} for {llvm.get_process_triple()}"
+    title = f"{'.'.join(module.split('.')[-2:])} for any CPU"
+    return building.Recipe(description, title, functools.partial(_build, module, function))
 
 
-def _build() -> bytes:
+def recipe() -> building.Recipe:
+    return recipe_for(f"{__package__}.entries", "runner")
+
+
+def _build(module: str, function: str) -> bytes:
     from ..._backends.cpu.compiler import compile_for_c
-    from .entries import runner
 
-    return compile_for_c(runner)
+    return compile_for_c(getattr(importlib.import_module(module), function))
 
 
-@functools.cache
-def _definition() -> _MethodDefinition:
-    packed = building.fetch(recipe())
+def address_of(entry: building.Recipe) -> int:
+    """The code is never freed, since a daemon thread may be inside it when the interpreter ends."""
+    packed = building.fetch(entry)
     header = linking.header_of(packed)
     for name in header.imports:
         if name.startswith("Py"):
             llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
-    engine = linking.link(packed)
-    definition = _MethodDefinition(b"runner", engine.get_function_address(header.entry), _FASTCALL)
-    # They are never freed, since a daemon thread may be inside the code when the interpreter ends.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, definition)))
-    engine.detach()
-    return definition
+    return keep_for_good(linking.link(packed)).get_function_address(header.entry)
+
+
+def keep_for_good(value: Kept) -> Kept:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
+
+
+@functools.cache
+def _definition() -> _MethodDefinition:
+    return keep_for_good(_MethodDefinition(b"runner", address_of(recipe()), _FASTCALL))
 
 
 def make_runner(settings: Settings) -> Callable:

@@ -38,14 +38,31 @@ class Step(enum.IntEnum):
     PACK = 2  # object, members...: makes a tuple
     ITEM = 3  # object, a tuple, an index
     CALL = 4  # object, a function, arguments...
-    LAUNCH = 5  # a `GpuLauncher`, the term of its blocks, parameters' terms...
-    LOOP = 6  # a `CpuLauncher`, the terms of its tasks and of their size, parameters' terms...
+    LAUNCH = 5  # see `LaunchWord`
+    LOOP = 6  # see `LoopWord`
     AWAIT = 7  # register, the register of a mailbox's address, the index of its fault: notes any trouble there
     SKIP_IF_ZERO = 8  # register, how many words of steps
     ADD = 9  # register, two registers
     TRY = 10  # object, an exception's type, what to call instead after that one, a function, arguments...
     IDENTIFY = 11  # register, a `Context`: the stream's identity, as `Scratch` takes it
-    RETURN = 12  # object
+    CLEAR = 12  # the address of `cuMemsetD8Async`, register, how many bytes. Only other frameworks' programs have it
+    RETURN = 13  # object
+
+
+class LaunchWord(enum.IntEnum):
+    """Places in a step. The first is a `GpuLauncher`, and its numbers follow, so that they can be read with no GIL."""
+
+    LAUNCHER, LAUNCH, FUNCTION, THREADS, SHARED_BYTES, ATTRIBUTE = range(6)
+    BLOCKS = 6  # a term
+    PARAMETERS = 8  # terms
+
+
+class LoopWord(enum.IntEnum):
+    """Likewise, of a `CpuLauncher`."""
+
+    LAUNCHER, LOOP, MOST_ALONE = range(3)
+    TASKS, SIZE = 3, 5  # terms
+    PARAMETERS = 7  # terms
 
 
 class Executable(NamedTuple):

@@ -16,13 +16,13 @@ from ..._backends.protocol import (
 )
 from ..._model.traces import Arithmetic, Guard
 from . import raw
-from .instructions import OPERATION_WORDS, STREAM, Executable, Header, Step
-from .raw import halves, jit, stack, words
+from .instructions import OPERATION_WORDS, STREAM, Executable, Header, LaunchWord, LoopWord, Step
+from .launches import fill_parameters, launch, loop, term
+from .raw import jit, stack, words
 
 FAILED, MISSED = 0, -1
 
 _EXECUTABLE, _CONTEXT, _GPU, _CPU = map(raw.fields_of, (Executable, Context, GpuLauncher, CpuLauncher))
-_PARAMETER_BUFFER, _PARAMETER_BUFFER_SIZE = 1, 2  # of cuda.h
 _SPINS = tuning.runtime.MAILBOX_SPINS
 
 
@@ -33,11 +33,6 @@ class Frame(NamedTuple):
     objects: int
     constants: int  # a tuple
     spare: int  # a launch's parameters, or a call's arguments
-
-
-@jit
-def _term(registers: int, at: int) -> int:
-    return words(registers)[words(at)[0]] + words(at)[1]
 
 
 @jit
@@ -80,7 +75,7 @@ def _operate(kind: int, left: int, right: int) -> tuple[int, bool]:
 def _fits(operations: int, count: int, registers: int) -> bool:
     """Does all the arithmetic. It comes before any step, so a miss has done nothing."""
     for at in range(operations, operations + 8 * OPERATION_WORDS * count, 8 * OPERATION_WORDS):
-        result, misfits = _operate(words(at)[0], _term(registers, at + 16), _term(registers, at + 32))
+        result, misfits = _operate(words(at)[0], term(registers, at + 16), term(registers, at + 32))
         if misfits:
             return False
         words(registers)[words(at)[1]] = result
@@ -88,12 +83,6 @@ def _fits(operations: int, count: int, registers: int) -> bool:
 
 
 # Launches. They may block, so they run without the GIL.
-
-
-@jit
-def _fill_parameters(frame: Frame, first: int, stop: int) -> None:
-    for number in range((stop - first) // 16):
-        words(frame.spare)[number] = _term(frame.registers, first + 16 * number)
 
 
 @jit
@@ -109,47 +98,25 @@ def _succeeded(status: int, fail: int) -> bool:
 
 @jit
 def _launch(frame: Frame, at: int, stop: int) -> bool:
-    launcher, first = _object(frame, words(at)[0]), at + 24
-    _fill_parameters(frame, first, stop)
-
-    # A `CUlaunchConfig`: the grid, the block, shared memory, the stream and the attributes.
-    config, attribute = stack(7), raw.unbox(raw.item(launcher, _GPU.attribute))
-    for axis in range(6):
-        halves(config)[axis] = 1
-    halves(config)[0] = _term(frame.registers, at + 8)
-    halves(config)[3] = raw.unbox(raw.item(launcher, _GPU.threads))
-    halves(config)[6] = raw.unbox(raw.item(launcher, _GPU.shared_bytes))
-    words(config)[4] = words(frame.registers)[STREAM]
-    words(config)[5] = attribute
-    halves(config)[12] = attribute != 0
-
-    # Every parameter is a word, so they go to the driver as one buffer. The list that says so ends with a zero.
-    extra = stack(6)
-    words(extra)[0], words(extra)[1] = _PARAMETER_BUFFER, frame.spare
-    words(extra)[2], words(extra)[3] = _PARAMETER_BUFFER_SIZE, extra + 40
-    words(extra)[4], words(extra)[5] = 0, (stop - first) // 2
-
-    launch, function = raw.unbox(raw.item(launcher, _GPU.launch)), raw.unbox(raw.item(launcher, _GPU.function))
     thread = raw.release_gil()
-    status = raw.call_c(launch, (config, function, 0, extra))
+    status = launch(frame.registers, frame.spare, at, stop)
     raw.acquire_gil(thread)
-    return _succeeded(status, raw.item(launcher, _GPU.fail))
+    return _succeeded(status, raw.item(_object(frame, words(at)[LaunchWord.LAUNCHER.value]), _GPU.fail))
 
 
 @jit
 def _loop(frame: Frame, at: int, stop: int) -> bool:
-    launcher = _object(frame, words(at)[0])
-    tasks, size = _term(frame.registers, at + 8), _term(frame.registers, at + 24)
-    _fill_parameters(frame, at + 40, stop)
-
-    # Little work is done here and now. Numba's convention puts places for a result and an exception first.
-    if tasks * size <= raw.unbox(raw.item(launcher, _CPU.most_alone)):
-        loop, unread = raw.unbox(raw.item(launcher, _CPU.loop)), stack(2)
+    launcher = _object(frame, words(at)[LoopWord.LAUNCHER.value])
+    tasks = term(frame.registers, at + 8 * LoopWord.TASKS.value)
+    size = term(frame.registers, at + 8 * LoopWord.SIZE.value)
+    if tasks * size <= words(at)[LoopWord.MOST_ALONE.value]:
         thread = raw.release_gil()
-        status = raw.call_c(loop, (unread, unread, frame.spare, 0, tasks))
+        status = loop(frame.registers, frame.spare, at, stop)
         raw.acquire_gil(thread)
         return _succeeded(status, raw.item(launcher, _CPU.fail))
 
+    # Python has the pool of threads.
+    fill_parameters(frame.spare, frame.registers, at + 8 * LoopWord.PARAMETERS.value, stop)
     boxed = stack(3)
     words(boxed)[0], words(boxed)[1], words(boxed)[2] = raw.box(frame.spare), raw.box(tasks), raw.box(size)
     done = 0 if raw.has_failed() else raw.vectorcall(raw.item(launcher, _CPU.share_out), boxed, 3, 0)
@@ -188,7 +155,7 @@ def _has_trouble(mailbox: int, fault: int) -> bool:
 @jit
 def _new_object(frame: Frame, kind: int, at: int, stop: int) -> int:
     if kind == Step.BOX.value:
-        return raw.box(_term(frame.registers, at))
+        return raw.box(term(frame.registers, at))
     if kind == Step.ITEM.value:
         member = raw.checked_item(_object(frame, words(at)[0]), words(at)[1])
         raw.keep(member)

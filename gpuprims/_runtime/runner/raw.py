@@ -49,6 +49,19 @@ def stack(_: Any, count: Any) -> tuple:
     return types.int64(types.int64), emit
 
 
+def make_symbol(name: str) -> Any:
+    """A function that gives the address which is linked to this name."""
+
+    @intrinsic
+    def symbol(_: Any) -> tuple:
+        def emit(_: Any, builder: Any, *__: Any) -> Any:
+            return builder.ptrtoint(ir.GlobalVariable(builder.module, _WORD, name), _WORD)
+
+        return types.int64(), emit
+
+    return symbol
+
+
 @intrinsic
 def load_acquire(_: Any, address: Any) -> tuple:
     """A word that a GPU may be writing. What the GPU wrote before it is seen too."""
@@ -74,17 +87,22 @@ def _make_checked(operation: str) -> Any:
 checked_add, checked_multiply = map(_make_checked, ("sadd_with_overflow", "smul_with_overflow"))  # (result, overflows)
 
 
-@intrinsic
-def call_c(_: Any, function: Any, arguments: Any) -> tuple:
-    """Calls the address of a C function that takes a tuple's words, and returns an `int`."""
+def _make_call(result: types.Type) -> Any:
+    @intrinsic
+    def call(_: Any, function: Any, arguments: Any) -> tuple:
+        def emit(context: Any, builder: Any, _: Any, given: list) -> Any:
+            members = (builder.extract_value(given[1], place) for place in range(len(arguments)))
+            cast = [context.cast(builder, *pair, types.int64) for pair in zip(members, arguments, strict=True)]
+            kind = ir.FunctionType(context.get_value_type(result), [_WORD] * len(cast))
+            return builder.call(builder.inttoptr(given[0], kind.as_pointer()), cast)
 
-    def emit(context: Any, builder: Any, _: Any, given: list) -> Any:
-        members = (builder.extract_value(given[1], place) for place in range(len(arguments)))
-        cast = [context.cast(builder, one, kind, types.int64) for one, kind in zip(members, arguments, strict=True)]
-        kind = ir.FunctionType(ir.IntType(32), [_WORD] * len(cast))
-        return builder.call(builder.inttoptr(given[0], kind.as_pointer()), cast)
+        return result(types.int64, arguments), emit
 
-    return types.int32(types.int64, arguments), emit
+    return call
+
+
+# These call the address of a C function that takes a tuple's words, and returns an `int`, or a pointer.
+call_c, call_c_for_pointer = map(_make_call, (types.int32, types.int64))
 
 
 # CPython
