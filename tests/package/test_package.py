@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import exhaustive
+import numpy as np
 import pytest
 
 import gpuprims as gp
@@ -92,7 +93,7 @@ def test_examples_and_links_in_the_docs(page):
 def test_examples_in_docstrings(name):
     if name.startswith("torch"):
         pytest.importorskip("torch")
-    failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"))
+    failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"), extraglobs={"np": np})
     assert attempted or name in ("atomic", "block", "thread", "warp")  # whose examples are whole kernels
     assert not failed
 
