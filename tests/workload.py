@@ -165,7 +165,7 @@ RECORDED = [
     Example("sum: narrow columns", lambda d: gp.sum(d.narrow, 0)),
     Example("cumsum", lambda d: gp.cumsum(d.x), STAGED),
     Example("cumsum: blelloch", lambda d: gp.cumsum(d.x, method="blelloch"), GLOBAL_ONLY),
-    Example("cumsum: wide columns", lambda d: gp.cumsum(d.wide, 0), IN_REGISTERS),
+    Example("cumsum: wide columns", lambda d: gp.cumsum(d.wide, 0), FIT),
     Example("cumsum: short rows", lambda d: gp.cumsum(d.wide, 1), STAGED),
     Example("cumsum: narrow columns", lambda d: gp.cumsum(d.narrow, 0), STAGED),
     Example("cumsum: monotone", lambda d: gp.cumsum(d.x, monotone=True), IN_REGISTERS),

@@ -32,6 +32,7 @@ def examples_with(*promises):
 
 
 OTHER_TYPES = {
+    "wide columns": lambda: gp.cumsum(WIDE, 0),  # before 9.0 it spills a few words
     "packed recurrence": lambda: gp.linear_recurrence(WIDE, WIDE, axis=0, offsets=Described(9, "int32"), check=False),
     "int8 to int64": lambda: gp.cumsum(Described(N, "int8")),
     "float64 rows": lambda: gp.cumsum(Described((4, N // 4), "float64"), 1),
