@@ -55,7 +55,6 @@ class Recipe:
     def __init__(self, op: Op, options: tuple, given: Sequence[Given], may_want_more: bool = False) -> None:
         self.op, self.options = op, op.Options(*options)
         self.arrays = [one for one in given if one.type]
-        self.names = [one.name for one in self.arrays]
         self._numbers = [one for one in given if not one.type]
         self.no_shapes: dict[str, Shape] = dict.fromkeys(op.roles, ())
         self._pulls: dict[tuple, _Pull] = {}
@@ -67,7 +66,8 @@ class Recipe:
         self.gradient = chosen if isinstance(chosen, Gradient) else stepwise()
         for name in {*self.gradient.of, *self.gradient.keeps, *self.gradient.ignores} - {RESULT, POSITIONS}:
             op.role_of(name)  # it raises for a misspelt one
-        self.is_kept = [one.parameter in self.gradient.keeps or not one.is_inexact for one in self.arrays]
+        keeps = self.gradient.keeps
+        self.unread = [at for at, one in enumerate(self.arrays) if one.is_inexact and one.parameter not in keeps]
 
         wanted = [one for one in self.arrays if one.is_wanted]
         self.refusal = self._refusal(wanted)  # it applies only if some result is a float
@@ -100,7 +100,7 @@ class Recipe:
         known = self._pulls[member, needs] = _Pull(
             fields=dict.fromkeys(absent) | fields,
             numbers=tuple((one.parameter, one.name) for one in numbers),
-            kept=tuple((one.parameter, at) for at, one in own.items() if self.is_kept[at]),
+            kept=tuple((one.parameter, at) for at, one in own.items() if at not in self.unread),
             places={one.parameter: at for at, one in own.items()},
             tuples=tuple((one.parameter, self._places_of(one)) for one in own.values() if one.member is not None),
             precision=precision,
@@ -126,7 +126,7 @@ class Recording:
     def __init__(self, recipe: Recipe, numbers: dict[str, Any]) -> None:
         self.recipe, self.numbers = recipe, numbers
 
-    def flattened(self, returned: Any) -> Sequence[Array]:
+    def flattened(self, returned: Any) -> tuple[Array, ...]:
         """Notes how the results are nested, and which of them the gradient is for."""
         self.layout: Any = 0
         self.differentiable: Sequence[int] = (0,)
@@ -134,16 +134,19 @@ class Recording:
             return (returned,)
         flat: list[Array] = []
         self.layout, place = _numbered(returned, flat), self.recipe.gradient.place
-        self.differentiable = leaves(self.layout if place is None else self.layout[place])
-        return flat
+        if len(flat) > 1:
+            self.differentiable = leaves(self.layout if place is None else self.layout[place])
+        return tuple(flat)
 
     def nested(self, results: Sequence[Array]) -> Any:
-        return mapped(results.__getitem__, self.layout)
+        return mapped(results.__getitem__, self.layout) if self.layout else results[0]
 
     def kept(self, arrays: Sequence[Array], results: Sequence[Array]) -> list[Array | None]:
         """What `pull` needs: the arrays, with None for those that it does not read, and then any results."""
         self.shapes = [array.shape for array in arrays]
-        kept = [array if is_kept else None for array, is_kept in zip(arrays, self.recipe.is_kept, strict=True)]
+        kept = list(arrays)
+        for at in self.recipe.unread:
+            kept[at] = None
         keeps = self.recipe.gradient.keeps
         if RESULT in keeps:
             kept += [results[place] for place in self.differentiable]

@@ -3,6 +3,7 @@
 import functools
 import numbers
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,9 @@ def record(op: Op, arguments: dict[str, Any], options: tuple, device: Any, strea
 
     recording = Recording(recipe, given_numbers)
     if is_transformed or not torch_private.unwrap_if_dead:
-        return recording.nested(_Transformable.apply((recording, options, device), *tensors))
-    return recording.nested(_apply((recording, options, device), *map(torch_private.unwrap_if_dead, tensors)))
+        return recording.nested(_Transformable.apply(_Call(recording, options, device), *tensors))
+    call = recording, arguments, options, device
+    return recording.nested(_apply(call, *map(torch_private.unwrap_if_dead, tensors)))
 
 
 def _own_tensor(array: Any) -> Tensor:
@@ -80,15 +82,6 @@ def _unrecorded(recipe: Recipe, arguments: dict[str, Any], options: tuple, devic
     if recipe.refusal and any(one.is_floating_point() or one.is_complex() for one in leaves(results)):
         raise TypeError(recipe.refusal + _UNLESS_NEEDLESS)
     return results
-
-
-_Call = tuple[Recording, tuple, Any]  # with the options and `device`
-
-
-def _run(call: _Call, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    recording, options, device = call
-    arguments = dict(zip(recording.recipe.names, tensors, strict=True), **recording.numbers)
-    return tuple(recording.flattened(dispatch(recording.recipe.op, arguments, options, device, None)))
 
 
 def _save(context: Any, recording: Recording, tensors: tuple[Tensor, ...], results: tuple[Tensor, ...]) -> None:
@@ -130,9 +123,10 @@ def _pull_batch(context: Any, grads: Sequence[Tensor | None], batched: Tensor) -
 
 class _Recorded(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, call: _Call, *tensors: Tensor) -> tuple[Tensor, ...]:
-        results = _run(call, tensors)
-        _save(context, call[0], tensors, results)
+    def forward(context: Any, call: tuple, *tensors: Tensor) -> tuple[Tensor, ...]:
+        recording, arguments, options, device = call
+        results = recording.flattened(dispatch(recording.recipe.op, arguments, options, device, None))
+        _save(context, recording, tensors, results)
         return results
 
     @staticmethod
@@ -147,6 +141,15 @@ class _Recorded(torch.autograd.Function):
 _apply = super(torch.autograd.Function, _Recorded).apply  # past the Python that looks for `torch.func`
 
 
+@dataclass
+class _Call:
+    """`torch.func` looks inside tuples and dicts for tensors, and leaves this alone."""
+
+    recording: Recording
+    options: tuple
+    device: Any
+
+
 class _Transformable(_Recorded):
     """The form that `torch.func` needs. It is kept for that, as PyTorch inspects its signature at every call."""
 
@@ -154,9 +157,12 @@ class _Transformable(_Recorded):
 
     @staticmethod
     def forward(call: _Call, *tensors: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
-        """In this form, a result may not be one of the inputs."""
-        return tuple(one.view_as(one) if any(one is given for given in tensors) else one for one in _run(call, tensors))
+        recipe = call.recording.recipe
+        arguments = {one.name: tensor for one, tensor in zip(recipe.arrays, tensors, strict=True)}
+        returned = dispatch(recipe.op, arguments | call.recording.numbers, call.options, call.device, None)
+        given = set(map(id, tensors))  # in this form, a result may not be one of the inputs
+        return tuple(one.view_as(one) if id(one) in given else one for one in call.recording.flattened(returned))
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple, results: tuple[Tensor, ...]) -> None:
-        _save(context, inputs[0][0], inputs[1:], results)
+        _save(context, inputs[0].recording, inputs[1:], results)
