@@ -217,6 +217,21 @@ def test_an_old_pytorch_is_refused_clearly():
     subprocess.run([sys.executable, "-c", OLD], check=True, cwd=Path(__file__).parents[2])
 
 
+BARE = """
+import pkgutil, sys, torch, gpuprims as gp
+find = pkgutil.resolve_name
+pkgutil.resolve_name = lambda path: find("torch:no_such_member" if path.startswith("torch") else path)
+x = torch.ones(5, device=sys.argv[1], requires_grad=True)
+gp.sum(gp.cumsum(x)).backward()
+assert x.grad.tolist() == [5, 4, 3, 2, 1]
+assert gp._runtime.arrays.torch_private.unwrap_if_dead is None
+"""
+
+
+def test_a_pytorch_without_its_private_members_still_trains(device):
+    subprocess.run([sys.executable, "-c", BARE, device], check=True, cwd=Path(__file__).parents[2])
+
+
 def test_importing_gpuprims_does_not_import_torch():
     program = "import sys, gpuprims; gpuprims.sum([1.0]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
