@@ -201,8 +201,9 @@ def _pull_gathered_extreme(statistic: Statistic, items: Items, grad: Array) -> G
 
 def _pull_in_parts(statistic: Statistic, items: Items, grad: Array) -> Gradients:
     """Gathers a few heads at a time, or else a little of the depth."""
-    xp, sources, (_, heads, depth) = statistic.xp, items.sources, grad.shape
-    assert sources
+    assert items.sources
+    xp, sources, (_, heads, depth) = statistic.xp, items.sources.sorted(), grad.shape
+    statistic = statistic._replace(members=statistic.members.sorted())
     axis, length = (1, heads) if heads > depth else (2, depth)
     count = min(_PARTS, length)
     of_values: list[Array] = []

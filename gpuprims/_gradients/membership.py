@@ -37,6 +37,11 @@ class Membership(NamedTuple):
             return Groups(self.ids, self.size, drop_negative=True, check=False)
         return Groups._holding(_Held(self.offsets, self.order, self.ids, self.items, self.may_drop))
 
+    def sorted(self) -> "Membership":
+        """For many reductions, each of which might else sort again."""
+        held = self.groups._held
+        return self._replace(ids=held.ids, offsets=held.offsets, order=held.order)
+
     def with_ids(self) -> "Membership":
         return self if self.ids is not None else self._replace(ids=self.groups.ids)
 
