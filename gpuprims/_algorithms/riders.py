@@ -24,11 +24,11 @@ from .._device.lazy import (
     device,
     fence_for_gpu,
     fence_for_host,
+    fetch_add_64,
     load_relaxed,
     make_load_group,
     store_one,
     store_relaxed,
-    take_ticket,
 )
 from .._model.functions import Function
 from .._model.operands import Operand, operand
@@ -40,9 +40,10 @@ from .._model.views import Word
 from .tasks import Task, run_tasks
 from .validation import NOWHERE, Checks, group_for, make_explain
 
-# Each check has a tally in the status memory's first line, which is zero between launches: a count of its finished
-# blocks, and how far the first bad entry lies from the end.
+# Each check has a tally of two words in the status memory's first line, which is zero between launches. One counts
+# finished blocks, and in its high half those that found a bad entry. The other is how far from the end the first lies.
 _FIRST_TALLY, _TALLY_BYTES, _FROM_THE_END = TICKET_BYTES // 4, 16, 8
+_FOUND = 1 << 32
 
 
 class Rider(NamedTuple):
@@ -166,19 +167,28 @@ def _make_report(config: RiderConfig, compiler: Compiler) -> Callable:
         fence_for_gpu()
 
     @device
+    def tell_the_host(rider: Rider, blocks_with_faults: int) -> None:
+        """They are the finding's total. Where that is zero the rest is not read, which spares a slow fence."""
+        first_bad = NOWHERE
+        if blocks_with_faults:
+            fence_for_gpu()
+            first_bad = rider.size - load_relaxed(rider.tally + _FROM_THE_END)
+            store_relaxed(rider.tally + _FROM_THE_END, 0)
+        explain(rider.source, first_bad, 0, rider.mailbox)
+        if blocks_with_faults:
+            fence_for_host()
+        store_one(rider.mailbox, 0, blocks_with_faults)
+
+    @device
     def report(rider: Rider, first_bad: int) -> None:
         if first_bad != NOWHERE:
             raise_to(rider.tally + _FROM_THE_END, rider.size - first_bad)
-        cuda.syncthreads()
-
-        # The last block to finish tells the host, and clears the tally.
-        if cuda.threadIdx.x == 0 and take_ticket(rider.tally, rider.blocks - 1) == rider.blocks - 1:
-            fence_for_gpu()
-            from_the_end = load_relaxed(rider.tally + _FROM_THE_END)
-            store_relaxed(rider.tally + _FROM_THE_END, 0)
-            explain(rider.source, rider.size - from_the_end if from_the_end else NOWHERE, 0, rider.mailbox)
-            fence_for_host()
-            store_one(rider.mailbox, 0, 0)
+        own = 1 + (_FOUND if cuda.syncthreads_or(1 if first_bad != NOWHERE else 0) else 0)
+        if cuda.threadIdx.x == 0:
+            tally = fetch_add_64(rider.tally, own) + own
+            if tally % _FOUND == rider.blocks:  # this is the last block
+                tell_the_host(rider, tally // _FOUND)
+                store_relaxed(rider.tally, 0)
 
     return report
 

@@ -17,7 +17,7 @@ def riding_checks(call: Call) -> Checks:
     for place, validation in enumerate(call.validations):
         if not callable(validation.arrays) and validation.arrays[0].size:
             checks.append(validation.as_check(validation.arrays, call.mailbox))
-            call.validations[place] = validation._replace(riding=checks[-1])
+            call.validations[place] = validation.riding_as(checks[-1])
     return tuple(checks)
 
 

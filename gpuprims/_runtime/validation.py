@@ -22,6 +22,14 @@ class Validation(NamedTuple):
         source = View.positions("int64", shape), *arrays, *(View.number(number, shape) for number in self.numbers)
         return Check(source, self.verdict, new_mailbox((len(Finding._fields),)))
 
+    def riding_as(self, check: Check) -> "Validation":
+        """A rider's total is zero unless there is a fault, and the other words may then be an earlier call's."""
+
+        def settle(found: Finding, *numbers: int) -> int | None:
+            return self.settle(found, *numbers) if found.total else None
+
+        return self._replace(settle=settle, riding=check)
+
     def plan(self, plan: Plan, new_mailbox: NewMailbox) -> View | None:
         """Returns the mailbox that will have the `Finding`, unless there is nothing to look at."""
         if self.riding:

@@ -34,14 +34,16 @@ MOST_BINNED_FEATURES = 8
 BIN_WARPS = 4  # that share the largest table
 BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
 BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
+FEW_BIN_CHUNKS = 2 * 132  # a small array has so many, if each then has half as many items as there are results
 BIN_BATCH = 8  # items that a thread loads at once...
 WIDE_BIN_BATCH = 4  # ...or this, if their states have over 16 bytes
 
 MOST_COUNTED_ITEMS = 1 << 17  # for the counting sort, each of whose blocks reads them all
 MOST_COUNTED_GROUPS = (1 << 15) - 1
+MOST_ITEMS_TIMES_GROUPS = 3 << 28
 COUNTING_THREADS = 1024
 COUNTING_RANGE_BITS = 8  # a block has 2^8 ids
 COUNTING_BLOCKS = 96  # the most, unless the ranges alone need more
-COUNTING_BATCH = 8  # ids that a thread loads at once
+COUNTING_BATCH_BITS = 8  # a warp loads 2^8 ids at once
 
 WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places

@@ -13,10 +13,14 @@ PIECE_BLOCKS = 12  # on a multiprocessor, for one light fold; left alone, the co
 LATER_PIECE_THREADS = 128  # larger blocks take fewer tickets
 LATER_PIECE_TURNS = 8  # the most pieces for each of those threads...
 LATER_PIECE_BLOCKS = 24  # ...so long as a multiprocessor still gets this many blocks
+STRIDING_BLOCKS = 24  # on a multiprocessor, to finish segments whose number the host does not know
 PIECE_THREADS = 64  # a block stays until its longest piece is done, so small ones waste less
 
-MOST_SMALL_LANES = 1 << 20  # of rows, up to which pieces take one launch, and serve single values too...
-ROWS_LIKE_A_SEGMENT = 4  # ...counting each segment as so many rows
+MOST_LANES_IN_ONE_LAUNCH = 1 << 25  # of all rows together...
+FEW_LANES = 4  # ...unless a row has no more than these
+
+MOST_VALUES_IN_PIECES = 1 << 20  # more single values take tiles...
+VALUES_LIKE_A_SEGMENT = 4  # ...counting each segment as so many
 
 LANE_BYTES = 16  # the most that a thread takes of a row of features...
 LANE_STATE_BYTES = 64  # ...and holds of their states

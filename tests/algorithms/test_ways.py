@@ -10,6 +10,7 @@ from oracles import check, precise, same_bits, sample
 
 import gpuprims as gp
 from gpuprims._algorithms.groups import choose
+from gpuprims._runtime import families
 from gpuprims._runtime.arrays.described import Described
 
 
@@ -24,13 +25,13 @@ class Case(NamedTuple):
 
 CASES = {
     "any order": Case(((9000,), 50), ((300,), 50), deterministic=False),
-    "any order, checked as it is read": Case(((5_000_000,), 20_000), ((700,), 300), deterministic=False),
+    "any order, checked as it is read": Case(((9_000_000,), 20_000), ((700,), 300), deterministic=False),
     "bins": Case(((90_000,), 50), ((600,), 50), type="float64"),
-    "bins, checked as they are read": Case(((5_000_000,), 50), ((700,), 50), "max"),
+    "bins, checked as they are read": Case(((9_000_000,), 50), ((700,), 50), "max"),
     "bins of a list": Case(((90_000,), 50), ((700,), 9), ["std", "count"]),
     "short rows": Case(((900, 20), 9), ((30, 8), 9), "max"),
     "fixed point": Case(((90_000,), 20_000), ((600,), 300)),
-    "integers": Case(((5_000_000,), 20_000), ((700,), 300), type="int64"),
+    "integers": Case(((9_000_000,), 20_000), ((700,), 300), type="int64"),
     "sparse": Case(((900,), 90_000), ((60,), 900), type="float64"),
     "counting sort": Case(((30_000,), 3000), ((300,), 50), type="float64", features=(9,)),
     "radix sort and tiles": Case(((2_000_000,), 90_000), ((700,), 300), type="float64"),
@@ -44,7 +45,7 @@ def _drawn(kernels, rng, name):
     ids = rng.integers(0, groups, shape)
     ids[ids % 3 == 1] = 0
     x = sample(rng, shape + case.features, case.type)
-    x = x if case.deterministic else np.round(8 * x)
+    x = x if case.deterministic else np.floor(x)  # so few ones that they add exactly in any order
     given = {"num_groups": groups, "deterministic": case.deterministic}
     return ids, groups, lambda **more: kernels.group_reduce(ids, x, case.op, **given, **more)
 
@@ -98,10 +99,15 @@ def test_a_fill_changes_only_the_empty_groups(kernels, rng, name):
         same_bits(given[~is_empty], without[~is_empty])
 
 
+def _limit_one_launch(kernels, monkeypatch, most):
+    for name in ("MOST_VALUES_IN_PIECES", "MOST_LANES_IN_ONE_LAUNCH", "FEW_LANES"):
+        monkeypatch.setattr(kernels.module("_tuning.segments"), name, most)
+
+
 @pytest.mark.parametrize("features", [(), (3,)], ids=str)
 @pytest.mark.parametrize("most_small", [0, 1 << 30], ids=["several launches", "one launch"])
 def test_offsets_and_indices_are_checked_side_by_side(kernels, rng, monkeypatch, features, most_small):
-    monkeypatch.setattr(kernels.module("_tuning.segments"), "MOST_SMALL_LANES", most_small)
+    _limit_one_launch(kernels, monkeypatch, most_small)
     size = kernels.long // 3
     x, offsets, index = sample(rng, (size, *features), "int64"), np.arange(size + 1), np.arange(size)
     with kernels.pretending():
@@ -122,7 +128,7 @@ def test_one_launch_and_two_give_rows_the_same_bits(kernels, rng, monkeypatch):
     offsets = np.r_[0, np.sort(rng.integers(0, len(x) // 3, 20)), len(x)]
     results = []
     for most_small in (0, 1 << 30):
-        monkeypatch.setattr(kernels.module("_tuning.segments"), "MOST_SMALL_LANES", most_small)
+        _limit_one_launch(kernels, monkeypatch, most_small)
         with kernels.pretending():
             results.append(kernels.segment_reduce(x, offsets))
     same_bits(*results)
@@ -167,7 +173,7 @@ def _launches(work):
     return len(plan_of(work).launches)
 
 
-@pytest.mark.parametrize("shape", [(1000,), (30_000,), (1000, 3), (10_000, 64)], ids=str)
+@pytest.mark.parametrize("shape", [(1000,), (30_000,), (1000, 3), (30_000, 64)], ids=str)
 @pytest.mark.parametrize("op", ["add", "mean", "argmax", ["std", "last"]], ids=str)
 def test_small_checked_calls_take_few_launches(shape, op):
     x, ids, offsets = Described(shape), Described(shape[0], "int64"), Described(shape[0] // 10, "int64")
@@ -181,3 +187,15 @@ def test_small_checked_calls_take_few_launches(shape, op):
 def test_a_check_has_a_launch_of_its_own_where_out_must_be_spared():
     x, offsets = Described((30_000, 64)), Described(101, "int64")
     assert _launches(lambda: gp.segment_reduce(x, offsets, out=Described((100, 64)))) == 2
+
+
+def test_a_few_plans_serve_a_cpu_when_items_features_and_groups_all_change(rng):
+    planned = mock.Mock(wraps=families.trace_program)
+    with mock.patch.dict(families.FAMILIES, clear=True), mock.patch.object(families, "trace_program", planned):
+        for _ in range(100):
+            size, features, groups = rng.integers((100, 9, 2), (4000, 70, 800))
+            ids, x = rng.integers(0, groups, size), sample(rng, (size, features), "float32")
+            expected = np.zeros((groups, features))
+            np.add.at(expected, ids, x)
+            check(gp.group_reduce(ids, x, num_groups=groups), expected, np.float32)
+    assert 1 <= planned.call_count <= 3

@@ -69,7 +69,10 @@ def _shrink(tuning):
         PIECE_BATCH=2,
         PIECE_THREADS=32,
         LATER_PIECE_THREADS=32,
-        MOST_SMALL_LANES=400,
+        MOST_VALUES_IN_PIECES=400,
+        MOST_LANES_IN_ONE_LAUNCH=1500,
+        FEW_LANES=1,
+        STRIDING_BLOCKS=2,
     )
     _set(tuning.tasks, THREADS=32)
     _set(
@@ -83,13 +86,14 @@ def _shrink(tuning):
         BIN_WARPS=2,
         BIN_BATCH=2,
         BIN_CHUNKS=5,
+        FEW_BIN_CHUNKS=3,
         WIDE_BIN_BATCH=2,
         MOST_COUNTED_ITEMS=600,
         MOST_COUNTED_GROUPS=320,
         COUNTING_THREADS=64,
         COUNTING_RANGE_BITS=5,
         COUNTING_BLOCKS=8,
-        COUNTING_BATCH=2,
+        COUNTING_BATCH_BITS=6,
     )
     _set(
         tuning.sort,

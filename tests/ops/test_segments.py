@@ -3,6 +3,21 @@ import pytest
 from oracles import POISON, check, intervals, merge_intervals, precise, run_keys, run_starts, sample
 
 
+@pytest.fixture(params=["tiles", "pieces"])
+def each_way(request, gp, monkeypatch):
+    """As `gp`. Kernels reduce single values in pieces while they are few, and else in tiles; this picks one."""
+    if gp.name == "cpu":
+        if request.param == "pieces":
+            pytest.skip("the CPU has one way")
+        yield gp
+        return
+    monkeypatch.setattr(
+        gp.module("_tuning.segments"), "MOST_VALUES_IN_PIECES", 0 if request.param == "tiles" else 1 << 30
+    )
+    with gp.pretending():
+        yield gp
+
+
 def distributions(rng, length):
     """Offsets that cover `length` items: of every mean length, a power law, mostly empty, and empties in a block."""
     for count in (1, 3, length // 300, length // 30, length // 3, 2 * length):
@@ -21,10 +36,10 @@ def starts_of_items(offsets):
     return np.repeat(offsets[:-1], np.diff(offsets))
 
 
-def test_sums_for_any_distribution(gp, rng):
-    x = sample(rng, gp.long, "float32")
-    for offsets in distributions(rng, gp.long):
-        check(gp.segment_reduce(x, offsets.astype(np.int32)), sums(precise(x), offsets), np.float32)
+def test_sums_for_any_distribution(each_way, rng):
+    x = sample(rng, each_way.long, "float32")
+    for offsets in distributions(rng, each_way.long):
+        check(each_way.segment_reduce(x, offsets.astype(np.int32)), sums(precise(x), offsets), np.float32)
 
 
 def test_sparse_row_sums(gp, rng):
@@ -47,13 +62,15 @@ def test_order_coverage_and_padding(gp, rng, width):
         check(last, end)
 
 
-def test_ends_exactly_at_tile_edges(gp):
+def test_ends_exactly_at_tile_edges(each_way):
+    gp = each_way
     for run in gp.lengths[3:-2]:
         for offsets in (np.int32([0, run - 1, 3 * run]), np.int32([0, run, run, 2 * run - 2, 3 * run])):
             check(gp.segment_reduce(np.ones(3 * run, np.float32), offsets), np.diff(offsets), np.float32)
 
 
-def test_items_outside_the_offsets_are_never_combined(gp):
+def test_items_outside_the_offsets_are_never_combined(each_way):
+    gp = each_way
     start, end = intervals(gp.long)
     start[:7] = end[-5:] = POISON
     first, last = gp.segment_reduce((start, end), np.int64([7, 50, gp.long - 5]), merge_intervals)
@@ -69,7 +86,8 @@ def test_reverse_exclusive_scan_in_place(gp, rng, width):
         check(gp.segment_scan(x, offsets, exclusive=True, reverse=True, initial=5, out=x), expected)
 
 
-def test_small_cases(gp):
+def test_small_cases(each_way):
+    gp = each_way
     check(gp.segment_reduce(np.ones(3, np.float32), np.int32([0, 0, 2, 3, 3])), np.float32([0, 2, 1, 0]))
     check(gp.segment_reduce(np.float32([-3, -1, -2]), np.int32([0, 2, 3, 3]), "max"), np.float32([-1, -2, -np.inf]))
     check(gp.segment_reduce(np.int8([90, 90]), np.uint64([0, 0, 2]), initial=1), np.int64([1, 181]))
@@ -78,7 +96,8 @@ def test_small_cases(gp):
     check(gp.segment_scan(np.float32([]), np.int32([0])), np.float32([]))
 
 
-def test_mean_and_positions(gp):
+def test_mean_and_positions(each_way):
+    gp = each_way
     x, offsets = np.float32([4, 1, 1, 7, np.nan, 2]), np.int32([0, 3, 3, 6])
     check(gp.segment_reduce(x[:4], np.int32([0, 3, 3, 4]), "mean"), np.float32([2, np.nan, 7]))
     check(gp.segment_reduce(x, offsets, "argmin"), np.int64([1, -1, 4]))
@@ -127,7 +146,8 @@ def test_other_refusals(gp):
 
 
 @pytest.mark.parametrize("width", [(), (3,)], ids=["plain", "features"])
-def test_unchecked_garbage_stays_inside_the_arrays(gp, rng, width):
+def test_unchecked_garbage_stays_inside_the_arrays(each_way, rng, width):
+    gp = each_way
     length = gp.long // 2
     x = np.ones((length, *width), np.float32)
     for spread in (length, 2**31 - 1):

@@ -39,4 +39,4 @@ def _reduce_features(plan: Plan, problem: Problem, found: RunTargets) -> None:
     if problem.target[0].size:
         items, members = Items.plain(problem.source, features), Members.in_order(offsets, keys.size)
         outputs = Outputs(problem.target, tuple(map(View.scalar, problem.fold.types)))
-        pieces.run(plan, Reduction(Statistics((problem.fold,)), items, members, outputs))
+        pieces.run(plan, Reduction(Statistics((problem.fold,)), items, members, outputs, wanted=found.total[0]))

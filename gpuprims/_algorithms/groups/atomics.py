@@ -72,7 +72,7 @@ def add_into_bins(
 
 
 def add_many_integers(
-    plan: Plan, scatter: Scatter, flat: bool, private: str, split: Task | None, checks: Checks
+    plan: Plan, scatter: Scatter, flat: bool, private: str, split: Task | None, checks: Checks = ()
 ) -> None:
     """Shared memory adds 64 bits by a loop of attempts, so hot bins of that size have a copy for each lane."""
     room = tuning.groups.SCATTER_BYTES // SIZES[private]

@@ -195,8 +195,11 @@ def _fold_chunks(plan: Plan, reduction: Reduction, folds: Folds) -> tuple[Views,
     copy_bits = smaller(table.bit_length() - 1 - bin_bits, _LANE_BITS)
     warps = max(tuning.groups.BIN_WARPS * table // largest, 2)
     batch = tuning.groups.BIN_BATCH if bin_bytes <= 16 else tuning.groups.WIDE_BIN_BATCH
+
+    # A chunk is whole steps of its block. It is as large as its table, unless that would leave most of a GPU idle.
     step = 32 * warps * batch
-    chunk = larger(scatter.size * table // (tuning.groups.BIN_CHUNKS * fitting), table) // step * step + step
+    least = smaller(larger(scatter.size // tuning.groups.FEW_BIN_CHUNKS, target.size // 2), table)
+    chunk = larger(scatter.size * table // (tuning.groups.BIN_CHUNKS * fitting), least) // step * step + step
     chunks = ceil_div(scatter.size, chunk)
 
     riders = riders_of_chunks(plan, reduction.checks, 32 * warps, chunks, scatter.size)

@@ -12,7 +12,6 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View, Views, stored_types
 from ..features import by_rows
-from ..segments import pieces
 from ..segments.problem import Items, Members, Reduction
 from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order
@@ -77,7 +76,7 @@ def suits_sparse(reduction: Reduction) -> bool:
     return reduction.ids.all_groups > tuning.groups.SPARSE_GROUPS * reduction.ids.view.size
 
 
-def run_sparse(plan: Plan, reduction: Reduction) -> None:
+def run_sparse(plan: Plan, reduction: Reduction, reduce: Callable[[Plan, Reduction], None]) -> None:
     """With far more groups than items, the result is filled as if all were empty, and the others are put in."""
     empty.run(plan, reduction)
     ids, items, order = _sort_items(plan, reduction)
@@ -89,7 +88,7 @@ def run_sparse(plan: Plan, reduction: Reduction) -> None:
     lower_bounds(plan, ids, View.number(groups), offsets.sliced(0, size, 1), IDS, Order(0, groups))
     results = plan.temporary(stored_types(reduction.outputs.target), (size, *items.features))
     apart = replace(reduction, items=items, outputs=reduction.outputs._replace(target=results, fill=()))
-    pieces.run(plan, apart.sorted_into(Members(offsets, order)))
+    reduce(plan, apart.sorted_into(Members(offsets, order)))
 
     destinations = Destinations(operand((ids,)), operand((offsets,)), divisor(reduction.features))
     target = by_rows(reduction.outputs.target, len(items.features))

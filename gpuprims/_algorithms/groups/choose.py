@@ -35,6 +35,10 @@ def _always(_: Reduction) -> bool:
     return True
 
 
+def _run_sparse(plan: Plan, reduction: Reduction) -> None:
+    by_sorting.run_sparse(plan, reduction, reduce_groups)
+
+
 WAYS = (
     Way(Ids, empty.suits, empty.run, fills=True),
     Way(Ids, scatter_add.suits_any_order, scatter_add.run),
@@ -43,7 +47,7 @@ WAYS = (
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
     Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False),
     Way(Ids, scatter_add.suits_integers, scatter_add.run),
-    Way(Ids, by_sorting.suits_sparse, by_sorting.run_sparse, fills=True),
+    Way(Ids, by_sorting.suits_sparse, _run_sparse, fills=True),
     Way(Ids, _always, by_sorting.run, needs_plain=False),
     Way(Members, tiles.suits, tiles.run, on_cpu=False),
     Way(Members, chunks.suits, chunks.run, on_gpu=False),

@@ -5,7 +5,8 @@ itself how many items come before each of its own: those of lower ids, and those
 then puts only its own into the order. The work is much the same however the ids are spread.
 
 Its table has a column for each id of the range. There is a row for the items before its part, one for each warp's
-stretch of that part, and one for the items after it.
+stretch of that part, and one for the items after it. A warp reads a batch of neighbouring ids at a time. The last is
+padded with ids of no group, which come after all others, and so change no item's place.
 """
 
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from ... import _tuning as tuning
 from ..._device.lazy import (
     add_atomically,
+    advanced,
     ballot,
     count_bits,
     cuda,
@@ -23,6 +25,7 @@ from ..._device.lazy import (
     load_index,
     load_one,
     make_block_scan,
+    make_cast,
     make_repeat,
     make_same_lanes,
     make_shared,
@@ -34,7 +37,7 @@ from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, ceil_shift
-from ..._model.sizes import larger
+from ..._model.sizes import larger, smaller
 from ..._model.views import View
 from ..riders import Rider, RiderConfigs, make_ride, riders_of
 from ..segments.problem import Members
@@ -44,7 +47,7 @@ from ..validation import Checks
 class CountingConfig(NamedTuple):
     threads: int
     range_bits: int  # a block has 2^range_bits ids, and at least as many threads
-    batch: int  # ids that a thread loads at once
+    batch_bits: int  # a warp loads 2^batch_bits ids at once, and a stretch is whole batches
     riders: RiderConfigs
 
 
@@ -71,53 +74,66 @@ def _ranges(groups: int) -> int:
 
 def suits(size: int, groups: int) -> bool:
     """Every block reads every id, so this is for few of both."""
-    return 0 < size <= tuning.groups.MOST_COUNTED_ITEMS and groups <= tuning.groups.MOST_COUNTED_GROUPS
+    if not 0 < size <= tuning.groups.MOST_COUNTED_ITEMS:
+        return False
+    return groups <= smaller(tuning.groups.MOST_COUNTED_GROUPS, tuning.groups.MOST_ITEMS_TIMES_GROUPS // size)
 
 
 def sort_members(plan: Plan, ids: View, members: Members, checks: Checks) -> None:
     threads, groups = tuning.groups.COUNTING_THREADS, members.offsets.size - 1
-    warps = threads // 32
+    warps, batch_bits = threads // 32, tuning.groups.COUNTING_BATCH_BITS
     most_parts = larger(tuning.groups.COUNTING_BLOCKS // _ranges(groups), 1)
-    stretch_bits = larger((ceil_div(ids.size, most_parts * warps) - 1).bit_length(), 5)
+    stretch_bits = larger((ceil_div(ids.size, most_parts * warps) - 1).bit_length(), batch_bits)
     parts = ceil_div(ids.size, warps << stretch_bits)
 
     riders = riders_of(plan, checks, threads)
-    config = CountingConfig(threads, tuning.groups.COUNTING_RANGE_BITS, tuning.groups.COUNTING_BATCH, riders.configs)
+    config = CountingConfig(threads, tuning.groups.COUNTING_RANGE_BITS, batch_bits, riders.configs)
     found = operand((members.offsets,)), operand((members.order,))
     counting = Counting(operand((ids,)), ids.size, groups, divisor(parts), stretch_bits, *found)
     plan.launch(make_counting_sort, config, riders.blocks + _ranges(groups) * parts, threads, riders.argument, counting)
 
 
-def _make_column_of() -> Callable:
+def _make_load_columns(config: CountingConfig) -> Callable:
+    batch = 1 << (config.batch_bits - 5)
+    repeat, as_integer = make_repeat(batch), make_cast("int64")
+
     @device
-    def column_of(given: int, counting: Counting, own: Own) -> int:
-        """Negative for an id below the block's range."""
-        is_kept = (given >= 0) & (given < counting.groups)
-        return i32((given if is_kept else counting.groups) - own.first_id)
+    def load_columns(first: int, counting: Counting, own: Own) -> tuple[int, ...]:
+        """Of this lane's items in the batch from `first` on. One is negative for an id below the block's range."""
+        at, given = first + (cuda.threadIdx.x & 31), repeat(0)
+        if first + 32 * batch <= counting.size:
+            for k in range(batch):
+                given = shifted(given, load_index(counting.ids, at + 32 * k))
+        else:
+            for k in range(batch):
+                given = shifted(given, load_index(counting.ids, at + 32 * k) if at + 32 * k < counting.size else -1)
+        groups = counting.groups & 0x7FFFFFFF  # known not to be negative, so that one unsigned comparison does
+        for _ in range(batch):
+            is_kept = (given[0] >= 0) & (given[0] < groups)
+            given = shifted(given, as_integer(i32(i32(given[0] if is_kept else groups) - own.first_id)))
+        return given
 
-    return column_of
+    return load_columns
 
 
-def _make_count_ids(config: CountingConfig, column_of: Callable) -> Callable:
-    threads, range_bits, batch = config.threads, config.range_bits, config.batch
-    last_row, repeat = threads // 32 + 1, make_repeat(batch)
+def _make_count_ids(config: CountingConfig, load_columns: Callable) -> Callable:
+    warps, columns, batch_bits = config.threads // 32, 1 << config.range_bits, config.batch_bits
+    batch = 1 << (batch_bits - 5)
 
     @device
     def count_ids(table: Operand, counting: Counting, own: Own) -> int:
         """Fills the table, and returns how many lower ids this thread saw."""
-        at, size, lower = i32(cuda.threadIdx.x), i32(counting.size), i32(0)
-        while at < size:
-            given = repeat(0)
+        first, lower = (cuda.threadIdx.x >> 5) << batch_bits, i32(0)
+        while first < counting.size:
+            warp = (first - own.first_item) >> counting.stretch_bits
+            row = advanced(table, min(max(warp + 1, 0), warps + 1) * columns)
+            found = load_columns(first, counting, own)
             for k in range(batch):
-                given = shifted(given, load_index(counting.ids, min(i32(at + k * threads), i32(size - 1))))
-            for k in range(batch):
-                item, column = i32(at + k * threads), column_of(given[k], counting, own)
-                lower = i32(lower + ((item < size) & (column < 0)))
-                if (item < size) & (column >= 0) & (column < 1 << range_bits):
-                    warp = i32(i32(item - own.first_item) >> i32(counting.stretch_bits))
-                    row = min(max(i32(warp + 1), i32(0)), i32(last_row))
-                    add_atomically(table, i32((row << range_bits) + column), (1,))
-            at = i32(at + batch * threads)
+                column = i32(found[k])
+                lower = i32(lower - (column >> 31))
+                if (column >= 0) & (column < columns):
+                    add_atomically(row, column, (1,))
+            first += warps << batch_bits
         return lower
 
     return count_ids
@@ -145,34 +161,39 @@ def _make_find_starts(config: CountingConfig) -> Callable:
     return find_starts
 
 
-def _make_place_items(config: CountingConfig, column_of: Callable) -> Callable:
-    columns, same_lanes = 1 << config.range_bits, make_same_lanes(config.range_bits + 1)
+def _make_place_items(config: CountingConfig, load_columns: Callable) -> Callable:
+    columns, batch = 1 << config.range_bits, 1 << (config.batch_bits - 5)
+    same_lanes = make_same_lanes(config.range_bits + 1)
+
+    @device
+    def take_place(row: Operand, column: int, is_own: bool) -> int:
+        """The next free one in this column. Lanes with the same column take theirs in order."""
+        peers = same_lanes(column if is_own else columns)
+        rank = count_bits(peers & ((1 << (cuda.threadIdx.x & 31)) - 1))
+        taken = load_one(row, column) if is_own else i32(0)
+        sync_warp()
+        if is_own & (rank == 0):
+            store_one(row, column, taken + count_bits(peers))
+        sync_warp()
+        return taken + rank
 
     @device
     def place_items(table: Operand, starts: Operand, counting: Counting, own: Own) -> None:
         """Each warp goes through its stretch in order, with its row of the table as the next free places."""
-        lane, warp = i32(cuda.threadIdx.x & 31), i32(cuda.threadIdx.x >> 5)
-        first = i32(own.first_item + (warp << counting.stretch_bits))
-        stop = i32(min(first + (1 << counting.stretch_bits), counting.size))
-        coming = load_index(counting.ids, min(i32(first + lane), i32(counting.size - 1)))
+        lane, warp = cuda.threadIdx.x & 31, cuda.threadIdx.x >> 5
+        row, first = advanced(table, (warp + 1) * columns), own.first_item + (warp << counting.stretch_bits)
+        stop = min(first + (1 << counting.stretch_bits), counting.size)
         while first < stop:
-            item, column = i32(first + lane), column_of(coming, counting, own)
-            coming = load_index(counting.ids, min(i32(item + 32), i32(counting.size - 1)))
-            is_own = (item < stop) & (column >= 0) & (column < columns)
-            if ballot(1 if is_own else 0):
-                peers = same_lanes(column if is_own else columns)
-                rank = count_bits(peers & ((1 << lane) - 1))
-                cell = i32((warp + 1) * columns + column)
-                taken = load_one(table, cell) if is_own else i32(0)
-                sync_warp()
-                if is_own:
-                    if not rank:
-                        store_one(table, cell, taken + count_bits(peers))
-                    place = i32(load_one(starts, column) + taken + rank)
-                    if place < counting.size:  # always, unless another stream is changing the ids
+            found = load_columns(first, counting, own)
+            for k in range(batch):
+                item, column = i32(first + 32 * k + lane), i32(found[k])
+                is_own = (column >= 0) & (column < columns) & (item < counting.size)
+                if ballot(1 if is_own else 0):
+                    within = take_place(row, column, is_own)
+                    place = i32(load_one(starts, column) + within) if is_own else counting.size
+                    if place < counting.size:  # every own item's is, unless another stream is changing the ids
                         store_one(counting.order, place, item)
-                sync_warp()
-            first = i32(first + 32)
+            first += 32 * batch
 
     return place_items
 
@@ -182,8 +203,8 @@ def make_counting_sort(config: CountingConfig, compiler: Compiler) -> Callable:
     cells = (warps + 2) * columns
     shared_table, shared_starts = make_shared(("int32",), cells), make_shared(("int32",), columns)
     shared_lower = make_shared(("int32",), 32)  # a count for each lane, so that a warp's atomics never meet
-    ride, column_of = make_ride(config.riders, threads, compiler), _make_column_of()
-    count_ids, place_items = _make_count_ids(config, column_of), _make_place_items(config, column_of)
+    ride, load_columns = make_ride(config.riders, threads, compiler), _make_load_columns(config)
+    count_ids, place_items = _make_count_ids(config, load_columns), _make_place_items(config, load_columns)
     find_starts = _make_find_starts(config)
 
     @cuda.jit(launch_bounds=(threads, 1))

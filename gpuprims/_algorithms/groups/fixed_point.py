@@ -16,13 +16,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import divide, load_one, make_cast, make_repeat, shifted, store_one
+from ..._device.lazy import divide, load_one, make_cast, make_repeat, shifted, store_group, store_one
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
-from ..copy.items import clear
+from ..riders import run_checked_tasks
 from ..segments.problem import Reduction
 from ..tasks import Task, run_tasks
 from . import atomics, counting_sort
@@ -91,17 +91,22 @@ def run(plan: Plan, reduction: Reduction) -> None:
     (values,), (target,) = reduction.items.values, reduction.outputs.target
     number_format, planes = _FORMATS[values.type], _planes(reduction)
     (limbs,) = plan.temporary(("int64",), (planes.total * planes.size,))
-    clear(plan, limbs)
+    pairs = ceil_div(limbs.size, 2)
+    run_checked_tasks(plan, reduction.checks, Task(make_clear), pairs, 2, operand((limbs,)), limbs.size)
 
     scatter, flat = Scatter.of(reduction.ids, (values.as_bits(),), limbs), is_flat(reduction.ids, target)
     passes, split = int(ceil_div(planes.size, tuning.groups.FIXED_POINT_WINDOW)), Task(make_split, number_format)
     for number in range(passes):
         window = Window(planes, planes.size * number // passes, planes.size * (number + 1) // passes)
-        checks = () if number else reduction.checks
-        atomics.add_many_integers(plan, scatter._replace(extra=window), flat, "int64", split, checks)
+        atomics.add_many_integers(plan, scatter._replace(extra=window), flat, "int64", split)
 
     task = Task(make_finish, FinishConfig(number_format, reduction.fold.seeded))
     run_tasks(plan, task, planes.size, 1, scatter.target, planes, operand(reduction.initial), operand((target,)))
+
+
+def make_clear(_: None, compiler: Compiler) -> Callable:
+    repeat, as_limb = make_repeat(2), make_cast("int64")
+    return compiler.jit(lambda pair, limbs, size: store_group(limbs, 2 * pair, size - 2 * pair, repeat((as_limb(0),))))
 
 
 def make_split(number_format: Format, compiler: Compiler) -> Callable:

@@ -72,6 +72,7 @@ class Ending(NamedTuple):
     target: Operand
     initial: Operand
     fill: Operand
+    wanted: Operand  # how many segments
 
 
 class PieceLevel(NamedTuple):

@@ -5,7 +5,7 @@ most one piece begins that is not its segment's first. So those later pieces nee
 stretch's slot. A segment's slots lie side by side, and are a segment of the next level, which is cut in the same way.
 Last, each segment joins its first pieces, one from each level. `piece_phases.py` has each of these steps.
 
-On a GPU, one launch does all levels, and a small problem finishes its segments in that launch too.
+On a GPU, one launch does all levels, and finishes the segments too unless there are very many wide rows.
 
 Nothing outside a segment affects how its items are grouped, and so nothing outside it affects its bits. Offsets and
 indices may be garbage (`check=False`), and are clamped. An index out of range reads the last row, which
@@ -65,6 +65,7 @@ class LevelsConfig(NamedTuple):
     piece: PieceConfig
     bounds: tuple[int, int]
     finishes: bool  # whether further blocks finish the segments
+    strides: bool  # whether each of those may have to go on to further segments
     riders: RiderConfigs
 
 
@@ -90,12 +91,6 @@ class Arguments(NamedTuple):
     ending: Ending
 
 
-def is_small(reduction: Reduction, lanes: int) -> bool:
-    """Whether launches and trips through memory take longer than the data does."""
-    offsets, order = reduction.members
-    return (order.size + tuning.segments.ROWS_LIKE_A_SEGMENT * offsets.size) * lanes <= tuning.segments.MOST_SMALL_LANES
-
-
 def run(plan: Plan, reduction: Reduction) -> None:
     statistics, items, outputs = reduction.statistics, reduction.items, reduction.outputs
     offsets, order = reduction.members
@@ -110,10 +105,11 @@ def run(plan: Plan, reduction: Reduction) -> None:
     slot_count = sum(level.slots for level in levels) + 2
     slots = Items.plain(plan.temporary(statistics.state, (slot_count, *items.features)), items.features)
     target = by_rows(outputs.target, len(items.features))
-    ending = Ending(target, operand(outputs.initial), operand(outputs.fill or outputs.initial))
+    wanted = operand((reduction.wanted or View.number(cuts.segments),))
+    ending = Ending(target, operand(outputs.initial), operand(outputs.fill or outputs.initial), wanted)
     arguments = Arguments(_rows(items, order), _rows(slots, slots.indices), cuts, ending)
 
-    bounds, finishes = _launch_bounds(plan, statistics), bool(plan.gpu) and is_small(reduction, lanes)
+    bounds, finishes = _launch_bounds(plan, statistics), bool(plan.gpu) and _suits_one_launch(reduction, lanes)
     if plan.gpu:
         _launch_levels(plan, reduction, config, finishes, levels, arguments)
     else:
@@ -121,6 +117,12 @@ def run(plan: Plan, reduction: Reduction) -> None:
     if not finishes:
         average = width * (1 + cuts.size // cuts.segments)
         run_tasks(plan, Task(make_first_pieces, config, bounds), cuts.segments * lanes, average, *arguments)
+
+
+def _suits_one_launch(reduction: Reduction, lanes: int) -> bool:
+    """It hides the searches behind the rows, but costs each block a ticket and more registers."""
+    is_small = reduction.members.order.size * lanes <= tuning.segments.MOST_LANES_IN_ONE_LAUNCH
+    return is_small or lanes <= tuning.segments.FEW_LANES or bool(reduction.wanted)
 
 
 def _piece_bits(statistics: Statistics, items: Items) -> int:
@@ -176,11 +178,14 @@ def _launch_levels(
     most_turns = smaller(lanes // 2, tuning.segments.LATER_PIECE_TURNS)
     tasks = threads * larger(smaller(ceil_shift(cuts.size, cuts.bits) * lanes // enough, most_turns), 1)
     level_blocks = sum(ceil_div(level.slots * lanes, tasks) for level in levels)
-    blocks = level_blocks + (ceil_div(cuts.segments * lanes, threads) if finishes else 0)
+    finishing_blocks = ceil_div(cuts.segments * lanes, threads) if finishes else 0
+    if reduction.wanted:  # most might have nothing to do
+        finishing_blocks = smaller(finishing_blocks, plan.chip.multiprocessors * tuning.segments.STRIDING_BLOCKS)
+    blocks = level_blocks + finishing_blocks
 
     riders = riders_of(plan, reduction.checks, threads)
-    resident = 1 if finishes else math.prod(_launch_bounds(plan, piece.statistics)) // threads
-    config = LevelsConfig(piece, (threads, max(resident, 1)), finishes, riders.configs)
+    resident = math.prod(_launch_bounds(plan, piece.statistics)) // threads
+    config = LevelsConfig(piece, (threads, max(resident, 1)), finishes, bool(reduction.wanted), riders.configs)
     schedule, flags = Schedule(tasks, level_blocks, blocks - 1), Flags(*plan.status(2 * TICKET_BYTES))
     if riders.blocks + blocks:
         plan.launch(make_levels, config, riders.blocks + blocks, threads, riders.argument, *arguments, schedule, flags)
@@ -200,7 +205,13 @@ def make_later_piece(config: PieceConfig, compiler: Compiler) -> Callable:
 def make_first_pieces(config: PieceConfig, compiler: Compiler) -> Callable:
     """For after the launches that fill the slots, when there is nothing to wait for."""
     finish_segment = make_finish_segment(config, compiler.jit(lambda flags, number: None), compiler)
-    return compiler.jit(lambda task, source, slots, cuts, ending: finish_segment(task, source, slots, cuts, ending, 0))
+
+    @compiler.jit
+    def first_pieces(task: int, source: Rows, slots: Rows, cuts: Cuts, ending: Ending) -> None:
+        if task < load_one(ending.wanted, 0) * cuts.lanes.size:
+            finish_segment(task, source, slots, cuts, ending, 0)
+
+    return first_pieces
 
 
 def _make_flags() -> tuple[Callable, Callable]:
@@ -260,7 +271,7 @@ def _make_fill_slots(config: LevelsConfig, await_level: Callable, compiler: Comp
 
 
 def make_levels(config: LevelsConfig, compiler: Compiler) -> Callable:
-    threads, finishes = config.bounds[0], config.finishes
+    threads, finishes, strides = config.bounds[0], config.finishes, config.strides
     ride, shared_ticket = make_ride(config.riders, threads, compiler), make_shared(("int64",), 1)
     report_done, await_level = _make_flags()
     fill_slots, level_above = _make_fill_slots(config, await_level, compiler), device(make_level_above())
@@ -283,8 +294,11 @@ def make_levels(config: LevelsConfig, compiler: Compiler) -> Callable:
         if finishes:
             if block >= schedule.level_blocks:
                 task = (block - schedule.level_blocks) * threads + cuda.threadIdx.x
-                if task < cuts.segments * lanes:
+                while task < load_one(ending.wanted, 0) * lanes:
                     finish_segment(task, source, slots, cuts, ending, flags)
+                    if not strides:
+                        break
+                    task += (schedule.last_ticket + 1 - schedule.level_blocks) * threads
                 return
 
         # Find this block's level, and its number there.

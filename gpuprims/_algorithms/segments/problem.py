@@ -72,6 +72,7 @@ class Reduction:
     names: tuple[str, ...] = ("",)  # of each fold's operator or statistic, unless it is a user's
     checks: Checks = ()  # that the first launch is to carry
     in_any_order: bool = False  # whether the bits may change from run to run
+    wanted: View | None = None  # how many segments need a result, if only an earlier kernel knows that
 
     @property
     def members(self) -> Members:

@@ -42,7 +42,7 @@ from ..._model.views import View
 from ..scan.single_pass import make_scan_tile
 from ..tiling import prefetch_distance, tile_config, tile_status
 from ..validation import Checks
-from . import merge_path, pieces
+from . import merge_path
 from .merge_path import EMPTY_LEAD, LEAD, NO_LEAD, ChunkOutputs, Path, make_offset, make_stretch_of
 from .problem import Reduction
 
@@ -65,7 +65,9 @@ class Ends(NamedTuple):
 
 def suits(reduction: Reduction) -> bool:
     """Single values in their order, and enough of them to be worth four launches."""
-    return reduction.members.order.counting and reduction.features == 1 and not pieces.is_small(reduction, lanes=1)
+    offsets, order = reduction.members
+    work = order.size + tuning.segments.VALUES_LIKE_A_SEGMENT * offsets.size
+    return order.counting and reduction.features == 1 and work > tuning.segments.MOST_VALUES_IN_PIECES
 
 
 def run(plan: Plan, reduction: Reduction) -> None:
