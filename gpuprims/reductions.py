@@ -24,6 +24,7 @@ def reduce(
     initial: Initial = None,
     where: Array = None,
     transform: Callable | None = None,
+    skipna: bool = False,
     keepdims: bool = False,
     out: Arrays = None,
     method: str = "auto",
@@ -33,6 +34,7 @@ def reduce(
     """Combine the values of `x` (an array, or a tuple of arrays) along `axis` with the associative operator `op`.
 
     `initial` is combined first. `where` masks values out, and `transform` is applied to each value as it is read.
+    `skipna` leaves out each value that is then NaN.
     `method="recursive"` leaves one partial result per block and calls itself on those until one block is left.
 
     >>> int(reduce([3, 1, 4], "max"))
@@ -44,7 +46,7 @@ def reduce(
         raise TypeError(f"transform is {transform!r}; it must be a function of one value")
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
     lifting = None if transform is None else Function.of(transform, "transform")
-    options = resolve(op), plain_axis(axis, several=True), dtype, lifting, keepdims, method
+    options = resolve(op), plain_axis(axis, several=True), dtype, lifting, keepdims, method, skipna
     return dispatch(ops.reduce, arguments, options, device, stream)
 
 
@@ -57,6 +59,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         initial: Initial = None,
         where: Array = None,
         transform: Callable | None = None,
+        skipna: bool = False,
         keepdims: bool = False,
         out: Arrays = None,
         method: str = "auto",
@@ -65,10 +68,10 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
     ) -> Arrays:
         if initial is where is transform is out is device is stream is None:  # the short way
             axis = axis if axis is None or type(axis) is int else plain_axis(axis, several=True)
-            return dispatch(ops.reduce, {"x": x}, (op, axis, dtype, None, keepdims, method), None, None)
+            return dispatch(ops.reduce, {"x": x}, (op, axis, dtype, None, keepdims, method, skipna), None, None)
         return reduce(
-            x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, keepdims=keepdims,
-            out=out, method=method, device=device, stream=stream,
+            x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, skipna=skipna,
+            keepdims=keepdims, out=out, method=method, device=device, stream=stream,
         )  # fmt: skip
 
     named.__name__ = named.__qualname__ = name

@@ -24,6 +24,7 @@ def scan(
     reverse: bool = False,
     initial: Initial = None,
     include_initial: bool = False,
+    skipna: bool = False,
     dtype: DType = None,
     out: Arrays = None,
     method: str = "auto",
@@ -33,6 +34,7 @@ def scan(
     """The running results of the associative operator `op` along `axis`; with `axis=None`, of the flattened array.
 
     `exclusive` leaves each place's own value out. `include_initial` gives one more value, so counts become offsets.
+    With `skipna`, a named operator passes over NaN, where the result repeats the one before.
     `method="blelloch"` is the up-sweep and down-sweep through global memory; `"auto"` reads the array once.
 
     >>> scan([3, 1, 4], include_initial=True)
@@ -40,7 +42,7 @@ def scan(
     >>> scan([0, 7, 0, 0, 2], lambda a, b: b if b else a)
     array([0, 7, 7, 7, 2])
     """
-    options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method
+    options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method, skipna
     return dispatch(ops.scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
 
 
@@ -54,6 +56,7 @@ def cumsum(
     initial: Initial = None,
     include_initial: bool = False,
     monotone: bool = False,
+    skipna: bool = False,
     dtype: DType = None,
     out: Arrays = None,
     method: str = "auto",
@@ -71,10 +74,10 @@ def cumsum(
     arguments = {"x": x} if initial is out is None else {"x": x, "initial": initial, "out": out}
     axis = axis if axis is None or type(axis) is int else plain_axis(axis)  # this spares a call
     if monotone:
-        options = axis, exclusive, reverse, include_initial, dtype, method
+        options = axis, exclusive, reverse, include_initial, dtype, method, skipna
         return dispatch(ops.monotone_cumsum, arguments, options, device, stream)
     return dispatch(
-        ops.scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method), device, stream
+        ops.scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method, skipna), device, stream
     )
 
 
@@ -87,6 +90,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         reverse: bool = False,
         initial: Initial = None,
         include_initial: bool = False,
+        skipna: bool = False,
         dtype: DType = None,
         out: Arrays = None,
         method: str = "auto",
@@ -95,11 +99,11 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
     ) -> Arrays:
         if initial is out is device is stream is None and (axis is None or type(axis) is int):  # the short way
             return dispatch(
-                ops.scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method), None, None
+                ops.scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method, skipna), None, None
             )
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,
-            dtype=dtype, out=out, method=method, device=device, stream=stream,
+            skipna=skipna, dtype=dtype, out=out, method=method, device=device, stream=stream,
         )  # fmt: skip
 
     named.__name__ = named.__qualname__ = name

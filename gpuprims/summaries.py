@@ -17,12 +17,16 @@ def argmin(
     *,
     out: Arrays = None,
     keepdims: bool = False,
+    skipna: bool = False,
     device: Device = None,
     stream: Stream = None,
 ) -> Array:
-    """The index of the first smallest value, or of the first NaN. Over several axes it counts in C order."""
+    """The index of the first smallest value, or of the first NaN. Over several axes it counts in C order.
+
+    With `skipna` no NaN is chosen, and the index among only NaN is -1.
+    """
     return dispatch(
-        ops.position, {"x": x, "out": out}, (False, plain_axis(axis, several=True), keepdims), device, stream
+        ops.position, {"x": x, "out": out}, (False, plain_axis(axis, several=True), keepdims, skipna), device, stream
     )
 
 
@@ -33,23 +37,26 @@ def argmax(
     *,
     out: Arrays = None,
     keepdims: bool = False,
+    skipna: bool = False,
     device: Device = None,
     stream: Stream = None,
 ) -> Array:
     """The index of the first largest value, or of the first NaN. Over several axes it counts in C order.
 
+    With `skipna` no NaN is chosen, and the index among only NaN is -1.
+
     >>> int(argmax([0, 0, 5, 5, 5]))
     2
     """
     return dispatch(
-        ops.position, {"x": x, "out": out}, (True, plain_axis(axis, several=True), keepdims), device, stream
+        ops.position, {"x": x, "out": out}, (True, plain_axis(axis, several=True), keepdims, skipna), device, stream
     )
 
 
 @public
 def minmax(
     x: Array, axis: Axes = None, *, out: Arrays = None, keepdims: bool = False, initial: Initial = None,
-    where: Array = None, device: Device = None, stream: Stream = None,
+    where: Array = None, skipna: bool = False, device: Device = None, stream: Stream = None,
 ) -> tuple[Array, Array]:  # fmt: skip
     """`(min, max)` from one pass. `out` is a pair; `initial` is a pair, or one value for both.
 
@@ -58,23 +65,24 @@ def minmax(
     """
     initial = initial if initial is None or isinstance(initial, tuple) else (initial, initial)
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
-    return dispatch(ops.minmax, arguments, (plain_axis(axis, several=True), keepdims), device, stream)
+    return dispatch(ops.minmax, arguments, (plain_axis(axis, several=True), keepdims, skipna), device, stream)
 
 
 @public
 def mean(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, keepdims: bool = False,
-    where: Array = None, device: Device = None, stream: Stream = None,
+    where: Array = None, skipna: bool = False, device: Device = None, stream: Stream = None,
 ) -> Array:  # fmt: skip
     """The mean along `axis`: float64 for integers, and NaN of nothing."""
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(ops.mean, arguments, (plain_axis(axis, several=True), dtype, keepdims), device, stream)
+    return dispatch(ops.mean, arguments, (plain_axis(axis, several=True), dtype, keepdims, skipna), device, stream)
 
 
 @public
 def var(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, ddof: float = 0, keepdims: bool = False,
-    where: Array = None, correction: float | None = None, device: Device = None, stream: Stream = None,
+    where: Array = None, correction: float | None = None, skipna: bool = False, device: Device = None,
+    stream: Stream = None,
 ) -> Array:  # fmt: skip
     """The variance along `axis`, in one pass, accurate however far the mean is from zero.
 
@@ -85,14 +93,15 @@ def var(
     1.0
     """
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, False
+    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, False, skipna
     return dispatch(ops.variance, arguments, options, device, stream)
 
 
 @public
 def std(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, ddof: float = 0, keepdims: bool = False,
-    where: Array = None, correction: float | None = None, device: Device = None, stream: Stream = None,
+    where: Array = None, correction: float | None = None, skipna: bool = False, device: Device = None,
+    stream: Stream = None,
 ) -> Array:  # fmt: skip
     """The standard deviation along `axis`: the square root of `var`, rounded once.
 
@@ -100,7 +109,7 @@ def std(
     2.0
     """
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, True
+    options = plain_axis(axis, several=True), dtype, _ddof(ddof, correction), keepdims, True, skipna
     return dispatch(ops.variance, arguments, options, device, stream)
 
 

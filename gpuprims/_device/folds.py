@@ -99,6 +99,8 @@ def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
     convert = make_convert(fold.types)
     if fold.lifted:
         return jit(lambda item, position: item)
+    if fold.for_nan:
+        return _make_skipping_lift(fold, compiler)
     if fold.transform:
         transform = _make_transform(fold, fold.transform, compiler)
         lift = jit(lambda item, position: convert(transform(item)))
@@ -111,6 +113,27 @@ def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
     blank = make_blank(fold.state)
     counted = make_convert(fold.state)
     return jit(lambda item, position: counted((1,) + lift(item[:-1], position)) if item[-1] else blank())
+
+
+def _make_skipping_lift(fold: Fold, compiler: Compiler) -> Callable:
+    """A value is tested after the transform, and before the cast, which may be to an integer."""
+    jit, for_nan = compiler.jit, fold.for_nan
+    transform = _make_transform(fold, fold.transform, compiler) if fold.transform else jit(lambda item: item)
+    as_state, blank = make_convert(fold.state), make_blank(fold.state)
+
+    @jit
+    def lift(item: tuple, position: int) -> State:
+        values = transform(item)
+        return as_state(values) if values[0] == values[0] else as_state(for_nan)
+
+    @jit
+    def lift_masked(item: tuple, position: int) -> State:
+        if not item[-1]:
+            return blank()
+        values = transform(item[:-1])
+        return as_state((1,) + values) if values[0] == values[0] else blank()
+
+    return lift_masked if fold.masked else lift
 
 
 def _make_transform(fold: Fold, transform: Function, compiler: Compiler) -> Callable:

@@ -23,6 +23,7 @@ class Fold:
     finish: Function | None = None  # (state, count) -> results
     lifted: bool = False  # the inputs are states already
     costly: bool = False  # combining takes longer than moving the values
+    for_nan: tuple = ()  # if NaN is skipped, the state that one is lifted to; in a masked fold it is masked out
 
     # What the caller sees of it. These are not in the repr, since they change no kernel.
     results: Types = field(default=(), repr=False)
@@ -38,7 +39,7 @@ class Fold:
         """The same fold, continued from partial results."""
         # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.
         lifted = self.state != self.types
-        return replace(self, transform=None, read=(), transform_tupled=False, indexed=False, lifted=lifted)
+        return replace(self, transform=None, read=(), transform_tupled=False, indexed=False, for_nan=(), lifted=lifted)
 
     def unfinished(self) -> "Fold":
         """The same fold, giving partial results."""

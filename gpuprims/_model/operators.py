@@ -171,6 +171,20 @@ def fold_of(op: str | Operator, results: Types, tupled: bool = False) -> Fold:
     return replace(fold, results=results, gives_tuple=tupled, identity=identity)
 
 
+def past_nan(op: str) -> str:
+    """The named operator that `skipna` uses. A minimum or a maximum of only NaN stays NaN, as in NumPy."""
+    return {"min": "fmin", "max": "fmax"}.get(op, op)
+
+
+def skipping_fold_of(op: str | Operator, result: str) -> Fold:
+    """A named operator takes its identity for a NaN. A user's may have none, so its fold must then be masked."""
+    if isinstance(op, Operator):
+        return replace(fold_of(op, (result,)), for_nan=(0,))
+    fold = fold_of(past_nan(op), (result,))
+    skips_already = op in _EXTREMES and dtypes.kind(result) in "fc"
+    return fold if skips_already else replace(fold, for_nan=fold.identity or ())
+
+
 def _given_identity(given: Any, count: int, tupled: bool) -> tuple | None:
     if given is None:
         return None

@@ -45,22 +45,37 @@ def mean_fold(name: str, result: str, counting: bool) -> Fold:
     )
 
 
-def position_fold(name: str, result: str, largest: bool, counting: bool = False) -> Fold:
-    beats = make_beats(largest, name)
+def skipping_mean_fold(name: str, result: str) -> Fold:
+    return replace(mean_fold(name, result, counting=True), for_nan=(0, 0))
+
+
+def position_fold(name: str, result: str, largest: bool, counting: bool = False, skipna: bool = False) -> Fold:
+    beats = make_beats(largest, name, skipna)
     winner = Function.of(lambda a, b: b if beats(a[0], b[0]) else a)
-    if counting:
-        index = Function.of(lambda state, _: (state[1],))
-    else:  # a kernel may count positions straight through several rows
-        index = Function.of(lambda state, count: (state[1] % count if state[1] >= count > 0 else state[1],))
+    index = _position if counting else _position_in_row
+
+    def unless_nan(state: tuple, count: int) -> tuple:
+        return (index(state, count)[0] if state[0] == state[0] else -1,)
+
+    finish = Function.of(unless_nan if skipna else index)
     types = dtypes.working(name), "int64"
-    return Fold(types, winner, tupled=True, indexed=True, finish=index, results=(result,), identity=(0, -1))
+    return Fold(types, winner, tupled=True, indexed=True, finish=finish, results=(result,), identity=(0, -1))
 
 
-def minmax_fold(name: str) -> Fold:
+def _position(state: tuple, count: int) -> tuple:
+    return (state[1],)
+
+
+def _position_in_row(state: tuple, count: int) -> tuple:
+    """A kernel may count positions straight through several rows."""
+    return (state[1] % count if state[1] >= count > 0 else state[1],)
+
+
+def minmax_fold(name: str, skipna: bool = False) -> Fold:
     working = dtypes.working(name)
     return Fold(
         (working, working),
-        (function_of("min", working), function_of("max", working)),
+        tuple(function_of(op, working) for op in (("fmin", "fmax") if skipna else ("min", "max"))),
         transform=Function.of(lambda value: (value, value)),
         read=(working,),
         results=(name, name),
@@ -107,6 +122,23 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False, r
     )
 
 
+def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool = False, root: bool = False) -> Fold:
+    """A NaN is lifted to a state whose count is zero. As in NumPy's `nanvar`, too few values give NaN."""
+    fold = variance_fold(name, result, ddof, counting, root)
+    merge = _make_merge_moments(dtypes.kind(fold.types[1]) == "c")
+
+    def variance(state: tuple, count: int) -> tuple:
+        spread = state[3] / (np.float64(state[0]) - ddof) if state[0] > max(ddof, 0.0) else math.nan
+        return (math.sqrt(spread) if root else spread,)
+
+    return replace(
+        fold,
+        combine=Function.of(lambda a, b: merge(a, b) if (a[0] > 0) & (b[0] > 0) else a if a[0] > 0 else b),
+        transform=Function.of(lambda v: (v == v, v, 0, (v - v).real + (v - v).imag)),
+        finish=Function.of(variance),
+    )
+
+
 def count_fold(name: str, result: str) -> Fold:
     """Its state says nothing: the count comes from whoever concludes it."""
     return Fold(
@@ -144,4 +176,5 @@ def with_one_logarithm(fold: Fold, name: str) -> Fold:
         transform=Function.of(lambda value: (value, 0)),
         read=(dtypes.working(name),),
         finish=Function.of(lambda state, _: (state[0] + math.log1p(state[1]),)),
+        for_nan=fold.for_nan and (*fold.for_nan, 0),
     )

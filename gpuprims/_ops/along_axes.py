@@ -20,13 +20,17 @@ from .options import one_axis, several_axes
 from .rules import fold_for, with_initial
 
 
-def declare_reduction(call: Call, source: Views, fold: Fold, axis: Axes, keepdims: bool, method: str = "auto") -> None:
+def declare_reduction(
+    call: Call, source: Views, fold: Fold, axis: Axes, keepdims: bool, method: str = "auto", masks_nan: bool = False
+) -> None:
+    """`masks_nan` is for a fold that skips NaN, and has no state that could stand for one."""
     shape = source[0].shape
     along = several_axes(axis, len(shape))
     kept = [other for other in range(len(shape)) if other not in along]
     is_empty = any(shape[one] == 0 for one in along)
 
     needed_for = "an empty reduction" if is_empty else "a reduction with where" if call.has("where") else None
+    needed_for = needed_for or ("a reduction with skipna" if masks_nan else None)
     fold, initial = with_initial(call, fold, tuple(shape[other] for other in kept), needed_for)
     initial = tuple(view.with_axes(along) for view in initial)
 
@@ -39,8 +43,9 @@ def declare_reduction(call: Call, source: Views, fold: Fold, axis: Axes, keepdim
         target = tuple(view.with_axes(along) for view in target)
 
     axes = arrange(source, along, fold.commutative)
-    if call.has("where"):
-        source, fold = (*source, _mask(call, shape)), replace(fold, masked=True)
+    if call.has("where") or masks_nan:
+        mask = _mask(call, shape) if call.has("where") else View.number(1, shape)
+        source, fold = (*source, mask), replace(fold, masked=True)
     if is_empty:
         call.then(copy, initial, target, fold)
     elif target[0].size:
@@ -62,6 +67,12 @@ def _mask(call: Call, shape: Shape) -> View:
     if mask.type != "bool":
         raise TypeError(f"where has type {mask.type}; it must be bool")
     return mask.broadcast(shape, "where")
+
+
+def scan_fold(call: Call, name: str, op: Resolved, dtype: DType, skipna: bool) -> Fold:
+    if skipna and not isinstance(op, str):
+        raise TypeError("skipna is set and op is your own; scans take it with named operators, so test for NaN in op")
+    return fold_for(call, name, op, dtype, skipna=skipna)
 
 
 def scan_axes(source: Views, axis: Axis) -> tuple[Views, tuple[int, ...]]:
@@ -102,9 +113,11 @@ def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "aut
         call.then(algorithm, _cheaper(problem), method)
 
 
-def restarting_scan(call: Call, source: Views, op: Resolved, exclusive: bool, dtype: DType) -> Problem:
+def restarting_scan(
+    call: Call, source: Views, op: Resolved, exclusive: bool, dtype: DType, skipna: bool = False
+) -> Problem:
     """A scan of the argument "values" along its first axis, for segments or groups."""
     needed_for = "the first place of a segment or group" if exclusive else None
-    fold, initial = with_initial(call, fold_for(call, "values", op, dtype), (), needed_for)
+    fold, initial = with_initial(call, scan_fold(call, "values", op, dtype, skipna), (), needed_for)
     target, features = call.targets(fold.results, source[0].shape, fold.gives_tuple), range(1, len(source[0].shape))
     return Problem(fold, AxisRoles((), (0,), tuple(features)), source, target, initial, bool(exclusive))

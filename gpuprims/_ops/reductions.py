@@ -2,54 +2,61 @@
 
 from dataclasses import replace
 
-from .._model import dtypes
+from .._model import dtypes, summaries
 from .._model.aliases import Axes, DType
 from .._model.functions import Function
-from .._model.operators import Resolved
-from .._model.summaries import mean_fold, minmax_fold, position_fold, variance_fold
+from .._model.operators import Operator, Resolved
 from .._runtime.call import Call
 from .._runtime.op import ALONG, NUMBERS, OUTPUT, Batching, declare_op
 from .along_axes import declare_reduction
 from .options import check_choice, several_axes
-from .rules import fold_for, index_type, single_type
+from .rules import fold_for, index_type, single_type, skips_nan
 
 _METHODS = ("auto", "recursive")
 
 
 @declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, initial=NUMBERS, out=OUTPUT)
 def reduce(
-    call: Call, *, op: Resolved, axis: Axes, dtype: DType, transform: Function | None, keepdims: bool, method: str
-) -> None:
+    call: Call, *, op: Resolved, axis: Axes, dtype: DType, transform: Function | None, keepdims: bool, method: str,
+    skipna: bool,
+) -> None:  # fmt: skip
     check_choice("method", method, _METHODS)
     source = call.values("x")
-    fold = fold_for(call, "x", op, dtype, transform)
+    fold = fold_for(call, "x", op, dtype, transform, skipna)
     if op in ("min", "max"):  # NumPy's rule: the type's limit is no one's minimum
         fold = replace(fold, identity=None)
-    declare_reduction(call, source, fold, axis, keepdims, method)
+    declare_reduction(call, source, fold, axis, keepdims, method, isinstance(op, Operator) and bool(fold.for_nan))
 
 
 @declare_op(Batching.REDUCTION, x=ALONG, out=OUTPUT)
-def position(call: Call, *, largest: bool, axis: Axes, keepdims: bool) -> None:
+def position(call: Call, *, largest: bool, axis: Axes, keepdims: bool, skipna: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
     if any(x.shape[one] == 0 for one in several_axes(axis, len(x.shape))):
         raise ValueError(f"x has shape {x.shape} and axis is {axis}; there must be at least one value to choose from")
-    declare_reduction(call, (x,), position_fold(name, index_type(call), largest), axis, keepdims)
+    fold = summaries.position_fold(name, index_type(call), largest, skipna=skips_nan(name, skipna))
+    declare_reduction(call, (x,), fold, axis, keepdims)
 
 
 @declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, initial=NUMBERS, out=OUTPUT)
-def minmax(call: Call, *, axis: Axes, keepdims: bool) -> None:
-    declare_reduction(call, (call.array("x"),), minmax_fold(*call.types("x")), axis, keepdims)
+def minmax(call: Call, *, axis: Axes, keepdims: bool, skipna: bool) -> None:
+    x, (name,) = call.array("x"), call.types("x")
+    declare_reduction(call, (x,), summaries.minmax_fold(name, skips_nan(name, skipna)), axis, keepdims)
 
 
 @declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, out=OUTPUT)
-def mean(call: Call, *, axis: Axes, dtype: DType, keepdims: bool) -> None:
+def mean(call: Call, *, axis: Axes, dtype: DType, keepdims: bool, skipna: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
-    fold = mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
+    result = single_type(call, dtypes.inexact(name), dtype)
+    if skips_nan(name, skipna):
+        fold = summaries.skipping_mean_fold(name, result)
+    else:
+        fold = summaries.mean_fold(name, result, counting=False)
     declare_reduction(call, (x,), fold, axis, keepdims)
 
 
 @declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, out=OUTPUT)
-def variance(call: Call, *, axis: Axes, dtype: DType, ddof: float, keepdims: bool, root: bool) -> None:
+def variance(call: Call, *, axis: Axes, dtype: DType, ddof: float, keepdims: bool, root: bool, skipna: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
     result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-    declare_reduction(call, (x,), variance_fold(name, result, float(ddof), root=root), axis, keepdims)
+    make_fold = summaries.skipping_variance_fold if skips_nan(name, skipna) else summaries.variance_fold
+    declare_reduction(call, (x,), make_fold(name, result, float(ddof), root=root), axis, keepdims)

@@ -16,7 +16,9 @@ from .._model.views import Shape, View, Views, constants
 from .._runtime.call import Call, check_cast
 
 
-def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None) -> Fold:
+def fold_for(
+    call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None, skipna: bool = False
+) -> Fold:
     """How `op`, an operator or the name of a summary, combines the values of the argument `name`."""
     if isinstance(op, Fold):
         return op
@@ -33,11 +35,25 @@ def fold_for(call: Call, name: str, op: Resolved, dtype: DType, transform: Funct
             return summaries.variance_fold(given[0], result, 0, counting=True, root=op == "std")
         return summaries.position_fold(given[0], index_type(call, dtype), largest=op == "argmax")
     if not transform:
-        return operators.fold_of(op, _result_types(call, given, tupled, op, dtype), tupled)
+        return _operator_fold(call, op, given, tupled, dtype, skipna)
     read = tuple(map(dtypes.working, given))
     transformed, gives_tuple = _transformed(call, transform, read, tupled)
-    fold = operators.fold_of(op, _result_types(call, transformed, gives_tuple, op, dtype), gives_tuple)
+    fold = _operator_fold(call, op, transformed, gives_tuple, dtype, skipna)
     return replace(fold, transform=transform, read=read, transform_tupled=tupled)
+
+
+def _operator_fold(call: Call, op: str | Operator, given: Types, tupled: bool, dtype: DType, skipna: bool) -> Fold:
+    results = _result_types(call, given, tupled, op, dtype)
+    if skipna and tupled:
+        raise TypeError(f"skipna is set and the values are a tuple of {len(given)}; it takes single values")
+    if skips_nan(given[0], skipna):
+        return operators.skipping_fold_of(op, results[0])
+    return operators.fold_of(op, results, tupled)
+
+
+def skips_nan(name: str, skipna: bool) -> bool:
+    """Integers have no NaN, so they keep their plain kernels."""
+    return bool(skipna) and dtypes.kind(name) in "fc"
 
 
 def _transformed(call: Call, transform: Function, read: Types, tupled: bool) -> tuple[Types, bool]:

@@ -12,7 +12,7 @@ from .._model.operators import Resolved
 from .._model.problem import Problem
 from .._runtime.call import Call
 from .._runtime.op import ALONG, NUMBERS, OUTPUT, Batching, declare_op
-from .along_axes import declare_scan, scan_axes, scan_targets
+from .along_axes import declare_scan, scan_axes, scan_fold, scan_targets
 from .options import check_choice
 from .rules import fold_for, with_initial
 
@@ -20,20 +20,20 @@ from .rules import fold_for, with_initial
 @declare_op(Batching.ALONG_AXIS, x=ALONG, initial=NUMBERS, out=OUTPUT)
 def scan(
     call: Call, *, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType,
-    method: str,
+    method: str, skipna: bool,
 ) -> None:  # fmt: skip
-    _declare(call, op, axis, exclusive, reverse, include_initial, dtype, method, choose.scan)
+    _declare(call, op, axis, exclusive, reverse, include_initial, dtype, method, skipna, choose.scan)
 
 
 def _declare(
     call: Call, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType,
-    method: str, algorithm: Callable,
+    method: str, skipna: bool, algorithm: Callable,
 ) -> None:  # fmt: skip
     check_choice("method", method, ("auto", "blelloch"))
     if exclusive and include_initial:
         raise ValueError("exclusive and include_initial are both set; include_initial alone gives both ends")
     source, along = scan_axes(call.values("x"), axis)
-    fold = fold_for(call, "x", op, dtype)
+    fold = scan_fold(call, "x", op, dtype, skipna)
     rows = tuple(size for other, size in enumerate(source[0].shape) if other not in along)
     fold, initial = with_initial(call, fold, rows, "the first place" if exclusive or include_initial else None)
     initial = tuple(view.with_axes(along) for view in initial)
@@ -49,11 +49,12 @@ def _declare(
 
 @declare_op(Batching.ALONG_AXIS, x=ALONG, initial=NUMBERS, out=OUTPUT)
 def monotone_cumsum(
-    call: Call, *, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str
-) -> None:
+    call: Call, *, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType, method: str,
+    skipna: bool,
+) -> None:  # fmt: skip
     call.check_count("x", 1, tupled=False)
     (result,) = fold_for(call, "x", "add", dtype).results
     if dtypes.kind(result) == "c":
         raise TypeError(f"monotone is set and the sums are {result}, which have no order; they must be real")
     algorithm = monotone_scan if dtypes.kind(result) == "f" else choose.scan  # integers add exactly
-    _declare(call, "add", axis, exclusive, reverse, include_initial, dtype, method, algorithm)
+    _declare(call, "add", axis, exclusive, reverse, include_initial, dtype, method, skipna, algorithm)

@@ -43,9 +43,9 @@ def gradient(op, options, x=X):
 
 
 def test_rules_serve_another_librarys_arrays():
-    assert gradient(_ops.reductions.reduce, ("mul", 0, None, None, False, "auto")) == [[5, 0, 4], [1, 2, 3]]
-    assert gradient(_ops.reductions.variance, (0, None, 0, False, False)) == [[-2, 1, -0.5], [2, -1, 0.5]]
-    assert gradient(_ops.scans.scan, ("max", 0, False, False, False, None, "auto")) == [[1, 2, 1], [1, 0, 1]]
+    assert gradient(_ops.reductions.reduce, ("mul", 0, None, None, False, "auto", False)) == [[5, 0, 4], [1, 2, 3]]
+    assert gradient(_ops.reductions.variance, (0, None, 0, False, False, False)) == [[-2, 1, -0.5], [2, -1, 0.5]]
+    assert gradient(_ops.scans.scan, ("max", 0, False, False, False, None, "auto", False)) == [[1, 2, 1], [1, 0, 1]]
     assert gradient(_ops.sorting.sort, (0, False, True)) == [[1, 1, 1], [1, 1, 1]]
 
 
@@ -70,4 +70,4 @@ def test_rules_import_no_framework():
 def test_a_misspelt_name_raises(monkeypatch, rule, error):
     monkeypatch.setitem(GRADIENTS, _ops.reductions.variance, lambda _: rule)
     with pytest.raises(error):
-        gradient(_ops.reductions.variance, (0, None, 0, False, False))
+        gradient(_ops.reductions.variance, (0, None, 0, False, False, False))

@@ -143,7 +143,7 @@ def test_opcheck(device):
 
     x, weights, targets, sources = graph(device)
     for op, arguments, options in [
-        (gp._ops.scans.scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto")),
+        (gp._ops.scans.scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto", False)),
         (gp._ops.sorting.topk, {"x": weights, "k": 3}, (-1, True)),
         (
             gp._ops.groups.group_reduce,

@@ -44,6 +44,7 @@ def _blanked_sums(problem: Problem) -> Problem:
         transform=Function.of(lambda value: (value, value != 0)),
         read=(dtypes.working(problem.source[0].type),),
         finish=Function.of(lambda state, _: (state[0] if state[1] else np.float32(-math.inf),)),
+        for_nan=problem.fold.for_nan and (0, False),
         commutative=False,
     )
     return replace(problem, fold=fold, initial=(*problem.initial, View.number(1, problem.initial[0].shape)))
