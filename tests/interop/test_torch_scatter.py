@@ -1,6 +1,11 @@
-"""`gpuprims.torch_scatter`, against loops over PyTorch's own operators."""
+"""`gpuprims.torch_scatter`, against loops over PyTorch's operators, and where the package has a way of its own."""
 
+import doctest
 import importlib
+import subprocess
+import sys
+from math import inf, log, nan
+from pathlib import Path
 
 import pytest
 
@@ -86,10 +91,90 @@ def test_out_is_the_starting_value(device):
     assert ts.scatter_max(src, index, out=torch.full_like(src, 3))[1].tolist() == [3, 1, 3]
 
 
+@pytest.fixture
+def tensor(device):
+    return lambda values: torch.tensor(values, device=device, dtype=torch.float64 if "." in str(values) else None)
+
+
+def test_the_csr_forms_overwrite_out(tensor):
+    src, indptr = tensor([1.0, 2, 3]), tensor([0, 2, 2, 3])
+    for reduce, wanted in {"sum": [3, 0, 3], "mean": [1.5, 0, 3], "min": [1, 0, 3], "max": [2, 0, 3]}.items():
+        out = torch.full_like(src, 100)
+        assert ts.segment_csr(src, indptr, out, reduce) is out
+        assert out.tolist() == wanted
+    assert ts.gather_csr(src[:1], tensor([1, 2]), torch.full_like(src, 100)).tolist() == [100, 1, 100]
+
+
+@pytest.mark.parametrize(("name", "sign"), [("max", 1), ("min", -1)])
+def test_an_extreme_passes_over_nan_and_the_worst_infinity(tensor, name, sign):
+    index = tensor([0, 0, 2])
+    for function in (getattr(ts, f"scatter_{name}"), getattr(ts, f"segment_{name}_coo")):
+        for src, best, places in (([-inf, -inf, 3.0], [0, 0, 3], [3, 3, 2]), ([nan, 2, 3.0], [2, 0, 3], [1, 3, 2])):
+            for out in (None, tensor([0.0, 0, 0])):
+                x = (sign * tensor(src)).requires_grad_()
+                found = function(x, index, out=out)
+                assert [(sign * found[0]).tolist(), found[1].tolist()] == [best, places]
+                assert torch.autograd.grad(found[0].sum(), x)[0].tolist() == [item in places for item in range(3)]
+    found, _ = getattr(ts, f"segment_{name}_csr")(sign * tensor([-inf, nan, 3.0]), tensor([0, 1, 1, 3]))
+    assert (sign * found).tolist() == [-sys.float_info.max, 0, 3]
+
+
+def test_logsumexp_is_finite(tensor):
+    src, index = tensor([0.0, -inf, 0]).requires_grad_(), tensor([1, 0, 1])
+    for out, terms in ((None, 2), (tensor([-inf, -inf, -1.0]), 2), (tensor([5.0, 0, 5]), 3)):
+        found = ts.scatter_logsumexp(src, index, out=out, dim_size=3)
+        torch.testing.assert_close(found, tensor([0, log(terms), 0]))
+        torch.testing.assert_close(torch.autograd.grad(found[1], src)[0], tensor([1.0, 0, 1]) / terms)
+
+
+def test_results_are_contiguous(src):
+    index = torch.tensor([0, 0, 2, 2, 2, 3], device=src.device)
+    for function in (ts.scatter_add, ts.scatter_mean, ts.scatter_std, ts.scatter_logsumexp, ts.scatter_softmax):
+        assert function(src, index, 1).is_contiguous()
+    assert all(one.is_contiguous() for one in ts.scatter_max(src, index, 1))
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
+def test_nothing_gives_nothing_and_a_gradient(device, reduce):
+    x = torch.ones((0, 0, 3), dtype=torch.float64, device=device, requires_grad=True)
+    none = torch.zeros(0, dtype=torch.int64, device=device)
+    reduced = ts.scatter(x, none, 0, reduce=reduce), ts.segment_coo(x, none, dim_size=0, reduce=reduce)
+    for found in (*reduced, ts.segment_csr(x, none, reduce=reduce), ts.gather_coo(x, none), ts.gather_csr(x, none)):
+        assert found.shape == torch.autograd.grad(found, x, torch.ones_like(found))[0].shape == x.shape
+    assert ts.segment_coo(x.new_ones(2, 0), none.new_tensor([0, 2]), reduce=reduce).shape == (3, 0)
+
+
+ALIASED = """
+import sys, torch, gpuprims.torch_scatter
+sys.modules["torch_scatter"] = gpuprims.torch_scatter
+
+import torch_scatter
+from torch_scatter.composite import scatter_softmax
+from torch_scatter.composite.std import scatter_std
+from torch_scatter.scatter import scatter_sum
+from torch_scatter.utils import broadcast
+
+assert torch_scatter.__version__ == "2.1.2"
+assert torch_scatter.scatter(torch.ones(2).double(), torch.tensor([1, 1])).tolist() == [0, 2]
+assert broadcast(torch.arange(3), torch.ones(2, 3, 4), -2)[1, :, 3].tolist() == [0, 1, 2]
+"""
+
+
+def test_the_example_in_its_docstring():
+    assert doctest.testmod(ts) == (0, 2)
+
+
+@pytest.mark.exhaustive
+def test_it_can_take_the_packages_name():
+    subprocess.run([sys.executable, "-c", ALIASED], check=True, cwd=Path(__file__).parents[2])
+
+
 def test_integers_keep_their_type(device):
     src, index = torch.tensor([-3, 0, 7], dtype=torch.int32, device=device), torch.tensor([0, 0, 2], device=device)
     for function, wanted in ((ts.scatter_add, [-3, 0, 7]), (ts.scatter_mean, [-2, 0, 7])):
         torch.testing.assert_close(function(src, index), src.new_tensor(wanted))
+    for found in (ts.segment_mean_coo(src, index), ts.segment_mean_csr(src, index.new_tensor([0, 2, 2, 3]))):
+        torch.testing.assert_close(found, src.new_tensor([-1, 0, 7]))  # these round towards zero
 
 
 def test_softmax(src):
@@ -120,3 +205,9 @@ def test_bad_calls(src):
         ts.scatter(src, index + 2, dim_size=2)
     with pytest.raises(ValueError, match="takes real floats"):
         ts.scatter_softmax(index, index)
+    with pytest.raises(IndexError, match="ids has 7"):
+        ts.gather_coo(src, index + 7)
+    with pytest.raises(ValueError, match="indptr must not decrease"):
+        ts.gather_csr(src, index.new_tensor([0, 2, 1]))
+    with pytest.raises(RuntimeError, match="the result is"):
+        ts.scatter(src, index, out=src[0])

@@ -8,7 +8,18 @@ from torch import Tensor
 from ...groups import bincount, group_reduce
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+INEXACT = (*FLOATS, torch.complex64, torch.complex128)
 INDICES = (torch.int32, torch.int64)
+
+
+def wide_type(values: Tensor) -> torch.dtype:
+    """In which they are summed."""
+    return torch.float32 if values.dtype in (torch.float16, torch.bfloat16) else values.dtype
+
+
+def check_range(ids: Tensor, size: int) -> None:
+    """A sum of rows with no features is only its check."""
+    group_reduce(ids, ids.new_empty((*ids.shape, 0)), num_groups=size)
 
 
 class Scatter(NamedTuple):
@@ -37,7 +48,7 @@ class Scatter(NamedTuple):
         return tensor.permute(self.order) if self.order else tensor
 
     def restored(self, tensor: Tensor) -> Tensor:
-        return tensor.movedim(tuple(range(tensor.ndim)), self.order) if self.order else tensor
+        return tensor.movedim(tuple(range(tensor.ndim)), self.order).contiguous() if self.order else tensor
 
     def reduce(self, values: Tensor, op: Any, size: int | None, **keywords: Any) -> Any:
         found = group_reduce(self.ids, self.arranged(values), op, num_groups=size, **keywords)
