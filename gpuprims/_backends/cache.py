@@ -74,7 +74,7 @@ def trim() -> None:
 
 
 def _path_of(description: str) -> Path:
-    return folder() / (hashlib.sha256(_environment() + description.encode()).hexdigest() + _SUFFIX)
+    return folder() / (hashlib.sha256(environment() + description.encode()).hexdigest() + _SUFFIX)
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
@@ -94,7 +94,7 @@ def _listing(directory: str | Path) -> list[str]:
 
 
 @functools.cache
-def _environment() -> bytes:
+def environment() -> bytes:
     """A digest of our kernels' source and the compilers' versions, found without importing them."""
     digest = hashlib.sha256(sys.version.encode())
     package = Path(__file__).parents[1]

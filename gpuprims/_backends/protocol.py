@@ -59,11 +59,6 @@ class Context(NamedTuple):
     get_stream_id: int = 0  # of `cuStreamGetId`
 
 
-class Prepared(NamedTuple):
-    launchers: list[Launcher]
-    scratch: Scratch
-
-
 class Backend(Protocol):
     """Streams are handles, and on the CPU zero."""
 
@@ -84,8 +79,10 @@ class Backend(Protocol):
     def load(self, wanted: Sequence[Kernel]) -> list:
         """From the cache or the compiler. They stay for as long as the result does."""
 
-    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
+    def launchers(self, plan: Plan) -> Sequence[Launcher]:
         """Loads the plan's kernels, which likewise stay."""
+
+    def scratch(self, launchers: Sequence[Launcher], allocate: Allocator, graph_memory: GraphMemory) -> Scratch: ...
 
     def open_mailbox(self, stream: int) -> tuple[Any, int]:
         """A few int64 that a kernel can write and the host read, and their address."""

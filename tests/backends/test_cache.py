@@ -117,7 +117,7 @@ def test_clearing_spares_other_files(folder):
 
 
 def test_each_build_of_a_frozen_app_has_entries_of_its_own(folder, monkeypatch):
-    monkeypatch.setattr(cache, "_environment", cache._environment.__wrapped__)
+    monkeypatch.setattr(cache, "environment", cache.environment.__wrapped__)
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     monkeypatch.setattr(sys, "executable", str(folder / "app"))
     (folder / "app").touch()

@@ -10,11 +10,12 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from workload import EXAMPLES, RESULTS, Sizes, layouts
 
 import gpuprims as gp
 from gpuprims import _tuning as tuning
 from gpuprims._backends.cuda.setup import typical_chip
-from gpuprims._backends.protocol import Context, CpuLauncher, Prepared
+from gpuprims._backends.protocol import Context, CpuLauncher
 from gpuprims._model import sizes
 from gpuprims._model.traces import Trace
 from gpuprims._runtime import families, program
@@ -56,12 +57,11 @@ class Recorder(Library):
 
         return CpuLauncher(0, -1, share_out, None, None)
 
-    def prepare(self, plan, *_):
-        launchers = list(map(self.launcher, plan.launches))
-        return Prepared(launchers, self.scratch)
+    def launchers(self, plan):
+        return list(map(self.launcher, plan.launches))
 
-    def scratch(self, workspace, status, *_):
-        return None, self.note(workspace, status)[1] if workspace or status else 0, 1 << 60, 1
+    def scratch(self, *_):
+        return lambda *sizes: (None, self.note(*sizes[:2])[1] if any(sizes[:2]) else 0, 1 << 60, 1)
 
     def open_mailbox(self, _):
         return self.note("mailbox")[1], ctypes.addressof(self.mailbox)
@@ -93,45 +93,13 @@ def _array(chance, shape, dtype="float32"):
     return Array(shape=tuple(shape), strides=strides and tuple(strides), dtype=dtype, address=address)
 
 
-CALLS = {
-    "sum": lambda d: gp.sum(d.x),
-    "recursive": lambda d: gp.sum(d.rows, 1, method="recursive"),
-    "columns": lambda d: (gp.sum(d.rows, 0), gp.cumsum(d.rows, 0)),
-    "axes": lambda d: (gp.var(d.cube, (0, 2)), gp.argmax(d.cube, 1, keepdims=True)),
-    "cumsum": lambda d: (gp.cumsum(d.x, include_initial=True), gp.cumsum(d.rows, 1, reverse=True)),
-    "blelloch": lambda d: gp.cumsum(d.x, method="blelloch"),
-    "out": lambda d: gp.cumsum(d.rows, 1, out=d.other_rows),
-    "recurrence": lambda d: gp.linear_recurrence(d.rows, d.other_rows, axis=0),
-    "packed": lambda d: gp.linear_recurrence(0.5, d.rows, axis=0, offsets=d.offsets, reverse=True),
-    "monotone": lambda d: (gp.cumsum(d.x, monotone=True), gp.cumsum(d.rows, 1, monotone=True)),
-    "runs": lambda d: (gp.sum_by_key(d.ids, d.rows), gp.run_length_encode(d.ids), gp.scan_by_key(d.ids, d.x)),
-    "segments": lambda d: (gp.segment_reduce(d.rows, d.offsets), gp.segment_scan(d.x, d.offsets)),
-    "groups": lambda d: (gp.group_reduce(d.ids, d.x, num_groups=d.m), gp.group_reduce(d.ids, d.rows, "max")),
-    "gathered": lambda d: gp.segment_reduce(d.rows, d.offsets, ["var", "last"], index=d.ids, weights=d.x),
-    "medians": lambda d: gp.group_reduce(d.ids, d.x, "median", num_groups=d.m, skipna=True),
-    "bincount": lambda d: (gp.bincount(d.ids, size=d.m), gp.bincount(d.ids, minlength=d.m)),
-    "select": lambda d: (gp.select(d.rows, d.keep), gp.select(d.x, d.keep, trim=False), gp.flatnonzero(d.keep)),
-    "repeat": lambda d: (gp.repeat(d.rows, d.ids), gp.repeat(d.x, d.m), gp.repeat(d.x, d.ids, size=d.m)),
-    "sorts": lambda d: (gp.argsort(d.ids), gp.sort(d.rows), gp.sort(d.rows, 0), gp.unique(d.ids, return_inverse=True)),
-    "top": lambda d: (gp.topk(d.x, d.m // 50), gp.topk(d.rows, min(d.m, 3), 0)),
-    "searches": lambda d: (gp.searchsorted(d.offsets, d.rows), gp.histogram(d.x, d.offsets, weights=d.x)),
-    "merges": lambda d: (gp.merge(d.ids, d.offsets), gp.segment_sort(d.x, d.offsets, return_indices=True)),
-    "strings": lambda d: (
-        gp.take_strings(d.text, d.offsets, d.ids),
-        gp.copy_ranges(d.text, d.ids, d.target, d.ids, d.ids),
-    ),
-    "mismatch": lambda d: gp.sum_by_key(d.offsets, d.x),
-}
+CALLS = {example.name: example.call for example in EXAMPLES if RESULTS not in example.needs}
+CALLS["mismatch"] = lambda d: gp.sum_by_key(d.offsets, d.x)
 
 
 def _inputs(chance):
-    n, m, width = _size(chance, 24), _size(chance, 20), _size(chance, 9)
-    arrays = {
-        "x": ([n],), "rows": ([n, width],), "other_rows": ([n, width],), "cube": ([width, n, _size(chance, 6)],),
-        "ids": ([n], "int64"), "keep": ([n], "bool"), "offsets": ([m + 1], "int64"), "text": ([m], "uint8"),
-        "target": ([n], "uint8"),
-    }  # fmt: skip
-    return SimpleNamespace(m=m, **{name: _array(chance, *layout) for name, layout in arrays.items()})
+    sizes = Sizes(items=_size(chance, 24), rows=_size(chance, 22), width=_size(chance, 9), segments=_size(chance, 20))
+    return SimpleNamespace(**{name: _array(chance, *layout) for name, layout in layouts(sizes).items()})
 
 
 def _untraced(op, viewed, trace):
@@ -167,7 +135,7 @@ def test_reused_and_fresh_plans_launch_the_same(recorder, name):
     draws += [SimpleNamespace(**{key: _nudged(value) for key, value in vars(d).items()}) for d in draws]
     reused = 0
     for data in draws:
-        recorder.length = chance.choice([0, data.m, min(data.m, data.x.shape[0])])
+        recorder.length = chance.choice([0, data.picks.shape[0], min(data.picks.shape[0], data.x.shape[0])])
         planned.reset_mock()
         with mock.patch.object(families, "trace_program", planned):
             traced = _outcome(recorder, CALLS[name], data)
@@ -179,26 +147,20 @@ def test_reused_and_fresh_plans_launch_the_same(recorder, name):
 
 def _nudged(value):
     """Sizes near those already seen, which are the likeliest to pass a program's guards wrongly."""
-    if not isinstance(value, Array):
-        return value + 1 if value > 2 else value
     return Array(**vars(value) | {"shape": tuple(size + 1 if size > 2 else size for size in value.shape)})
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if name not in ("mismatch", "axes")])
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "mismatch"])
 def test_a_few_programs_serve_a_range_of_sizes(recorder, name):
-    def dense(*shape, dtype="float32"):
+    def dense(shape, dtype):
         return Array(shape=shape, strides=None, dtype=dtype, address=len(recorder.log) + next(addresses))
 
     planned, chance = mock.Mock(wraps=program.trace_program), random.Random(0)
     with mock.patch.object(families, "trace_program", planned):
         for turn, n in enumerate(chance.sample(range(20_000, 40_000), 300)):
-            addresses, recorder.length = iter(range(1 << 40, 1 << 50, 1 << 40)), n // 10
-            data = SimpleNamespace(
-                m=n // 10, x=dense(n), rows=dense(n, 64), other_rows=dense(n, 64), ids=dense(n, dtype="int64"),
-                keep=dense(n, dtype="bool"), offsets=dense(n // 10, dtype="int64"), text=dense(n, dtype="uint8"),
-                target=dense(n, dtype="uint8"),
-            )  # fmt: skip
-            CALLS[name](data)
+            addresses, recorder.length = iter(range(1 << 40, 1 << 50, 1 << 40)), n
+            sizes = Sizes(items=n, rows=n, width=64, segments=n // 10)
+            CALLS[name](SimpleNamespace(**{key: dense(*layout) for key, layout in layouts(sizes).items()}))
             if turn == 100:
                 planned.reset_mock()
     assert planned.call_count <= 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._model.plan import Kernel, Plan
 from ..._model.rebuild import Compiler
-from ..protocol import MAILBOX_WORDS, Allocator, Context, GraphMemory, Prepared
+from ..protocol import MAILBOX_WORDS, Allocator, Context, GraphMemory, Launcher, Scratch
 from . import runtime
 
 _Mailbox = ctypes.c_int64 * MAILBOX_WORDS
@@ -36,9 +36,11 @@ class Cpu:
     def load(self, wanted: Sequence[Kernel]) -> list:
         return runtime.load(wanted)
 
-    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
-        loops = self.load([launch.kernel for launch in plan.launches])
-        return Prepared(list(map(runtime.make_launcher, loops)), _scratch)
+    def launchers(self, plan: Plan) -> list[Launcher]:
+        return list(map(runtime.make_launcher, self.load([launch.kernel for launch in plan.launches])))
+
+    def scratch(self, launchers: Sequence[Launcher], allocate: Allocator, graph_memory: GraphMemory) -> Scratch:
+        return _scratch
 
     def open_mailbox(self, stream: int) -> tuple[Any, int]:
         mailbox = _Mailbox()

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from ..._model.errors import NoDeviceError
 from ..._model.plan import Kernel, Plan
-from ..protocol import Allocator, Context, GraphMemory, Launcher, OpenCompiler, Prepared
-from . import driver, kernels, mailboxes, scratch, setup
+from ..protocol import Allocator, Context, GraphMemory, Launcher, OpenCompiler, Scratch
+from . import driver, kernels, mailboxes, setup
+from .scratch import StatusBuffers, make_scratch
 
 
 class Gpu:
@@ -23,7 +24,7 @@ class Gpu:
         self.context = Context(driver.primary_context(ordinal), *questions)  # CuPy, PyTorch, JAX and Numba share it
         self.chip = setup.chip_of(self.capability, driver.multiprocessors(ordinal), driver.shared_bytes(ordinal))
         self.overlaps = self.capability >= setup.OVERLAPPING_CAPABILITY and driver.version() >= setup.OVERLAPPING_DRIVER
-        self.statuses = scratch.StatusBuffers(self.activated)
+        self.statuses = StatusBuffers(self.activated)
 
     @property
     def compiler(self) -> OpenCompiler:
@@ -46,12 +47,13 @@ class Gpu:
         with self.activated():
             return kernels.load(wanted, self.capability, self.context.handle)
 
-    def prepare(self, plan: Plan, allocate: Allocator, graph_memory: GraphMemory) -> Prepared:
-        loaded = self.load([launch.kernel for launch in plan.launches])
-        launchers: list[Launcher] = [
-            driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)
-        ]
-        return Prepared(launchers, scratch.make_scratch(loaded, self.statuses, allocate, graph_memory))
+    def launchers(self, plan: Plan) -> list[Launcher]:
+        with self.activated():
+            loaded = self.load([launch.kernel for launch in plan.launches])
+            return [driver.make_launcher(*pair, self.overlaps) for pair in zip(loaded, plan.launches, strict=True)]
+
+    def scratch(self, launchers: Sequence[Launcher], allocate: Allocator, graph_memory: GraphMemory) -> Scratch:
+        return make_scratch([launcher.keeps for launcher in launchers], self.statuses, allocate, graph_memory)
 
     open_mailbox = staticmethod(mailboxes.open_mailbox)
     read_mailbox = staticmethod(mailboxes.read_mailbox)

@@ -70,11 +70,12 @@ class _Assembly:
     def written(self) -> Executable:
         call, plan, checking = self.call, self.program.plan, self.program.checking
         allocate = call.library.allocator("uint8", None, call.device)
-        prepared = self.backend.prepare(plan, allocate, functools.partial(call.library.graph_memory, call.device))
-        launches = list(zip(prepared.launchers, plan.launches, strict=True))
+        launchers = self.backend.launchers(plan)
+        scratch = self.backend.scratch(launchers, allocate, functools.partial(call.library.graph_memory, call.device))
+        launches = list(zip(launchers, plan.launches, strict=True))
 
         self.write_preparations()
-        self.write_scratch(prepared.scratch)
+        self.write_scratch(scratch)
         for mailbox in filter(None, [*self.program.mailboxes, None if call.measuring else call.trimmed_to]):
             self.write_array(_slot(mailbox), self.code.call(self.backend.open_mailbox, self.stream))
 
