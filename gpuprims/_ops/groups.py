@@ -5,7 +5,7 @@ from .._algorithms.groups.scatter_add import count_groups
 from .._algorithms.segments.problem import Ids
 from .._model.aliases import DType
 from .._runtime.call import Call
-from .._runtime.op import INDICES, INPUT, LENGTH, declare_op
+from .._runtime.op import INDICES, INPUT, LENGTH, Batching, declare_op
 from . import statistics
 from .checks import riding_checks
 from .ids import check_none_empty, ids_of, number_of_groups
@@ -23,7 +23,7 @@ def bincount(call: Call, *, check: bool) -> None:
     call.then(sum_groups, ids, weights, *call.targets(("float64",), (*ids.shape[:-1], groups)), riding_checks(call))
 
 
-@declare_op(ids=INDICES, num_groups=LENGTH, **statistics.ARGUMENTS)
+@declare_op(Batching.LEADING, ("ids", "values", "weights"), ids=INDICES, num_groups=LENGTH, **statistics.ARGUMENTS)
 def group_reduce(
     call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, drop_negative: bool,
     deterministic: bool, check: bool,

@@ -30,6 +30,7 @@ class Batching(enum.Enum):
     ONE_BY_ONE = "a call for each member"
     ALONG_AXIS = "one more axis, beside the option `axis`; None there stands for the flattened array"
     REDUCTION = "one more axis, beside the several that the option `axis` names"
+    LEADING = "one more axis in front, which the op takes for batches"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Op:
     lengths: frozenset[str]  # the arguments with that role
     Options: Any  # a named tuple. Calls carry plain ones, in its order, which are quicker to make
     batching: Batching
+    batched: tuple[str, ...]  # the arguments that get that axis
 
     def role_of(self, argument: str) -> Role:
         """Of "x", or of a tuple's member "x[0]"."""
@@ -75,15 +77,24 @@ def _op_named(name: str) -> Op:
     return OPS[name]
 
 
-def declare_op(batching: Batching = Batching.ONE_BY_ONE, /, **roles: Role) -> Callable[[Callable[..., None]], Op]:
-    """Makes an op of `function(call, *, option, ...)`. `roles` names every argument that it takes."""
+def declare_op(
+    batching: Batching = Batching.ONE_BY_ONE, batched: tuple[str, ...] = (), /, **roles: Role
+) -> Callable[[Callable[..., None]], Op]:
+    """Makes an op of `function(call, *, option, ...)`. `roles` names every argument that it takes.
+
+    Those that a batch widens are the ones that lie along its axis, unless `batched` names others.
+    """
 
     def as_op(function: Callable[..., None]) -> Op:
         name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
         options = [one.name for one in inspect.signature(function).parameters.values() if one.kind is one.KEYWORD_ONLY]
         all_roles = roles | {MEASURED: LENGTH}
         lengths = frozenset(argument for argument, role in all_roles.items() if role is LENGTH)
-        op = OPS[name] = Op(name, function, all_roles, lengths, collections.namedtuple("Options", options), batching)
+        along = tuple(argument for argument, role in roles.items() if role is ALONG)
+        record = collections.namedtuple("Options", options)  # type: ignore[misc]
+        op = OPS[name] = Op(name, function, all_roles, lengths, record, batching, batched or along)
+        for argument in op.batched:
+            op.role_of(argument)  # it raises for a misspelt one
         ARGUMENT_NAMES.update(all_roles)
         return op
 
