@@ -35,8 +35,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _ModuleType:
-    """These load Numba or PyTorch, so they are imported when first used."""
-    if name in ("atomic", "block", "thread", "warp", "torch", "torch_scatter"):
+    """These load Numba, JAX or PyTorch, so they are imported when first used."""
+    if name in ("atomic", "block", "thread", "warp", "jax", "torch", "torch_scatter"):
         with _guard.uninterrupted():
             return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -57,7 +57,7 @@ def histogram(
 
 def _range_of(x: Array, device: Device, stream: Stream) -> tuple:
     found = dispatch(ops.ends, {"x": x}, (), device, stream)
-    first, last = (read_number(end, stream) for end in found) if found else (0, 1)
+    first, last = (read_number(end, stream, "pass range") for end in found) if found else (0, 1)
     if not np.isfinite([first, last]).all():
         raise ValueError(f"x runs from {first} to {last}, which is not a finite range; pass range")
     return first, last

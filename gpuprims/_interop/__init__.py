@@ -4,4 +4,5 @@ from .._runtime.overrides import FRAMEWORKS, Framework
 
 DASK = Framework("dask.array", "Array", f"{__name__}.dask", "a Dask array")
 TORCH = Framework("torch", "Tensor", f"{__name__}.torch", "a tensor", is_asked_for=True)
-FRAMEWORKS.extend([DASK, TORCH])
+JAX = Framework("jax.core", "Tracer", f"{__name__}.jax", "a tracer", joins_early=True)
+FRAMEWORKS.extend([DASK, JAX, TORCH])

@@ -109,7 +109,7 @@ def reduce(
     found = _members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
     declared = statistics.declare(call, items, found, op, dtype, skipna, ddof, check)
-    learns = declared.needs_items and not is_full
+    learns = declared.needs_items and not is_full and call.library.can_wait
     if learns:
         check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))
     call.returned = call.returned, call.slots("offsets")[0] if learns else None

@@ -185,9 +185,18 @@ class Call:
 
     def count(self, trimmed: Views) -> Views:
         """Two places for the length that the kernels find: a result, and what tells the host to cut these to it."""
+        if trimmed:
+            self._require_waiting()
         total = self.result("int64", ())
         self.trimmed, self.trimmed_to = _slots_of(trimmed), self.mailbox() if trimmed else None
         return total, self.trimmed_to or total
+
+    def _require_waiting(self) -> None:
+        if not self.library.can_wait:
+            raise TypeError(
+                "the length of this call's result depends on the data, which is being traced; "
+                "pass whichever it takes of size=, num_groups= and trim=False, or make the call outside"
+            )
 
     def allow_in_place(self, name: str, sources: Views, targets: Views) -> None:
         """Notes that each item is read, and then written, by one block alone: `out` may be these very arrays."""
@@ -203,13 +212,14 @@ class Call:
 
     def validate(self, validation: Validation) -> None:
         """Has the data looked through, and the call refused if it is bad."""
-        if not self.measuring:
+        if self.library.can_wait and not self.measuring:
             self.validations.append(validation)
 
     def measure(self, validation: Validation) -> int:
         """The length that a validation finds. At first that is UNKNOWN: the call runs only this, and starts again."""
         if MEASURED in self.sizes:
             return self.sizes[MEASURED]
+        self._require_waiting()
         self.validate(validation)
         self.measuring = True
         return UNKNOWN

@@ -20,6 +20,7 @@ class Framework(NamedTuple):
     interop: str  # our module, which registers its overrides
     array_name: str  # for messages
     is_asked_for: bool = False  # whether its arrays are plain memory, unless viewing one raises `NeedsOverride`
+    joins_early: bool = False  # whether our module is loaded even before one of its arrays is seen
 
 
 FRAMEWORKS: list[Framework] = []
@@ -32,6 +33,8 @@ def override_for(op: Op, arguments: dict[str, Any], is_asked_for: bool = False) 
         if framework.is_asked_for != is_asked_for or framework.module not in sys.modules:
             continue
         kind = getattr(sys.modules[framework.module], framework.array_type, ())  # it may be half imported
+        if kind and framework.joins_early and not _registered(framework, op):
+            load(framework.module)
         for name, value in arguments.items():
             if isinstance(value, kind):
                 if found := _registered(framework, op) or load(framework.module) or _registered(framework, op):
@@ -41,6 +44,12 @@ def override_for(op: Op, arguments: dict[str, Any], is_asked_for: bool = False) 
                     "compute it first if it fits in memory"
                 )
     return None
+
+
+def is_overridden(value: Any) -> bool:
+    """Whether it is a framework's stand-in for an array, with no data yet."""
+    frameworks = (one for one in FRAMEWORKS if not one.is_asked_for)
+    return any(isinstance(value, getattr(sys.modules.get(one.module), one.array_type, ())) for one in frameworks)
 
 
 def _registered(framework: Framework, op: Op) -> Override | None:

@@ -16,6 +16,7 @@ from .arguments import Argument, lead_of, read_one
 from .arrays.uploads import DeviceArray
 from .call import mapped
 from .op import OUTPUT, Op
+from .overrides import is_overridden
 
 
 def upload_to(device: Any, arguments: list[Argument]) -> int | None:
@@ -62,8 +63,10 @@ def through_gpu(op: Op, run: Callable[[dict], Any], arguments: dict[str, Any], o
     return mapped(brought_back, run(arguments | given))
 
 
-def read_number(array: Any, stream: Any) -> Any:
-    """A 0-d result as a NumPy scalar, once it is ready."""
+def read_number(array: Any, stream: Any, cure: str) -> Any:
+    """A 0-d result as a NumPy scalar, once it is ready. `cure` says how a traced call can do without."""
+    if is_overridden(array):
+        raise TypeError(f"this call needs a number from data that is being traced; {cure}")
     seen, (_, library, device, view, _) = read_one(array, "x")
     if device is None:
         return array

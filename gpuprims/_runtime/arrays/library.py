@@ -48,6 +48,7 @@ class Library:
     strides_in_bytes = True
     uint8_widens_to = "uint64"
     arrays_carry_streams = False  # whether each array says on which stream it is ready
+    can_wait = True  # whether the host can hear from a kernel. If not, data is not checked
     is_foreign = False  # whether the arrays' true owner uses streams that we cannot see
 
     def view(self, value: Any, argument: str) -> Viewed:

@@ -53,3 +53,10 @@ def loop(registers: int, parameters: int, at: int, stop: int) -> int:
     tasks = term(registers, at + 8 * LoopWord.TASKS.value)
     unread = stack(2)  # Numba's convention puts places for a result and an exception first
     return raw.call_c(words(at)[LoopWord.LOOP.value], (unread, unread, parameters, 0, tasks))
+
+
+@jit
+def clear(registers: int, at: int) -> int:
+    """Gives the driver's status."""
+    memory, size = words(registers)[words(at)[1]], words(at)[2]
+    return raw.call_c(words(at)[0], (memory, 0, size, words(registers)[STREAM]))
