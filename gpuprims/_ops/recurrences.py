@@ -96,6 +96,12 @@ def _one_step_back(given: tuple, _: int) -> tuple:
     return of_b, of_b * earlier
 
 
+def _one_step_back_to_nothing(given: tuple, _: int) -> tuple:
+    """With no initial value the first a is never read, so its gradient is zero, whatever that of b is."""
+    a, following, grad, zero = given
+    return a * following + grad, zero
+
+
 @declare_op(grad=INPUT, a=INPUT, result=INPUT, initial=NUMBERS)
 def recurrence_gradients(call: Call, *, axis: int, reverse: bool) -> None:
     """Of a real recurrence of two steps or more, the gradients of b and of a, in one pass.
@@ -127,6 +133,8 @@ def recurrence_gradients(call: Call, *, axis: int, reverse: bool) -> None:
     last = zero, zero, *steps(0, 1, grad), *steps(1, 1, result)
     first = *steps(length - 2, 1, a, target[0]), *steps(length - 1, 1, grad), start
     call.then(copy, last, steps(0, 1, *target), alone)
+    if not call.has("initial"):
+        alone = replace(fold, finish=Function.of(_one_step_back_to_nothing))
     call.then(copy, first, steps(length - 1, 1, *target), alone)
 
 

@@ -71,8 +71,9 @@ def check(device, function, *given, void=False, reference=None):
 
     # Nor does a NaN reach it from the results.
     inputs = [one.requires_grad_() for one in poisoned]
-    from_nan = torch.autograd.grad(function(*inputs), inputs, torch.full_like(upstream, NAN), create_graph=True)
-    for gradients in (*found, from_nan):
+    nans = torch.full_like(upstream, NAN)
+    from_nan = [torch.autograd.grad(function(*inputs), inputs, nans, create_graph=graph) for graph in (False, True)]
+    for gradients in (*found, *from_nan):
         for gradient, one in zip(gradients, given, strict=False):
             assert (gradient[widened(one.left_out, gradient)] == 0).all()
 
