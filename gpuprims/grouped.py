@@ -29,6 +29,7 @@ class _Held:
     keys: Arrays = None
     time_types: tuple = ()  # for each key: None, the type of dates that it stands for, or its labels
     is_full: bool = False  # whether it has been learnt that no group is empty
+    is_whole: bool = False  # whether every item is known to have a group, which spares gradients their masks
 
 
 class Groups(statistics.Indexing):
@@ -55,6 +56,7 @@ class Groups(statistics.Indexing):
         except MemoryError as error:
             raise too_many_groups(error) if num_groups is None else error from None
         self._held = _Held(offsets, order, own_ids, order.shape[0], bool(drop_negative))
+        self._held.is_whole = bool(check and not drop_negative)
 
     @classmethod
     def _holding(cls, held: _Held) -> "Groups":
@@ -71,7 +73,7 @@ class Groups(statistics.Indexing):
         """Items that are in order already, as in CSR: the offsets run from 0 to `size`, the number of items."""
         arguments = {"offsets": offsets, "size": size_argument("size", size)}
         own, empty = dispatch(ops.copy_offsets, arguments, (check,), device, stream)
-        return cls._holding(_Held(own, None, None, empty.shape[0]))
+        return cls._holding(_Held(own, None, None, empty.shape[0], is_whole=True))
 
     def __repr__(self) -> str:
         return f"<Groups: {self._held.size} items in {self.num_groups} groups>"
@@ -140,7 +142,7 @@ class Groups(statistics.Indexing):
             "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
             "out": out, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size,
         }  # fmt: skip
-        options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full
+        options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full, held.is_whole
         results, learnt = dispatch(ops.reduce, arguments, options, device, stream)
         if learnt is not None:
             held.is_full = True
@@ -168,7 +170,7 @@ class Groups(statistics.Indexing):
         >>> Groups([1, 0, 1]).softmax([-1e9, 3.0, -1e9])
         array([0.5, 1. , 0.5])
         """
-        return dispatch(ops.softmax, self._arrays(values=values), (log, dtype), device, stream)
+        return dispatch(ops.softmax, self._arrays(values=values), (log, dtype, self._held.is_whole), device, stream)
 
     @public
     def gather(self, per_group: Arrays, *, device: Device = None, stream: Stream = None) -> Arrays:
@@ -206,4 +208,6 @@ def group_by(keys: Arrays, *, device: Device = None, stream: Stream = None) -> G
     ([7, 1000000000000000], array([2, 5]))
     """
     offsets, order, ids, numbers, labels = numbering.group(keys, device, stream)
-    return Groups._holding(_Held(offsets, order, ids, order.shape[0], False, numbers, labels, is_full=True))
+    return Groups._holding(
+        _Held(offsets, order, ids, order.shape[0], False, numbers, labels, is_full=True, is_whole=True)
+    )

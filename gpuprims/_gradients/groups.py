@@ -56,7 +56,7 @@ def _reads_values(name: str, skipna: bool, wanted: dict[str, bool]) -> bool:
 
 
 def _pull_held(saved: Saved, grad: Array) -> Gradients:
-    return _pull_reduction(saved, grad, Membership.of_held(saved))
+    return _pull_reduction(saved, grad, Membership.of_held(saved, saved.options.is_whole))
 
 
 def _pull_segments(saved: Saved, grad: Array) -> Gradients:

@@ -26,16 +26,15 @@ class Membership(NamedTuple):
         return cls(ids, size, ids.shape[0], may_drop)
 
     @classmethod
-    def of_held(cls, saved: Saved) -> "Membership":
-        """Of a `Groups`. One that is made from offsets has no ids, and drops nothing."""
-        ids, offsets = saved.ids, saved.offsets
-        return cls(ids, offsets.shape[0] - 1, saved.size, ids is not None, offsets, saved.order)
+    def of_held(cls, saved: Saved, is_whole: bool = False) -> "Membership":
+        """Of a `Groups`. If it is whole, every item is known to have a group."""
+        return cls(saved.ids, saved.offsets.shape[0] - 1, saved.size, not is_whole, saved.offsets, saved.order)
 
     @property
     def groups(self) -> Groups:
         if self.offsets is None:
             return Groups(self.ids, self.size, drop_negative=True, check=False)
-        return Groups._holding(_Held(self.offsets, self.order, self.ids, self.items, self.may_drop))
+        return Groups._holding(_Held(self.offsets, self.order, self.ids, self.items, is_whole=not self.may_drop))
 
     def sorted(self) -> "Membership":
         """For many reductions, each of which might else sort again."""

@@ -52,8 +52,8 @@ _register_scan(_ops.held_groups.scan, _scan_groups, counted=_of_members)
 
 def _pull_softmax(saved: Saved, grad: Array, result: Array) -> Gradients:
     """A dropped item's share is zero, and so is what it gathers."""
-    xp, members = saved.xp, Membership.of_held(saved)
-    grad = _of_members(saved, grad)
+    xp, members = saved.xp, Membership.of_held(saved, saved.options.is_whole)
+    grad = xp.only(members.mask(xp, grad.ndim), grad)
     if saved.options.log:
         return {"values": grad - xp.exp(result) * members.gather(members.reduce(grad))}
     return {"values": result * (grad - members.gather(members.reduce(grad * result)))}
@@ -62,7 +62,7 @@ def _pull_softmax(saved: Saved, grad: Array, result: Array) -> Gradients:
 def _pull_rounded_softmax(saved: Saved, grad: Array) -> Gradients:
     """Its result has too few digits to subtract with, so it is worked out again."""
     grad = saved.xp.working(grad)
-    groups = Membership.of_held(saved).groups
+    groups = Membership.of_held(saved, saved.options.is_whole).groups
     return _pull_softmax(saved, grad, groups.softmax(saved.values, log=saved.options.log, dtype=saved.xp.type_of(grad)))
 
 

@@ -103,9 +103,13 @@ def attribute(call: Call, *, name: str) -> None:
 
 @declare_op(**statistics.ARGUMENTS, **_HELD)
 def reduce(
-    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool, is_full: bool
-) -> None:
-    """Beside the results it returns None, unless it has learnt that no group is empty."""
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool, is_full: bool,
+    is_whole: bool,
+) -> None:  # fmt: skip
+    """Beside the results it returns None, unless it has learnt that no group is empty.
+
+    `is_whole`, here and in `softmax`, is for the gradient.
+    """
     found = _members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
     declared = statistics.declare(call, items, found, op, dtype, skipna, ddof, check)
@@ -127,7 +131,7 @@ def scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DTy
 
 
 @declare_op(values=INPUT, **_HELD)
-def softmax(call: Call, *, log: bool, dtype: DType) -> None:
+def softmax(call: Call, *, log: bool, dtype: DType, is_whole: bool) -> None:
     found, given = _members(call), call.array("values", "biuf")
     (scores,) = statistics.items_of(call, found.order.shape, _NAMED).values
     if dtypes.kind(result := single_type(call, dtypes.inexact(given.type), dtype)) != "f":

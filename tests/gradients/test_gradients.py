@@ -103,6 +103,16 @@ def test_other_gathers_and_weights(d, op):
     check_derivatives(lambda x: d.groups.reduce(x, op, index=d.index, fill_value=0), d.random(5, 2))
 
 
+@pytest.mark.parametrize("op", ["add", "mean"])
+def test_groups_that_drop_nothing(d, op):
+    for whole in (gp.Groups(d.keys), gp.Groups.from_offsets(d.cuts)):
+
+        def attend(x, scores, whole=whole):
+            return whole.reduce(x, op, index=d.sources, weights=whole.softmax(scores), fill_value=0)
+
+        check_derivatives(attend, d.random(4, 2, 2), d.random(7, 2))
+
+
 def test_the_other_ways_in(d):
     x, weights = d.random(7, 2), d.random(7)
     check_derivatives(lambda x: gp.segment_reduce(x, d.offsets, "mean", fill_value=0), x)
