@@ -12,6 +12,7 @@ from ._ops import numbering, statistics
 from ._ops.ids import too_many_groups
 from ._ops.options import size_argument
 from ._runtime.dispatch import dispatch
+from ._runtime.overrides import is_overridden
 from ._runtime.public import public
 
 __all__ = ["Groups", "group_by"]
@@ -56,7 +57,7 @@ class Groups(statistics.Indexing):
         except MemoryError as error:
             raise too_many_groups(error) if num_groups is None else error from None
         self._held = _Held(offsets, order, own_ids, order.shape[0], bool(drop_negative))
-        self._held.is_whole = bool(check and not drop_negative)
+        self._held.is_whole = bool(check and not drop_negative) and not is_overridden(own_ids)  # a trace checks nothing
 
     @classmethod
     def _holding(cls, held: _Held) -> "Groups":

@@ -29,12 +29,12 @@ def _as_result(value: Any) -> Any:
 
 
 def _giving_jax(function: Callable) -> Callable:
-    def is_whole(value: Any) -> bool:
+    def is_groups(value: Any) -> bool:
         return isinstance(value, grouped.Groups)
 
     @functools.wraps(function)
     def giving_jax(*arguments: Any, **keywords: Any) -> Any:
-        return jax.tree.map(_as_result, function(*arguments, **keywords), is_leaf=is_whole)
+        return jax.tree.map(_as_result, function(*arguments, **keywords), is_leaf=is_groups)
 
     return giving_jax
 

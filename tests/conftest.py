@@ -29,6 +29,7 @@ _GPU = pytest.param(targets.Gpu, marks=pytest.mark.gpu, id="gpu")
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, if there is no GPU")
     parser.addoption("--require-torch", action="store_true", help="likewise, without PyTorch or PyTorch Geometric")
+    parser.addoption("--require-jax", action="store_true", help="likewise, without JAX")
 
 
 def pytest_configure(config):
@@ -36,6 +37,8 @@ def pytest_configure(config):
         raise pytest.UsageError("there is no usable GPU; `python -m gpuprims` says why")
     if config.getoption("--require-torch"):
         importlib.import_module("torch_geometric")
+    if config.getoption("--require-jax"):
+        importlib.import_module("gpuprims.jax")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -75,6 +75,19 @@ KEPT = {
         "test_segments": ("*-sum",),
         "test_softmax": NONE,
     },
+    "interop/with_jax/test_jax_calls.py": {
+        "test_a_traced_example_has_the_plain_bits": ("*-sum", "*-cumsum", "*-sum_by_key", "*-group_reduce: measured"),
+        "test_the_stand_ins_agree_with_jax": ("*-float32-*-segment_sum",),
+        "test_the_module_has_every_function_and_gives_jax_arrays": NONE,
+    },
+    "interop/with_jax/test_jax_gradients.py": {
+        "test_derivatives": ("*-cumsum", "*-groups' add"),
+        "test_complex_derivatives_follow_jax": NONE,
+    },
+    "interop/with_jax/test_jax_programs.py": {
+        "test_the_persistent_cache_serves_a_new_process_and_is_never_stale": NONE,
+        "test_training_repeats_in_separate_processes": NONE,
+    },
     "model/test_operators.py": {"test_a_faulty_operator_gets_a_short_error": ("*-uncompilable", "*-arity")},
     "ops/test_grouped.py": {
         "test_sparse_times_dense": (*EMULATED, "*-(4,)"),

@@ -104,7 +104,7 @@ def _mixed_calls(array):
     return once_each, len(good + bad), (x, ids, out, x.dtype, ids.dtype, reductions.reduce, NUMPY, families.MISS)
 
 
-@pytest.mark.parametrize("count", [8000, pytest.param(1_000_000, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("count", [8000, pytest.param(1_000_000, marks=pytest.mark.exhaustive)])
 def test_calls_keep_no_reference_and_no_memory(array, count):
     once_each, calls, objects = _mixed_calls(array)
     objects += (None, True, False, -1, 1, "x", *families.FAMILIES.values())

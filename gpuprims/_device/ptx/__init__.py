@@ -6,6 +6,7 @@ from ..._model.captures import Typing
 from ..._model.rebuild import Compiler
 from ..declarations import restrict
 from ..numba_cuda import compile_device, cuda
+from .assertions import make_fail_assertion
 from .elements import (
     as_element,
     broadcast_among,

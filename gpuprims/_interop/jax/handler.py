@@ -4,11 +4,13 @@ import collections
 import ctypes
 from typing import Any
 
+from numba import types
+
 from ..._runtime.runner import launches, raw
 from ..._runtime.runner.instructions import FIRST_INPUT, STREAM, ZERO, Header, Step
 from ..._runtime.runner.raw import halves, jit, stack, words
 from . import structures
-from .structures import API_VERSION, BUCKETS, FIT_FOR_CUDA_GRAPHS, INTERNAL_ERROR, METADATA_EXTENSION
+from .structures import API_VERSION, BUCKETS, ENVIRONMENT_WORDS, FIT_FOR_CUDA_GRAPHS, INTERNAL_ERROR, METADATA_EXTENSION
 
 
 def _offsets(structure: Any) -> Any:
@@ -26,6 +28,7 @@ _EXTENSION, _METADATA, _VERSION = map(
 )
 _SHELF, _ENTRY = map(_offsets, (structures.Shelf, structures.Entry))
 _shelf = raw.make_symbol(structures.SHELF_SYMBOL)
+_get_environment, _set_environment = (raw.external(name, 1, types.int32) for name in ("fegetenv", "fesetenv"))
 
 
 @jit
@@ -91,6 +94,17 @@ def _read_addresses(buffers: int, registers: int) -> int:
 
 
 @jit
+def _loop(registers: int, parameters: int, at: int, stop: int) -> int:
+    """XLA's threads flush subnormal numbers to zero, so it runs in the environment that a plain call has."""
+    theirs = stack(ENVIRONMENT_WORDS)
+    _get_environment(theirs)
+    _set_environment(_shelf() + _SHELF.environment)
+    status = launches.loop(registers, parameters, at, stop)
+    _set_environment(theirs)
+    return status
+
+
+@jit
 def _take_steps(frame: int, code: int, registers: int) -> int:
     """Sizes are constants here, so the code has no arithmetic, and its steps follow its header."""
     step, parameters = code + 8 * Header.LENGTH.value, stack(words(code)[Header.LONGEST_STEP.value])
@@ -98,7 +112,7 @@ def _take_steps(frame: int, code: int, registers: int) -> int:
         kind, at = words(step)[0], step + 16
         step += 8 * words(step)[1]
         if kind == Step.LOOP.value:
-            status = launches.loop(registers, parameters, at, step)
+            status = _loop(registers, parameters, at, step)
         elif kind == Step.LAUNCH.value:
             status = launches.launch(registers, parameters, at, step)
         else:

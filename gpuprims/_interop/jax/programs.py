@@ -112,6 +112,7 @@ def _shelve(digest: int, device: int, executable: Executable) -> None:
 
 @functools.cache
 def _handler() -> int:
+    ctypes.CDLL(None).fegetenv(_SHELF.environment)
     llvm.add_symbol(SHELF_SYMBOL, ctypes.addressof(_SHELF))
     return code.address_of(code.recipe_for(f"{__package__}.handler", "handle", Path(__file__).parent.glob("*.py")))
 

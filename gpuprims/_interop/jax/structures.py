@@ -69,6 +69,7 @@ class CallFrame(Structure):
 
 SHELF_SYMBOL = "gpuprims_shelf"
 BUCKETS = 1 << 12
+ENVIRONMENT_WORDS = 8  # more than any `fenv_t` takes
 
 
 class Entry(Structure):
@@ -81,6 +82,9 @@ class Entry(Structure):
 
 
 class Shelf(Structure):
-    """Messages for errors, and a hash table of entries."""
+    """Messages for errors, a floating-point environment, and a hash table of entries."""
 
-    _fields_ = ("unknown", c_char_p), ("not_launched", c_char_p), ("raised", c_char_p), ("chains", c_void_p * BUCKETS)
+    _fields_ = (
+        ("unknown", c_char_p), ("not_launched", c_char_p), ("raised", c_char_p),
+        ("environment", c_int64 * ENVIRONMENT_WORDS), ("chains", c_void_p * BUCKETS),
+    )  # fmt: skip

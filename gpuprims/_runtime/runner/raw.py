@@ -105,38 +105,38 @@ def _make_call(result: types.Type) -> Any:
 call_c, call_c_for_pointer = map(_make_call, (types.int32, types.int64))
 
 
-# CPython
-
-
-def _python(name: str, arity: int, result: types.Type = types.int64) -> Any:
+def external(name: str, arity: int, result: types.Type = types.int64) -> Any:
+    """A C function that takes so many words."""
     return types.ExternalFunction(name, result(*[types.int64] * arity))
 
 
-# These give a new reference.
-box = _python("PyLong_FromLongLong", 1)
-new_tuple = _python("PyTuple_New", 1)
-type_of = _python("PyObject_Type", 1)
-attribute = _python("PyObject_GetAttr", 2)
-vectorcall = _python("PyObject_Vectorcall", 4)
+# CPython
 
-keep = _python("Py_IncRef", 1, types.void)
-drop = _python("Py_DecRef", 1, types.void)  # of zero, it does nothing
+# These give a new reference.
+box = external("PyLong_FromLongLong", 1)
+new_tuple = external("PyTuple_New", 1)
+type_of = external("PyObject_Type", 1)
+attribute = external("PyObject_GetAttr", 2)
+vectorcall = external("PyObject_Vectorcall", 4)
+
+keep = external("Py_IncRef", 1, types.void)
+drop = external("Py_DecRef", 1, types.void)  # of zero, it does nothing
 
 # These lend what they give.
-checked_item = _python("PyTuple_GetItem", 2)
-next_entry = _python("PyDict_Next", 4, types.int32)
-bytes_of = _python("PyBytes_AsString", 1)
+checked_item = external("PyTuple_GetItem", 2)
+next_entry = external("PyDict_Next", 4, types.int32)
+bytes_of = external("PyBytes_AsString", 1)
 
-unbox = _python("PyLong_AsSsize_t", 1)
-tuple_size = _python("PyTuple_Size", 1)
-is_true = _python("PyObject_IsTrue", 1, types.int32)
-set_contains = _python("PySet_Contains", 2, types.int32)
-has_failed = _python("PyErr_Occurred", 0)
-_failed_with = _python("PyErr_ExceptionMatches", 1, types.int32)
-forget_failure = _python("PyErr_Clear", 0, types.void)
-release_gil = _python("PyEval_SaveThread", 0)
-acquire_gil = _python("PyEval_RestoreThread", 1, types.void)
-_set_item = _python("PyTuple_SetItem", 3, types.int32)
+unbox = external("PyLong_AsSsize_t", 1)
+tuple_size = external("PyTuple_Size", 1)
+is_true = external("PyObject_IsTrue", 1, types.int32)
+set_contains = external("PySet_Contains", 2, types.int32)
+has_failed = external("PyErr_Occurred", 0)
+_failed_with = external("PyErr_ExceptionMatches", 1, types.int32)
+forget_failure = external("PyErr_Clear", 0, types.void)
+release_gil = external("PyEval_SaveThread", 0)
+acquire_gil = external("PyEval_RestoreThread", 1, types.void)
+_set_item = external("PyTuple_SetItem", 3, types.int32)
 
 
 _TUPLE_HEADER = tuple.__basicsize__
