@@ -59,7 +59,7 @@ class Divisor(NamedTuple):
 
 
 def divisor(size: int) -> Divisor:
-    return Divisor(size, reciprocal(size) if size > 1 else -1)  # as a signed word
+    return Divisor(size, reciprocal(size))
 
 
 def _walk(steps: list[tuple[int, int]]) -> tuple[int, list[int]]:

@@ -280,6 +280,6 @@ def is_between(low: Any, number: Any, high: Any) -> bool:
 
 
 def reciprocal(size: Any) -> Any:
-    """`(2**64 - 1) // size`, of a size over 1. The dividend alone is too large for a signed word."""
-    value = (2**64 - 1) // value_of(size)
-    return _define(Arithmetic.RECIPROCAL, size, 0, value, (1, _WORD)) if isinstance(size, Size) else value
+    """`(2**64 - 1) // size` as a signed word, which is -1 for a size of 1. So it is for 0, by which nothing divides."""
+    value = (2**64 - 1) // value_of(size) if value_of(size) > 1 else -1
+    return _define(Arithmetic.RECIPROCAL, size, 0, value, (-1, _WORD)) if isinstance(size, Size) else value

@@ -4,7 +4,7 @@ UNCOPIED_EIGHTHS = 7  # a trimmed result that fills this much of its room is a s
 
 MAILBOX_SPINS = 1 << 19  # some hundreds of microseconds, after which Python does the waiting
 
-PROGRAMS_IN_A_FAMILY = 64
+PROGRAMS_IN_A_FAMILY = 256  # group sums whose three sizes all change need about 100
 PROGRAMS_NEAR_THE_FRONT = 8  # one that runs from further back moves to the front
 FAMILIES_WEIGHT = 2048  # of those that are kept. Each weighs one...
 FUNCTION_WEIGHT = 15  # ...and a user's function in it this...

@@ -64,7 +64,7 @@ def _operate(kind: int, left: int, right: int) -> tuple[int, bool]:
     if kind == Arithmetic.POWER_OF_TWO.value:
         return 1 << (left & 63), not 0 <= left < 63
     if kind == Arithmetic.RECIPROCAL.value:
-        return np.int64(np.uint64(-1) // np.uint64(left)), left < 2  # type: ignore[return-value]
+        return np.int64(np.uint64(-1) // np.uint64(max(left, 1))), False  # type: ignore[return-value]
     bits = 0
     while bits < 63 and abs(left) >> bits:
         bits += 1
