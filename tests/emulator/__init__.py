@@ -74,6 +74,7 @@ def _shrink(tuning):
         FEW_LANES=1,
         STRIDING_BLOCKS=2,
     )
+    _set(tuning.runtime, KEPT_WORKSPACE=0)  # which would hide reads of what a call has not written
     _set(tuning.tasks, THREADS=32)
     _set(
         tuning.groups,

@@ -74,3 +74,20 @@ def test_scratch_that_cannot_be_allocated(monkeypatch):
         with pytest.raises(MemoryError):
             gp.sum(x, stream=55)
     assert gp.sum(x, stream=55) == 300
+
+
+@pytest.mark.emulator
+def test_a_small_call_of_one_launch_allocates_only_its_result(monkeypatch):
+    from emulator import driver
+    from targets import Emulator
+
+    gp, sizes, allocate = Emulator(), [], driver.allocate
+    rows, offsets = np.ones((40, 2), np.float32), np.int32([0, 30, 40])
+    monkeypatch.setattr(driver, "allocate", lambda size: sizes.append(size) or allocate(size))
+    for kept, stream in ((0, 201), (1 << 12, 202)):
+        monkeypatch.setattr(gp.module("_tuning").runtime, "KEPT_WORKSPACE", kept)
+        with gp.pretending():
+            for _ in range(2):
+                sizes.clear()
+                check(gp.segment_reduce(rows, offsets, stream=stream), np.float32([[30, 30], [10, 10]]))
+        assert len(sizes) == (3 if kept else 4)  # the two inputs, the result, and a workspace

@@ -3,6 +3,9 @@
 Temporaries come from the caller's library. Tile status cannot: its words are trusted if they carry the current
 epoch, and recycled memory might do so by chance. So each stream has a buffer of ours, cleared only when it is made,
 and replaced when its epochs run out. A captured graph repeats its epochs, so it has memory of its own, and clears it.
+
+The buffer ends in a small workspace. Only a call of one launch may use that, since other threads' launches on the same
+stream could come between two.
 """
 
 import itertools
@@ -12,6 +15,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ... import _tuning as tuning
 from ..._model.plan import EPOCHS_IN_A_CALL
 from ..protocol import NO_IDENTITY, Allocator, GraphMemory, Scratch
 from . import driver
@@ -35,7 +39,7 @@ class StatusBuffer:
 
     def __init__(self, size: int, stream: int, outgrown: "StatusBuffer | None", activate: Activate) -> None:
         self.size = max(1 << (size - 1).bit_length(), _SMALLEST_BUFFER)
-        self.address = driver.allocate(self.size)
+        self.address = driver.allocate(self.size + tuning.runtime.KEPT_WORKSPACE)
         weakref.finalize(self, _free, self.address, activate).atexit = False
         driver.clear(self.address, self.size, stream)
         self.next_epoch = itertools.count(1, EPOCHS_IN_A_CALL).__next__  # which needs no lock
@@ -73,7 +77,7 @@ class _GraphScratch:
 def make_scratch(
     kernels: list, buffers: StatusBuffers, allocate: Allocator, graph_memory: GraphMemory
 ) -> Scratch:  # fmt: skip
-    find = buffers.by_stream.get
+    find, kept_bytes = buffers.by_stream.get, tuning.runtime.KEPT_WORKSPACE if len(kernels) == 1 else 0
 
     def in_graph(workspace_bytes: int, status_bytes: int, stream: int) -> tuple:
         _in_graphs.update(kernels)
@@ -89,12 +93,14 @@ def make_scratch(
     def scratch(workspace_bytes: int, status_bytes: int, lead: Any, stream: int, identity: int) -> tuple:
         if identity == NO_IDENTITY and driver.is_capturing(stream):  # which raises for a bad stream
             return in_graph(workspace_bytes, status_bytes, stream)
-        owner, workspace = allocate((workspace_bytes,), (1,), lead, stream) if workspace_bytes else (None, 0)
-        if not status_bytes:
+        is_kept = workspace_bytes <= kept_bytes
+        owner, workspace = (None, 0) if is_kept else allocate((workspace_bytes,), (1,), lead, stream)
+        if not status_bytes and not (is_kept and workspace_bytes):
             return owner, workspace, 0, 0
         buffer = find(identity)
         if not buffer or buffer.size < status_bytes or (epoch := buffer.next_epoch()) > MAX_EPOCH:
             buffer, epoch = buffers.renew(identity, status_bytes, stream)
+        workspace = buffer.address + buffer.size if is_kept else workspace
         return (owner, buffer), workspace, buffer.address, epoch
 
     return scratch
