@@ -3,7 +3,7 @@
 from .._algorithms.copy.items import copy
 from .._algorithms.search import histogram as histograms
 from .._algorithms.search.sorted import Comparison, have_no_common_integer, search
-from .._algorithms.validation import Finding
+from .._algorithms.validation import Finding, Verdict, accepted, refused
 from .._model import dtypes
 from .._model.summaries import minmax_fold
 from .._model.views import View
@@ -35,9 +35,9 @@ def searchsorted(call: Call, *, side: str) -> None:
     call.then(search, keys, wanted, *call.targets(("int64",), wanted.shape), side == "right")
 
 
-def _judge_sign(item: tuple) -> tuple:
+def _judge_sign(item: tuple) -> Verdict:
     position, value = item
-    return 1 if value < 0 else 0, position, value, 0
+    return refused(1, position, value) if value < 0 else accepted(0)
 
 
 def _reject_negative(found: Finding) -> None:
@@ -53,13 +53,13 @@ def merged_type(call: Call, a: View, b: View) -> str:
         return dtypes.promoted(a.type, b.type)
     signed = b if a.type == "uint64" else a
     if signed.size:
-        call.validate(Validation(lambda _: (signed.sliced(0, 0, 1),), (), _judge_sign, _reject_negative))
+        call.validate(Validation((signed.sliced(0, 0, 1),), (), _judge_sign, _reject_negative))
     return "uint64"
 
 
-def _judge_edges(item: tuple) -> tuple:
+def _judge_edges(item: tuple) -> Verdict:
     position, lower, upper = item
-    return 0 if lower <= upper else 1, position, 0, 0
+    return accepted(0) if lower <= upper else refused(1, position, 0)
 
 
 def _reject_edges(found: Finding) -> None:
@@ -77,7 +77,7 @@ def _declare_edges(call: Call, edge_type: str, check: bool) -> View:
         raise ValueError(f"bins has shape {given.shape}; it must have at least two edges")
     if check:
         pairs = given.sliced(0, 0, given.size - 1), given.sliced(0, 1, given.size - 1)
-        call.validate(Validation(lambda _: pairs, (), _judge_edges, _reject_edges))
+        call.validate(Validation(pairs, (), _judge_edges, _reject_edges))
     edges = call.result(given.type, given.shape)
     call.then(copy, (given,), (edges,))
     return edges

@@ -5,7 +5,7 @@ import numpy as np
 from .._algorithms.copy.repeat import repeat_evenly, repeat_rows
 from .._algorithms.select import choose
 from .._algorithms.select.problem import IS_NONZERO, Selection
-from .._algorithms.validation import TOO_MANY, Finding
+from .._algorithms.validation import TOO_MANY, Finding, Verdict, accepted, refused
 from .._backends.protocol import HOST
 from .._model.functions import Function
 from .._model.views import Shape, View, Views
@@ -21,14 +21,15 @@ def _rows(call: Call) -> View:
     return x
 
 
-def _judge_kept(item: tuple) -> tuple:
-    return 0, 0, 0, 1 if item[1] else 0
+def _judge_kept(item: tuple) -> Verdict:
+    _, is_kept = item
+    return accepted(1 if is_kept else 0)
 
 
 def _results(call: Call, tested: View, is_mask: bool, name: str, features: Shape, trim: bool) -> tuple[View, Views]:
     """The target, and the places for its length, unless that is known."""
     if trim and is_mask and call.device != HOST:  # reading a mask twice costs less than copying the result
-        length = call.measure(Validation(lambda _: (tested,), (), _judge_kept, lambda found: found.total))
+        length = call.measure(Validation((tested,), (), _judge_kept, lambda found: found.total))
         return call.targets((name,), (length, *features))[0], ()
     target = call.result(name, (tested.size, *features))
     total = call.count((target,) if trim else ())
@@ -61,10 +62,12 @@ def flatnonzero(call: Call, *, trim: bool) -> None:
     call.then(choose.select, Selection(x, View.positions("int64", x.shape), target, total))
 
 
-def _judge_count(item: tuple) -> tuple:
+def _judge_count(item: tuple) -> Verdict:
     position, given, _ = item
     count = np.int64(given)
-    return 1 if given < 0 else 0, position, count, count if count >= 0 or given < 0 else TOO_MANY
+    if given < 0:
+        return refused(1, position, count)
+    return accepted(count if count >= 0 else TOO_MANY)  # a uint64 may have wrapped
 
 
 @declare_op(x=INPUT, counts=INDICES, times=LENGTH, size=LENGTH)
@@ -83,5 +86,5 @@ def repeat(call: Call, *, check: bool) -> None:
 
     size = call.length("size", -1)
     if check or not call.has("size"):
-        size = call.measure(Validation(lambda _: (counts,), (size,), _judge_count, settle))
+        size = call.measure(Validation((counts,), (size,), _judge_count, settle))
     call.then(repeat_rows, x, counts, *call.targets((x.type,), (size, *x.shape[1:])))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._algorithms.copy import ranges
-from .._algorithms.validation import Finding
+from .._algorithms.validation import Finding, Verdict, accepted, refused
 from .._model.plan import Plan
 from .._model.views import View, Views
 from .._runtime.call import Call, broadcast_together
@@ -29,14 +29,16 @@ def _ranges(call: Call) -> tuple[View, View, Views]:
     return source, target, tuple(view.broadcast((view.size,), "lengths") for view in given)
 
 
-def _judge_range(item: tuple) -> tuple:
+def _judge_range(item: tuple) -> Verdict:
     position, given_start, given_place, given_length, source_size, target_size = item
     start, place, length = np.int64(given_start), np.int64(given_place), np.int64(given_length)
     if given_length < 0:
-        return _NEGATIVE, position, length, 0
+        return refused(_NEGATIVE, position, length)
     if length < 0 or start < 0 or start > source_size - length:
-        return _OUTSIDE_SOURCE, position, start, 0
-    return _OUTSIDE_TARGET if place < 0 or place > target_size - length else 0, position, place, 0
+        return refused(_OUTSIDE_SOURCE, position, start)
+    if place < 0 or place > target_size - length:
+        return refused(_OUTSIDE_TARGET, position, place)
+    return accepted(0)
 
 
 def _reject_range(found: Finding, *_: int) -> None:
@@ -55,14 +57,14 @@ def copy_ranges(call: Call, *, check: bool) -> None:
     if target.size > 1 and not target.strides[0]:
         raise ValueError("target has stride 0; its elements must not share memory")
     if check:
-        call.validate(Validation(lambda _: given, (source.size, target.size), _judge_range, _reject_range))
+        call.validate(Validation(given, (source.size, target.size), _judge_range, _reject_range))
     call.returns(target)
     call.then(ranges.copy_ranges, source, target, given)
 
 
-def _judge_string(item: tuple) -> tuple:
+def _judge_string(item: tuple) -> Verdict:
     position, index, length, _ = item
-    return min(length, 0), position, np.int64(index), length
+    return refused(length, position, index) if length < 0 else accepted(length)  # a negative one names the fault
 
 
 @declare_op(data=INPUT, offsets=INDICES, indices=INDICES, size=LENGTH)
