@@ -259,6 +259,7 @@ EXAMPLES = RECORDED + [
     ),
     Example("segment_scan: checked", lambda d: gp.segment_scan(d.x, d.offsets), needs=WAITS),
     Example("group_reduce: in bins", partial(_sums, 4096), IN_REGISTERS),
+    Example("group_reduce: tables of a list", partial(_sums, GROUPS, op=["std", "max"], skipna=True), FIT),
     Example("group_reduce: counted bins", partial(_sums, 4096, op="mean"), FIT),
     Example("group_reduce: fixed point", partial(_sums, 1 << 20), FIT),
     Example("group_reduce: atomics", partial(_sums, 1 << 22, deterministic=False), IN_REGISTERS, ANY_ORDER),
