@@ -19,7 +19,7 @@ SEED ?= 0
 NVCC ?= nvcc
 CCCL ?= build/cccl/cuda/cccl/headers/include
 
-.PHONY: demo test test-all test-oldest test-gpu stress sanitize lint notebooks bench bench-calls clean
+.PHONY: demo test test-all test-oldest test-gpu stress sanitize lint notebooks bench bench-calls bench-jax clean
 
 demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
@@ -78,6 +78,12 @@ bench-calls: $(call needs,base)
 		$(RUN) benchmarks/whole_calls.py build/calls.json --seed $(SEED) $(if $(ONLY),--only "$(ONLY)") && \
 		$(RUN) benchmarks/report.py build/calls.json; \
 	else echo "Whole calls are timed beside PyTorch's, and it is not installed."; fi
+
+# Compiled functions beside JAX's own. It needs JAX with CUDA.
+bench-jax: $(call needs,base)
+	mkdir -p build
+	$(RUN) benchmarks/under_jit.py build/jax.json
+	$(RUN) benchmarks/report.py build/jax.json
 
 # The toolkit's own CUB is older than the one we compare with.
 build/libcub.so: | $(call needs,base)

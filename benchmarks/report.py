@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import headlines
-from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING, Rows, summaries, to_best_peer
+from sections import FIELD, HARD_CASES, NEW_SIZES, TRAINING, UNDER_JIT, Rows, summaries, to_best_peer
 
 RESULTS = Path(__file__).parent / "results"
 DOCS = Path(__file__).parents[1] / "docs"
@@ -23,7 +23,7 @@ OPENING = """# Measurements
 Every timed row, by machine. [Performance](performance.md) has the summary and the method.
 """
 UNITS = dict.fromkeys(["Small arrays", HARD_CASES, NEW_SIZES, FIELD], ("µs", 1e6))
-UNITS |= {TRAINING: ("ms", 1e3), "First call": ("s", 1)}
+UNITS |= {TRAINING: ("ms", 1e3), UNDER_JIT: ("ms", 1e3), "First call": ("s", 1)}
 REFERENCES = ("copy", "floor")  # what the hardware allows, rather than peers
 WORST_DRAWS = 10
 SUMMARY_START, SUMMARY_STOP = "<!-- `make bench` writes this table. -->", "<!-- end of the table -->"

@@ -4,6 +4,7 @@ import statistics
 from typing import NamedTuple
 
 FIELD, HARD_CASES, NEW_SIZES, TRAINING = "The field", "Hard cases", "A new size on every call", "Training steps"
+UNDER_JIT = "Under jax.jit"
 LARGEST_WIN = 8  # in a mean, so that a peer's worst cases cannot hide ours
 
 Rows = dict[str, dict[str, float]]  # work -> library -> seconds
