@@ -24,7 +24,10 @@ def _by_indptr(src: Tensor, indptr: Tensor, out: Tensor | None) -> Reducer:
 
 
 def _written(found: Tensor, src: Tensor, out: Tensor | None) -> Tensor:
-    return found if out is None else out.copy_(found) if src.numel() else out
+    """With no values `out` keeps its own, but gains a gradient."""
+    if out is None:
+        return found
+    return out.copy_(found) if src.numel() else out.add_(src.sum())
 
 
 def _extreme(op: str, src: Tensor, indptr: Tensor, out: Tensor | None, with_places: bool = True) -> Any:

@@ -141,6 +141,7 @@ def test_nothing_gives_nothing_and_a_gradient(device, reduce):
     reduced = ts.scatter(x, none, 0, reduce=reduce), ts.segment_coo(x, none, dim_size=0, reduce=reduce)
     for found in (*reduced, ts.segment_csr(x, none, reduce=reduce), ts.gather_coo(x, none), ts.gather_csr(x, none)):
         assert found.shape == torch.autograd.grad(found, x, torch.ones_like(found))[0].shape == x.shape
+    assert ts.segment_csr(x, none, torch.ones_like(x), reduce).requires_grad
     assert ts.segment_coo(x.new_ones(2, 0), none.new_tensor([0, 2]), reduce=reduce).shape == (3, 0)
 
 
