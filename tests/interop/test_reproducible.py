@@ -1,7 +1,11 @@
 """`gpuprims.torch.reproducible()`. Without a GPU, the same kernels are made to stand in for those of the CPU."""
 
+import contextlib
+import math
 import subprocess
 import sys
+import threading
+import weakref
 from pathlib import Path
 from unittest import mock
 
@@ -11,11 +15,35 @@ import gpuprims as gp
 
 torch = pytest.importorskip("torch")
 
+from gpuprims import _tuning as tuning  # noqa: E402
+from gpuprims._interop.torch.switch import gathers, ids, rows, sorts, sparse  # noqa: E402
+from gpuprims._interop.torch.switch.table import TABLE  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+SORTING = {"FEWEST_SORTED_ROWS": 1, "FEWEST_SORTED_FEATURES": 1, "FEWEST_SORTED_RESULTS": 1, "SPARSE_ROWS": 99}
+WAYS = {"by groups": {}, "by a kept sort": SORTING, "sparse": {"SMALLEST_SPARSE_TARGET": 1, "SPARSE_ROWS": 0}}
+
 
 @pytest.fixture(autouse=True)
 def _on_the_device(request, monkeypatch):
     if "device" in request.fixturenames:
         monkeypatch.setattr(gp.torch, "_DISPATCH_KEY", request.getfixturevalue("device").upper())
+
+
+@pytest.fixture(params=WAYS)
+def _every_way(request):
+    """Small calls take the ways of large ones."""
+    with mock.patch.multiple(tuning.interop, MOST_EMBEDDED_BY_PYTORCH=0, **WAYS[request.param]):
+        yield
+
+
+@contextlib.contextmanager
+def served(**options):
+    """Fails unless one of our calls is made inside it."""
+    watching = (mock.patch.object(module, "dispatch", wraps=module.dispatch) for module in (rows, ids))
+    with next(watching) as plain, next(watching) as other, gp.torch.reproducible(**options):
+        yield
+    assert plain.called or other.called
 
 
 def strided(rng, device, shape):
@@ -25,17 +53,21 @@ def strided(rng, device, shape):
     return tensor.movedim(tuple(range(len(shape))), tuple(order))
 
 
-def agrees(name, target, *arguments, **keywords):
+def agrees(name, target, *arguments, opened=served, **keywords):
+    """As a new tensor, into `out`, and in place."""
     wanted = getattr(target, name)(*arguments, **keywords)
-    module = gp.scans if name == "cumsum" else gp.groups
-    with gp.torch.reproducible(), mock.patch.object(module, "dispatch", wraps=module.dispatch) as seen:
+    with opened():
         found = getattr(target, name)(*arguments, **keywords)
+    with opened():
+        out = target.new_empty(0)
+        assert getattr(torch, name)(target, *arguments, **keywords, out=out) is out
+    with opened():
         assert getattr(target, f"{name}_")(*arguments, **keywords) is target
-    assert seen.call_count >= 2
     assert found.stride() == wanted.stride() or found.shape.count(1)
-    torch.testing.assert_close((found, target), (wanted, wanted))
+    torch.testing.assert_close((found, out, target), (wanted, wanted, wanted))
 
 
+@pytest.mark.usefixtures("_every_way")
 def test_index_add(device, rng):
     for ndim in (1, 2, 2, 3, 3):
         shape, dim = rng.integers(1, 5, ndim).tolist(), int(rng.integers(-ndim, ndim))
@@ -46,6 +78,7 @@ def test_index_add(device, rng):
     agrees("index_add", scalar.clone(), 0, torch.zeros((), dtype=torch.int32, device=device), scalar)
 
 
+@pytest.mark.usefixtures("_every_way")
 @pytest.mark.parametrize("how", [None, ("sum", False), ("mean", True), ("mean", False)])
 def test_scatters(device, rng, how):
     for ndim in (1, 2, 2, 2, 3, 3):
@@ -62,19 +95,191 @@ def test_scatters(device, rng, how):
             agrees("scatter_add", strided(rng, device, shape), dim, index, src)
 
 
-def test_cumsum(device, rng):
+@pytest.mark.usefixtures("_every_way")
+def test_nothing_is_rounded_before_the_end(device):
+    index, x = torch.zeros(1000, dtype=torch.int64, device=device), torch.zeros(2, dtype=torch.float16, device=device)
+    with served():
+        assert x.index_add(0, index, x.new_full((1000,), 100), alpha=1e-3).tolist() == [100, 0]
+        assert (x - 60000).index_add(0, index, x.new_full((1000,), 100)).tolist() == [40000, -60000]
+        assert x.index_add(0, index[:2], x.new_ones(2), alpha=math.inf).tolist() == [math.inf, 0]
+
+
+def random_indices(rng, device, shape):
+    """Integers of either sign that broadcast, masks of one axis or two, and axes that are passed over."""
+    indices, axis = [], 0
+    while axis < len(shape) and not (any(one is not None for one in indices) and rng.random() < 0.3):
+        kind, axes = rng.choice(["skip", "integers", "integers", "mask"]), 1
+        if kind == "mask":
+            axes = int(rng.integers(1, min(len(shape) - axis, 2) + 1))
+            index = torch.zeros(shape[axis : axis + axes], dtype=torch.bool, device=device)
+            index.view(-1)[rng.choice(index.numel(), 3, replace=False)] = True
+        elif kind == "integers":
+            reach = [(), (3,), (3,), (4, 1), (4, 3)][rng.integers(5)]
+            index = torch.randint(-shape[axis], shape[axis], reach, device=rng.choice([device, device, "cpu"]))
+        indices.append(None if kind == "skip" else index)
+        axis += axes
+    return indices if any(one is not None for one in indices) else random_indices(rng, device, shape)
+
+
+def on_the_cpu(indices):
+    return [None if one is None else one.cpu() for one in indices]
+
+
+@pytest.mark.usefixtures("_every_way")
+def test_index_put_with_accumulate(device, rng):
+    for _ in range(25):
+        shape = rng.integers(3, 6, rng.integers(1, 4)).tolist()
+        target, indices = strided(rng, device, shape), random_indices(rng, device, shape)
+        reach = torch.ops.aten.index(target, indices).shape
+        values = target.new_empty([size if rng.random() < 0.8 else 1 for size in reach[rng.integers(2) :]]).normal_()
+        wanted = torch.ops.aten.index_put(target.cpu(), on_the_cpu(indices), values.cpu(), True)
+        with served(strict=rng.random() < 0.5, check=rng.random() < 0.3):
+            torch.ops.aten.index_put_(target, indices, values, True)
+        torch.testing.assert_close(target.cpu(), wanted)
+
+
+def test_under_strict_the_last_write_stays(device, rng):
+    for _ in range(8):
+        shape = rng.integers(3, 6, 2).tolist()
+        target, indices = strided(rng, device, shape), random_indices(rng, device, shape)
+        values = torch.randn_like(torch.ops.aten.index(target, indices))
+        index = torch.randint(shape[1], (shape[0], int(rng.choice([1, 7, 40]))), device=device)
+        src = strided(rng, device, index.shape)
+        wanted = torch.ops.aten.index_put(target.cpu(), on_the_cpu(indices), values.cpu())
+        wanted = wanted.scatter(1, index.cpu(), src.cpu())  # on the CPU, both write in order
+        with served(strict=True):
+            found = torch.ops.aten.index_put(target, indices, values).scatter_(1, index, src)
+        assert torch.equal(found.cpu(), wanted)
+    x = torch.arange(100, dtype=torch.float64, device=device)
+    with served(strict=True):
+        x[torch.arange(99, -1, -1, device=device)] = x
+    assert x.tolist() == list(range(99, -1, -1))
+
+
+def test_under_strict_integers_are_ours_too(device):
+    index = torch.tensor([2, 0, 2], device=device)
+    with served(strict=True):
+        assert index.scatter_add(0, index, index + 2**60).tolist() == [2**60 + 2, 0, 2**61 + 6]
+
+
+@pytest.mark.usefixtures("_every_way")
+@pytest.mark.parametrize("by_frequency", [False, True])
+def test_embedding(device, rng, by_frequency):
+    for padding, shape in ((None, (9,)), (2, (3, 4)), (-1, (2, 1, 5)), (0, ())):
+        table, ids = strided(rng, device, [5, 4]).requires_grad_(), torch.randint(5, shape, device=device)
+        rows = torch.nn.functional.embedding(ids, table, padding, scale_grad_by_freq=by_frequency)
+        upstream = strided(rng, device, rows.shape)
+        upstream[ids == (5 if padding is None else padding % 5)] = math.nan
+        wanted = torch.autograd.grad(rows, table, upstream, retain_graph=True)
+        with served():
+            torch.testing.assert_close(torch.autograd.grad(rows, table, upstream), wanted)
+
+
+def test_scans(device, rng):
     for dim in (0, -1):
-        agrees("cumsum", strided(rng, device, [4, 3]), dim)
+        agrees("cumsum", strided(rng, device, [4, 3]), dim, opened=gp.torch.reproducible)
+    agrees("cumprod", strided(rng, device, [7]), 0, opened=gp.torch.reproducible)
+    x = torch.rand(1 << 21 if device == "cuda" else 5000, dtype=torch.float64, device=device) / 1e4 + 0.99995
     with gp.torch.reproducible():
         assert torch.arange(4, device=device).cumsum(0, dtype=torch.float64).tolist() == [0, 1, 3, 6]
+        for name in ("cumsum", "cumprod", "logcumsumexp"):
+            assert torch.equal(getattr(x, name)(0), getattr(gp, name)(x))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_under_strict_sparse_products_are_ours(device, rng, layout):
+    dense = strided(rng, device, [5, 6]).relu()
+    x, start = strided(rng, device, [6, 3]).requires_grad_(), strided(rng, device, [3])
+    products = (
+        lambda matrix: matrix @ x,
+        lambda matrix: torch.sparse.mm(matrix, x),
+        lambda matrix: x.t() @ matrix.t(),
+        lambda matrix: torch.addmm(start, matrix, x, beta=2, alpha=-3),
+        lambda matrix: matrix @ x[:, 0],
+    )
+    for product in products:
+        wanted = product(dense)
+        with gp.torch.reproducible(strict=True), mock.patch.object(sparse, "_product", wraps=sparse._product) as ours:
+            found = product(dense.to_sparse(layout=layout))
+            assert ours.call_count == 1
+            gradients = [torch.autograd.grad(one, x, one.detach()) for one in (found, wanted)]
+            assert ours.call_count == 2
+        torch.testing.assert_close((found, gradients[0]), (wanted, gradients[1]))
+
+
+# Kept sorts
+
+
+@pytest.fixture
+def sorted_anew():
+    with (
+        mock.patch.multiple(tuning.interop, **SORTING),
+        mock.patch.object(sorts, "_sorted", wraps=sorts._sorted) as seen,
+    ):
+        yield seen
+
+
+def sums(index, rows, size=6):
+    return rows.new_zeros(size, 4).index_add_(0, index, rows)
+
+
+def test_one_sort_serves_a_step_and_goes_with_its_index(device, rng, sorted_anew):
+    edges, x = torch.randint(6, (2, 40), device=device), strided(rng, device, [6, 4]).requires_grad_()
+    with gp.torch.reproducible(strict=True):
+        hidden = sums(edges[1], x[edges[0]] * x.index_select(0, edges[1]))
+        sums(edges[1], hidden[edges[0]]).sum().backward()
+        assert sorted_anew.call_count == 2
+        memory, kept = weakref.ref(edges.untyped_storage()), sorts._keepers[edges.get_device()].kept
+        assert len(kept) == 2
+        sorted_anew.reset_mock()
+        del edges, hidden
+        assert memory() is None
+        assert not kept
+        indices = [torch.randint(6, (40,), device=device) for _ in range(20)]
+        for index in indices:
+            sums(index, x.new_ones(40, 4))
+        assert len(kept) == tuning.interop.KEPT_SORTS
+    assert not kept
+
+
+@pytest.mark.parametrize("how", ["in place", "data", "dlpack", "inference"])
+def test_a_sort_is_never_stale(device, rng, sorted_anew, monkeypatch, how):
+    """It has the bits of a new one. Ids out of range come and go too."""
+    monkeypatch.setattr(tuning.interop, "MENDING_TASKS", 4)
+    with torch.inference_mode(how == "inference"), gp.torch.reproducible():
+        index, rows = torch.randint(7, (300,), device=device), torch.randn(300, 4, dtype=torch.float64, device=device)
+        alias = index.data if how == "data" else torch.from_dlpack(index) if how == "dlpack" else index
+        for turn in range(40):
+            found = sums(index, rows, 7)
+            assert torch.equal(found, sums(index.clone(), rows, 7))
+            torch.testing.assert_close(found, (index == torch.arange(7, device=device)[:, None]).double() @ rows)
+            changed = rng.choice(300, [0, 1, 300][turn % 3], replace=False)
+            alias[changed] = torch.randint(-1, 9, (len(changed),), device=device)
+        assert bool(sorts._keepers[index.get_device()].is_misled) == (how != "in place")
+
+
+@pytest.mark.gpu
+def test_a_captured_graph_holds_its_own_sort(sorted_anew):
+    index, rows = torch.randint(6, (300,), device="cuda"), torch.randn(300, 4, dtype=torch.float64, device="cuda")
+    with gp.torch.reproducible(strict=True):
+        sums(index, rows)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            found = sums(index, rows)
+        index.random_(6)
+        graph.replay()
+        assert torch.equal(found, sums(index, rows))
+
+
+# Gathers
 
 
 @pytest.fixture
 def taken(monkeypatch):
-    """Watches our gather, which here stands in for PyTorch's from 8 rows on."""
-    gathers = gp.torch.gathers
-    monkeypatch.setattr(gathers.tuning.interop, "FEWEST_GATHERED_ROWS", 8)
-    with mock.patch.object(gathers, "take", wraps=gathers.take) as seen:
+    """Watches our gather, which here stands in for PyTorch's from 8 rows on, after a scatter of as many."""
+    monkeypatch.setattr(tuning.interop, "FEWEST_GATHERED_ROWS", 8)
+    monkeypatch.setattr(tuning.interop, "FEWEST_SORTED_ROWS", 8)
+    with mock.patch.object(gathers, "_take", wraps=gathers._take) as seen:
         yield seen
 
 
@@ -83,12 +288,14 @@ def test_gathers_of_many_short_rows(device, rng, taken, features):
     table, ids = strided(rng, device, [5, *features]).requires_grad_(), torch.randint(5, (18,), device=device)[::2]
     expanded = ids.reshape(9, *[1] * len(features)).expand(9, *features)
     ours = [lambda x: x.index_select(-x.ndim, ids.int()), lambda x: x.gather(0, expanded)]
+    ours += [lambda x: x.contiguous()[ids - 2]]
     left = [lambda x: x.index_select(1, ids % 3), lambda x: x.index_select(0, ids[:7])]
     left += [lambda x: x.gather(0, expanded[:, :2]), lambda x: x.gather(0, (expanded + (table[0] > 0)) % 5)]
     for call in ours + left:
         wanted = call(table)
         taken.reset_mock()
         with gp.torch.reproducible():
+            table.detach().index_add(0, ids, table.new_ones(9, *features))
             found = call(table)
             assert taken.called == (call in ours)
             assert torch.autograd.gradcheck(call, table, fast_mode=True)
@@ -100,14 +307,20 @@ def test_gathers_of_many_short_rows(device, rng, taken, features):
 def test_a_gather_out_of_range_fails(monkeypatch, taken, bad):
     """On the CPU, since a GPU's assertion ends the process's use of it."""
     monkeypatch.setattr(gp.torch, "_DISPATCH_KEY", "CPU")
-    with gp.torch.reproducible(), pytest.raises(RuntimeError, match="index out of bounds"):
-        torch.ones(5, 4).index_select(0, torch.tensor([0] * 8 + [bad]))
+    with gp.torch.reproducible():
+        table = sums(torch.zeros(9, dtype=torch.int64), torch.ones(9, 4).double(), 5)
+        with pytest.raises(IndexError, match=f"ids has {bad}"):
+            table.index_select(0, torch.tensor([0] * 8 + [bad]))
 
 
 def test_it_opens_with_or_without_cuda_and_leaves_the_cpu_alone(taken):
     with gp.torch.reproducible():
-        assert torch.ones(5, 4).index_select(0, torch.zeros(9, dtype=torch.int64)).sum() == 36
+        index = torch.zeros(9, dtype=torch.int64)
+        assert sums(index, torch.ones(9, 4)).index_select(0, index).sum() == 9 * 36
     assert not taken.called
+
+
+# The switch itself
 
 
 def test_other_calls_and_bad_ones_are_left_to_pytorch(device):
@@ -122,6 +335,14 @@ def test_other_calls_and_bad_ones_are_left_to_pytorch(device):
             lambda: x.scatter_add(0, index, x.float()),
             lambda: x.scatter_add(0, index, x[:1]),
             lambda: x.cumsum(2),
+            lambda: x.index_add(0, index.short(), x),
+            lambda: x[None].index_add(0, index, x.new_ones(2, 3)),
+            lambda: x.scatter_reduce(0, x, x, "mean"),
+            lambda: x.index_put((index,), x.new_ones(3), accumulate=True),
+            lambda: x.index_put((index, index), x, accumulate=True),
+            lambda: x.index_put((x.new_ones(3, dtype=torch.bool),), x[0], accumulate=True),
+            lambda: x[:1].expand(2).index_add_(0, index, x),
+            lambda: torch.index_add(x, 0, index, x, out=index.clone()),
         ):
             with pytest.raises((RuntimeError, IndexError)):
                 bad()
@@ -140,19 +361,154 @@ def test_nesting_checks_and_leaving(device):
         assert x.index_add(0, beyond, x).tolist() == x.scatter_add(0, beyond, x).tolist() == [1, 2]
     with pytest.raises(IndexError):
         checked()
-    with mock.patch.object(gp.torch, "group_reduce", side_effect=AssertionError):
-        assert x.index_add(0, beyond - 1, x).tolist() == [2, 2]
+    assert not TABLE.rules
+
+
+@pytest.mark.usefixtures("_every_way")
+@pytest.mark.parametrize("bad", [3, -4])
+def test_an_index_out_of_range(device, bad):
+    """It is skipped, or with `check` refused before anything is written."""
+    x, index = torch.zeros(3, 3, dtype=torch.float64, device=device), torch.tensor([1, bad], device=device)
+    ones = x.new_ones(2, 3)
+    calls = (
+        lambda x: x.index_add_(0, index, ones),
+        lambda x: x.index_put_((index,), ones, accumulate=True),
+        lambda x: x.index_put_((torch.arange(3, device=device)[:, None], index), ones.T, accumulate=True),
+        lambda x: x.scatter_add_(1, index.repeat(3, 1), ones.T),
+        lambda x: torch.ops.aten.embedding_dense_backward(ones, index, 3, -1, False),
+    )
+    for call in calls:
+        with gp.torch.reproducible():
+            assert call(x.clone()).sum() == 3
+        with gp.torch.reproducible(True), pytest.raises(IndexError, match=f"ids has {bad}"):
+            call(x)
+    assert not x.any()
 
 
 def test_backward_passes(device):
-    x, index = (
-        torch.randn(3, 2, dtype=torch.float64, device=device, requires_grad=True),
-        torch.tensor([2, 0, 2], device=device),
+    x = torch.randn(3, 2, dtype=torch.float64, device=device, requires_grad=True)
+    index = torch.tensor([2, 0, 2], device=device)
+    for function in (
+        lambda x: x.index_select(0, index).cumsum(0),
+        lambda x: x[index] ** 2,
+        lambda x: x.scatter_reduce(0, index[:, None].expand(3, 2), x * x, "mean"),
+    ):
+        with served():
+            assert torch.autograd.gradcheck(function, x)
+            assert torch.autograd.gradgradcheck(function, x, fast_mode=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:There is a performance drop")
+@pytest.mark.parametrize("strict", [False, True])
+def test_what_pytorch_can_do_it_still_can(device, taken, strict):
+    from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.utils.flop_counter import FlopCounterMode
+
+    x, index = torch.randn(3, 2, dtype=torch.float64, device=device), torch.randint(3, (9,), device=device)
+
+    def layer(x):
+        rows = x.index_select(0, index).cumsum(0).sin() * x[index] * torch.nn.functional.embedding(index, x)
+        return x.index_add(0, index, rows).scatter_add(0, index[:, None].expand(9, 2), rows)
+
+    def within(context):
+        with context:
+            return layer(x)
+
+    class Subclass(torch.Tensor):
+        pass
+
+    func, functional = torch.func, torch.autograd.functional
+    uses = (
+        lambda: func.jvp(layer, (x,), (x,)),
+        lambda: func.hessian(lambda x: layer(x).sum())(x),
+        lambda: func.vmap(func.jacrev(layer))(torch.stack([x, -x])),
+        lambda: func.functionalize(layer)(x),
+        lambda: functional.jacobian(layer, x, vectorize=True),
+        lambda: functional.jacobian(layer, x, vectorize=True, strategy="forward-mode"),
+        lambda: make_fx(layer)(x)(2 * x),
+        lambda: torch.jit.trace(layer, x)(2 * x),
+        lambda: torch.compile(layer, backend="aot_eager", fullgraph=True)(x),
+        lambda: torch.compile(lambda: torch.compiler.disable(layer, recursive=False)(x), backend="eager")(),
+        lambda: layer(x.as_subclass(Subclass)).as_subclass(torch.Tensor),
+        lambda: within(FlopCounterMode(display=False)),
+        lambda: within(torch.inference_mode()),
+        lambda: within(torch.device("meta")),
     )
-    with gp.torch.reproducible(), mock.patch.object(gp.torch, "group_reduce", wraps=gp.group_reduce) as ours:
-        assert torch.autograd.gradcheck(lambda x: x.index_select(0, index).cumsum(0), x)
-        assert ours.called
-        assert torch.autograd.gradcheck(lambda x: x.scatter_reduce(0, index[:, None].expand(3, 2), x * x, "mean"), x)
+    for use in uses:
+        wanted = use()
+        with served(strict=strict):
+            torch.testing.assert_close(use(), wanted)
+
+
+def test_it_opens_and_closes_beside_other_threads(device):
+    x, index = torch.ones(2, dtype=torch.float64, device=device), torch.tensor([1, 1], device=device)
+    failures, stop = [], threading.Event()
+
+    def compute(function):
+        try:
+            while not stop.is_set():
+                assert function().tolist() == [1, 3]
+        except BaseException as error:
+            failures.append(error)
+
+    def plain():
+        return x.index_add(0, index, x)
+
+    halves = x.new_full((4096,), 1 / 2048, dtype=torch.float16)  # which PyTorch's own kernel would round away
+
+    @gp.torch.reproducible()
+    def decorated():
+        return x.half().index_add(0, index[:1].expand(4096), halves)
+
+    threads = [threading.Thread(target=compute, args=[one]) for one in (plain, decorated)]
+    decorated()
+    for thread in threads:
+        thread.start()
+    for turn in range(300):
+        with gp.torch.reproducible(strict=turn % 2):
+            x.cumsum(0)
+    stop.set()
+    for thread in threads:
+        thread.join()
+    assert not failures
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+ALONE = """
+import torch, gpuprims.torch
+gpuprims.torch._DISPATCH_KEY = "CPU"
+table = lambda: torch._C._dispatch_dump("aten::index_add")
+before = table()
+with gpuprims.torch.reproducible():
+    assert table() != before
+assert table() == before
+"""
+
+
+@pytest.mark.exhaustive
+def test_a_lone_thread_gets_pytorchs_kernels_back():
+    subprocess.run([sys.executable, "-c", ALONE], check=True, cwd=ROOT)
+
+
+def test_strict_restores_every_setting(monkeypatch):
+    def settings():
+        cudnn, inductor = torch.backends.cudnn, torch._inductor.config
+        mode = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+        fills = torch.utils.deterministic.fill_uninitialized_memory
+        return *mode, fills, cudnn.deterministic, cudnn.benchmark, inductor.post_grad_custom_post_pass
+
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    for is_on in (True, False):
+        torch.use_deterministic_algorithms(is_on, warn_only=is_on)
+        before = settings()
+        with gp.torch.reproducible():
+            assert settings() == before
+            with contextlib.suppress(KeyError), gp.torch.reproducible(strict=True):
+                with gp.torch.reproducible(strict=True), gp.torch.reproducible():
+                    pass
+                assert settings()[:5] == (True, False, False, True, False)
+                raise KeyError
+            assert settings() == before
 
 
 TRAINING = """
@@ -180,6 +536,6 @@ with gpuprims.torch.reproducible():
 def test_unchanged_models_train_to_the_same_bits(device):
     pytest.importorskip("torch_geometric")
     command = [sys.executable, "-c", TRAINING, device, "200000" if device == "cuda" else "2000"]
-    first, second = (subprocess.check_output(command, cwd=Path(__file__).parents[2]).split() for _ in range(2))
+    first, second = (subprocess.check_output(command, cwd=ROOT).split() for _ in range(2))
     assert len(first) == 2
     assert first == second

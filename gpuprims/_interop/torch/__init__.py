@@ -2,7 +2,8 @@
 
 `autograd.py` records a call, and differentiates it by the rules in `_gradients/`, to which `arrays.py` lends PyTorch's
 operations. `operator.py` is the one PyTorch operator that stands for any op in a graph, and `dynamo.py` what
-`torch.compile` sees of a public function. `scatters.py` and `gathers.py` serve `reproducible()`.
+`torch.compile` sees of a public function. `switch/` is `reproducible()`, and `scatters.py` has what it shares with the
+stand-in for torch_scatter.
 """
 
 from collections.abc import Callable
