@@ -21,7 +21,9 @@ class Outcome(NamedTuple):
 
 @contextlib.contextmanager
 def deterministic_mode() -> Iterator[None]:
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    """At its best: new memory is not filled."""
+    torch.use_deterministic_algorithms(True)
+    torch.utils.deterministic.fill_uninitialized_memory = False
     try:
         yield
     finally:
