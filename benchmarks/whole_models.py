@@ -3,7 +3,7 @@
     python benchmarks/whole_models.py [--only PATTERN]
 
 Each model and mode has a process. The eager ones take turns on the GPU, and then the compiled ones, which all compile
-at once. That needs about 60 GiB of GPU memory; `--only` picks fewer rows.
+at once. That needs tens of GiB of GPU memory; `--only` picks fewer rows.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The switch's uses of what PyTorch does not publish. All are known in 2.9 to 2.13, and only the switch loads them."""
+"""The switch's uses of what PyTorch does not publish. All are known in 2.11 and 2.13; only the switch loads them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +38,7 @@ def hidden_from_dynamo(function: Callable) -> Callable:
 
 
 def inductor_config() -> Any:
-    """We set its `post_grad_custom_post_pass`, and from 2.10 the deterministic mode sets its `deterministic`."""
+    """We set its `post_grad_custom_post_pass`, and its `deterministic` where it has one."""
     import torch._inductor.config
 
     return torch._inductor.config
