@@ -13,6 +13,7 @@ from .ahead import precompile
 from .grouped import Groups, group_by
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
+from .keys import isin, lexsort
 from .reductions import all, any, max, min, prod, reduce, sum
 from .scans import cummax, cummin, cumprod, cumsum, linear_recurrence, logcumsumexp, scan
 from .searching import histogram, searchsorted
@@ -27,10 +28,10 @@ __version__ = "0.2.0"
 __all__ = [
     "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",
     "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
-    "group_reduce", "histogram", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean", "merge", "min",
-    "minmax", "precompile", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan", "scan_by_key",
-    "searchsorted", "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key", "std", "sum",
-    "sum_by_key", "take_strings", "topk", "unique", "var",
+    "group_reduce", "histogram", "isin", "lexsort", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean",
+    "merge", "min", "minmax", "precompile", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan",
+    "scan_by_key", "searchsorted", "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key",
+    "std", "sum", "sum_by_key", "take_strings", "topk", "unique", "var",
 ]  # fmt: skip
 
 

@@ -8,13 +8,17 @@ from numba import cloudpickle
 from tqdm import tqdm
 
 from . import groups, keyed, reductions, scans, segments, selection, sorting, summaries
+from ._algorithms.keys.packing import layout_size
 from ._backends import backend_for, building, guard
 from ._backends.cpu import runtime
 from ._backends.cuda import kernels, setup
 from ._backends.cuda.backend import current_ordinal, gpu
 from ._backends.protocol import HOST
 from ._backends.worker import POOL
+from ._model import dtypes
 from ._model.plan import Chip, Kernel
+from ._ops import keys
+from ._ops.numbering import Place
 from ._runtime.arrays.described import Described, request_of
 from ._runtime.other_sizes import kernels_for_any_size
 from ._runtime.runner import code
@@ -29,11 +33,26 @@ _SCANS = scans.cumsum, scans.cumprod, scans.cummin, scans.cummax
 _ALONG_AXES = reductions.sum, reductions.max, summaries.mean, scans.cumsum
 
 
+def _steps_of_unique_by_table(x: Described, array: Callable) -> Iterator[Callable]:
+    """Each is given the last one's results, so a described call cannot reach them."""
+    step = functools.partial(functools.partial, Place(None, None).run)
+    layout, table = array(layout_size(1), "int64"), array(_GROUPS, "int32")
+    yield step(keys.lay_out, {"keys": x}, 0, 0)
+    yield step(keys.count_bits, {"layout": layout})
+    yield step(keys.fill_table, {"keys": x, "layout": layout, "bits": 8}, 0)
+    codes = array(_ITEMS, "int32")  # which are not read, unless an extra is asked for
+    yield step(keys.number_by_table, {"codes": codes, "numbers": table, "witnesses": table}, False, False)
+    yield step(keys.take_distinct, {"x": x, "places": table}, 0, False, False)
+
+
 def _calls(name: str, device: int) -> Iterator[Callable]:
     call, array = functools.partial, functools.partial(Described, device=device)
     x, rows, ids = array(_ITEMS, name), array((_ITEMS, _WIDTH), name), array(_ITEMS, "int64")
-    for function in (*_REDUCTIONS, *_SCANS, sorting.sort, sorting.argsort, sorting.unique):
+    for function in (*_REDUCTIONS, *_SCANS, sorting.sort, sorting.argsort):
         yield call(function, x)
+    yield call(sorting.unique, array(_GROUPS, name))
+    if dtypes.kind(name) in "biu":
+        yield from _steps_of_unique_by_table(x, array)
     for function in _ALONG_AXES:
         yield from (call(function, rows, axis) for axis in (0, 1))
     yield call(selection.select, x, array(_ITEMS, "bool"))

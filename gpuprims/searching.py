@@ -9,6 +9,7 @@ from ._model import dtypes
 from ._model.aliases import Array, Device, Stream
 from ._ops import edges as even
 from ._ops import searching as ops
+from ._ops import times
 from ._runtime.dispatch import dispatch, element_type
 from ._runtime.public import public
 from ._runtime.transfers import read_number
@@ -25,6 +26,8 @@ def searchsorted(a: Array, v: Array, side: str = "left", *, device: Device = Non
     >>> searchsorted([1, 3, 3, 7], [3, 8, 0.5], side="right")
     array([3, 4, 0])
     """
+    if times.has_times(a) or times.has_times(v):
+        a, v = map(times.to_numbers, times.in_one_unit(a=a, v=v))
     return dispatch(ops.searchsorted, {"a": a, "v": v}, (side,), device, stream)
 
 

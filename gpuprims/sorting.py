@@ -1,12 +1,22 @@
 """Stable sorts, merges and top-k. NaN is the largest value, whatever its sign, and -0.0 ties with 0.0."""
 
+from typing import NamedTuple
+
 from ._model.aliases import Array, Arrays, Axis, Device, Stream
+from ._ops import numbering, times
 from ._ops import sorting as ops
 from ._ops.options import plain_axis, size_argument
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
-__all__ = ["argsort", "merge", "segment_sort", "sort", "sort_by_key", "topk", "unique"]
+__all__ = ["TopK", "argsort", "merge", "segment_sort", "sort", "sort_by_key", "topk", "unique"]
+
+
+class TopK(NamedTuple):
+    """What `topk` returns."""
+
+    values: Array
+    indices: Array
 
 
 @public
@@ -26,7 +36,12 @@ def sort(
     array([[3, 2, 1],
            [9, 8, 7]])
     """
-    return dispatch(ops.sort, {"x": x, "out": out}, (plain_axis(axis), descending, return_indices), device, stream)
+    options = plain_axis(axis), descending, return_indices
+    if times.has_times(x):
+        return times.through_numbers(
+            lambda numbers: dispatch(ops.sort, {"x": numbers}, options, device, stream), x, out
+        )
+    return dispatch(ops.sort, {"x": x, "out": out}, options, device, stream)
 
 
 @public
@@ -38,6 +53,8 @@ def argsort(
     >>> argsort([5, 7, 5], descending=True)
     array([1, 0, 2])
     """
+    if times.has_times(x):
+        x = times.to_numbers(times.as_times(x, "x"))
     return dispatch(ops.argsort, {"x": x}, (plain_axis(axis), descending), device, stream)
 
 
@@ -61,31 +78,45 @@ def sort_by_key(
 
 @public
 def unique(
-    x: Array, *, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False,
-    device: Device = None, stream: Stream = None,
+    x: Array, *, axis: Axis = None, return_index: bool = False, return_inverse: bool = False,
+    return_counts: bool = False, device: Device = None, stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """The distinct values of `x`, flat and sorted, with one NaN at most; then each extra that is asked for.
 
     The index is each value's first place in the flattened `x`. The inverse has the shape of `x`.
+    With `axis`, it gives the distinct rows along that axis, in order, and the extras count rows.
 
     >>> unique([3, 1, 3], return_inverse=True, return_counts=True)
     (array([1, 3]), array([1, 0, 1]), array([1, 2]))
+    >>> unique([[2, 0], [1, 5], [2, 0]], axis=0)
+    array([[1, 5],
+           [2, 0]])
     """
-    return dispatch(ops.unique, {"x": x}, (return_index, return_inverse, return_counts), device, stream)
+    extras = numbering.Extras(bool(return_index), bool(return_inverse), bool(return_counts))
+    place = numbering.Place(device, stream)
+
+    def of_numbers(x: Array) -> Arrays:
+        if axis is not None:
+            return numbering.distinct_rows(x, axis, extras, place)
+        found = numbering.distinct_by_table(x, extras, place)
+        return place.run(ops.unique, {"x": x}, *extras) if found is None else found
+
+    return times.through_numbers(of_numbers, x) if times.has_times(x) else of_numbers(x)
 
 
 @public
 def topk(
     x: Array, k: int, axis: Axis = -1, *, largest: bool = True, device: Device = None, stream: Stream = None
-) -> tuple[Array, Array]:
+) -> TopK:
     """The `k` largest values along `axis`, or smallest, and their int64 indices: the first `k` of the stable sort.
 
     >>> topk([5, 9, 1, 9], 3)
-    (array([9, 9, 5]), array([1, 3, 0]))
+    TopK(values=array([9, 9, 5]), indices=array([1, 3, 0]))
     """
     if k is None:
         raise TypeError("k is None; it must be an integer")
-    return dispatch(ops.topk, {"x": x, "k": size_argument("k", k)}, (plain_axis(axis), largest), device, stream)
+    arguments = {"x": x, "k": size_argument("k", k)}
+    return TopK(*dispatch(ops.topk, arguments, (plain_axis(axis), largest), device, stream))
 
 
 @public

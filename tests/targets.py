@@ -85,7 +85,7 @@ class _Device(Cpu):
             if isinstance(value, self.package.Groups):
                 return _Remote(self, value)
             if isinstance(value, tuple | list):
-                return type(value)(map(back, value))
+                return getattr(value, "_make", type(value))(map(back, value))
             if isinstance(value, int):
                 return value
             if value is None or id(value) in originals:

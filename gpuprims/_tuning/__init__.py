@@ -10,6 +10,7 @@ from . import (
     cpu,
     groups,
     interop,
+    keys,
     lookback,
     rows,
     runtime,

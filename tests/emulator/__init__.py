@@ -109,6 +109,7 @@ def _shrink(tuning):
         WIDE_RADIX_SHAPE=tuning.tiles.TileShape(96, 2, 1 << 15),
     )
     _set(tuning.copy, TAKING_THREADS=64)
+    _set(tuning.keys, FEWEST_FOR_UNIQUE=500, FEWEST_FOR_UNIQUE_ON_GPU=500, FEWEST_BUCKETS=100)
     _set(tuning.validation, BLOCKS=3, RIDING_THREADS=96, FEWEST_WOVEN=650)
     _set(tuning.rows, FEWEST_SHORT=3, LIGHT_PIECE=3, HEAVY_PIECE=5, FEWEST_THREADS=32)
     _set(

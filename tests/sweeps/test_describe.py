@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from workload import BY_NAME, inputs, moved
 
+from gpuprims._ops import numbering
 from gpuprims._ops.groups import group_reduce
 from gpuprims._ops.selection import flatnonzero
 from gpuprims._runtime import dispatch
 from gpuprims._runtime.call import mapped
 from gpuprims._runtime.public import FUNCTIONS
 
-PUBLIC_MODULES = {sys.modules[function.__module__] for function in FUNCTIONS.values()}
+PUBLIC_MODULES = {sys.modules[function.__module__] for function in FUNCTIONS.values()} | {numbering}
 
 
 @pytest.mark.parametrize("name", BY_NAME)

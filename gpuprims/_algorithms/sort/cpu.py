@@ -14,7 +14,7 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     grid = sorting.key, sorting.row_count, 4 * sorting.length
     if sorting.length <= tuning.cpu.LONGEST_COUNTED:
         return plan.launch(make_sort_short, *grid, sorting.arguments())
-    passes = int(ceil_div(sorting.bits, tuning.cpu.DIGIT_BITS))
+    passes = int(ceil_div(sorting.varying_bits or sorting.bits, tuning.cpu.DIGIT_BITS))
     for number, step in enumerate(sorting.passes(passes, sorting.spare(plan, passes), sorting.target)):
         plan.launch(make_radix_pass, *grid, step.arguments(), number * tuning.cpu.DIGIT_BITS)
 

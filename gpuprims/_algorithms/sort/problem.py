@@ -39,6 +39,7 @@ class Sorting:
     key: str  # the keys' true type, or IDS
     descending: bool = False
     limit: int = 0
+    varying_bits: int | None = None  # if it is known that keys differ only in so many low bits
 
     @classmethod
     def of(cls, source: Views, target: Views, axis: int | None, descending: bool) -> "Sorting":
@@ -91,6 +92,12 @@ def make_carried(key: str, jit: Callable) -> Callable:
     return jit((lambda item, order: (rank(item[0], order),) + item[1:]) if key == IDS else (lambda item, order: item))
 
 
+def infinity_of(key: str) -> int:
+    """Its bits, in this type of float."""
+    fraction_bits = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}[key]
+    return (1 << (8 * dtypes.SIZES[key] - 1)) - (1 << fraction_bits)
+
+
 def make_rank(key: str) -> Callable[[int, Order], int]:
     """`rank(bits, order)`: an integer that, read as unsigned, is in the keys' order. Equal keys have equal ranks."""
     if key == IDS:
@@ -103,7 +110,7 @@ def make_rank(key: str) -> Callable[[int, Order], int]:
     if dtypes.kind(key) == "i":
         return lambda bits, order: (bits ^ order.flip) & mask
     largest = ~sign
-    infinity = largest & -(1 << {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}[key])
+    infinity = infinity_of(key)
 
     def rank(bits: int, order: Order) -> int:
         magnitude = bits & largest

@@ -31,7 +31,8 @@ def _cut_digits(sorting: Sorting) -> Digits:
     key_bits = int(sorting.bits)
     width = ceil_div(key_bits, ceil_div(key_bits, table_bits))
     width = max(width, min(tuning.sort.NARROWEST_DIGIT, table_bits))
-    return Digits(sorting.key, table_bits, width, ceil_div(key_bits, width), sorting.key in tuning.sort.SKIPPING_KEYS)
+    skips = sorting.key in tuning.sort.SKIPPING_KEYS or (sorting.varying_bits is not None and key_bits >= 32)
+    return Digits(sorting.key, table_bits, width, ceil_div(key_bits, width), skips)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
