@@ -1,4 +1,4 @@
-"""Parallel primitives for NumPy, CuPy, PyTorch and Numba arrays: reduce, scan, and what is built from them."""
+"""Parallel primitives for NumPy, CuPy, PyTorch, JAX and Numba arrays: reduce, scan, and what is built from them."""
 
 import importlib as _importlib
 from types import ModuleType as _ModuleType
@@ -23,7 +23,7 @@ from .sorting import argsort, merge, segment_sort, sort, sort_by_key, topk, uniq
 from .strings import copy_ranges, take_strings
 from .summaries import argmax, argmin, logsumexp, mean, minmax, std, var
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",

@@ -1,6 +1,9 @@
 """Every array function with JAX arrays for results, and stand-ins for `jax.ops.segment_sum` and its kin.
 
 Under `jit`, `grad` or `vmap`, the ordinary functions do as well. See docs/jax.md.
+
+>>> segment_sum(np.float32([1, 2, 4]), np.int32([1, 0, 1]))
+Array([2., 5.], dtype=float32)
 """
 
 import functools

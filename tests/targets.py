@@ -112,13 +112,13 @@ class _Device(Cpu):
     @contextlib.contextmanager
     def pretending(self, **traits):
         """Plans as for another GPU."""
-        gpu, jobs = self.module("_backends.cuda.backend").gpu(0), self.module("_runtime.families").FAMILIES
-        jobs.clear()
+        gpu, families = self.module("_backends.cuda.backend").gpu(0), self.module("_runtime.families").FAMILIES
+        families.clear()
         try:
             with mock.patch.object(gpu, "chip", gpu.chip._replace(**traits)):
                 yield
         finally:
-            jobs.clear()
+            families.clear()
 
 
 class Emulator(_Device):

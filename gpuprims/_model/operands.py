@@ -41,7 +41,7 @@ Accesses = tuple[Access, ...]
 
 
 class Operand(NamedTuple):
-    """Views as a kernel argument. Compiled code reaches their items through `_device/memory.py`."""
+    """Views as a kernel argument. Compiled code reaches their items through `_device/memory/`."""
 
     accesses: Accesses
     words: tuple[Word | int, ...]

@@ -82,6 +82,8 @@ def test_building_blocks_survive_numbas_cache(tmp_path):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_examples_and_links_in_the_docs(page):
+    if page.stem == "jax":
+        pytest.importorskip("jax")
     text = page.read_text()
     test = doctest.DocTestParser().get_doctest(text.replace("```", "\n"), {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner().run(test).failed
@@ -93,6 +95,8 @@ def test_examples_and_links_in_the_docs(page):
 def test_examples_in_docstrings(name):
     if name.startswith("torch"):
         pytest.importorskip("torch")
+    if name == "jax":
+        pytest.importorskip("jax")
     failed, attempted = doctest.testmod(importlib.import_module(f"gpuprims.{name}"), extraglobs={"np": np})
     assert attempted or name in ("atomic", "block", "thread", "warp")  # whose examples are whole kernels
     assert not failed

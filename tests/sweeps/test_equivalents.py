@@ -31,7 +31,7 @@ def names(shape, convert=np.asarray):
 
 
 def flat(result):
-    return list(result) if isinstance(result, tuple | gp.Runs) else [result]
+    return list(result) if isinstance(result, tuple | list | gp.Runs) else [result]
 
 
 def evaluated(code, scope):
@@ -115,6 +115,15 @@ def test_torch_scatter(torch, theirs, ours, note):
     if "softmax" in theirs:
         scope = {"gp": gp, "x": torch.full((4,), -1e9), "ids": torch.zeros(4, dtype=torch.int64)}
         assert eval(ours, scope).tolist() == [0.25] * 4
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("theirs", "ours", "note"), rows_of("JAX"))
+def test_jax(theirs, ours, note):
+    jax = pytest.importorskip("jax")
+    traced = f"jax.jit(lambda x: {ours})(x)"
+    with jax.enable_x64():
+        compare(theirs, traced, note, {"jax": jax, "jnp": jax.numpy, "gpj": gp.jax}, jax.numpy.asarray)
 
 
 # What CUB's functions give for x = 3 -1 4 1 -5 9, by their documentation.
