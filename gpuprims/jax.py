@@ -47,7 +47,6 @@ class Groups(grouped.Groups):
 
     __slots__ = ()
 
-    @functools.wraps(grouped.Groups.__init__)
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         self._held = jax.tree.map(as_jax, grouped.Groups(*arguments, **keywords))._held
 
