@@ -20,7 +20,7 @@ def regimes(gp):
     """Lengths and k: for a warp, a block, pruning once and twice, split rows with and without pruning, and a sort."""
     if gp.name == "emulator":
         return [(9, 2), (40, 3), (41, 5), (150, 30), (203, 7), (999, 2), (601, 70), (500, 130), (30, 15), (7, 7)]
-    short = [(9, 2), (1024, 8), (1025, 500), (4096, 32), (4097, 1), (50_001, 50), (30, 15), (7, 7)]
+    short = [(90, 2), (1024, 8), (1025, 500), (4096, 32), (4097, 1), (50_001, 50), (130, 65), (7, 7)]
     return [*short, (200_003, 100), (200_003, 1024), (100_001, 20_000)]
 
 
@@ -28,6 +28,14 @@ def test_every_regime(gp, rng):
     for length, k in regimes(gp):
         check_top(gp, rng.standard_normal((2, length)).astype(np.float32), k)
         check_top(gp, awkward(rng, length, "float32"), k, largest=False)
+
+
+@pytest.mark.parametrize(("length", "name"), [(4, "float32"), (7, "int64"), (64, "float32")])
+def test_rows_that_a_thread_holds(gp, rng, length, name):
+    x = awkward(rng, (5, length), name)
+    for k in (1, length // 2, min(length, 32)):
+        check_top(gp, x, k)
+        check_top(gp, x[:, :-1], min(k, length - 1), largest=False)
 
 
 @pytest.mark.parametrize("name", REALS)

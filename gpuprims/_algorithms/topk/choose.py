@@ -3,6 +3,8 @@
 So one pass finds each group's best, the same search on those picks k groups, and only their items are candidates. A
 radix selection picks among the candidates, and a sort orders the k. No step depends on how the values are spread, so
 sorted or equal ones cost what random ones do. Ties go by position at every step, and so in the result.
+
+A very short row needs none of this: see `in_registers.py`.
 """
 
 from typing import NamedTuple
@@ -18,7 +20,7 @@ from ..copy.items import copy, flattened
 from ..reduce.choose import reduce
 from ..sort.choose import sort_pairs
 from ..sort.problem import Sorting
-from . import cpu, radix_select
+from . import cpu, in_registers, radix_select
 from .problem import Candidates, Picking
 
 
@@ -32,6 +34,8 @@ def top(plan: Plan, keys: View, largest: bool, target: Views) -> None:
     last, k = len(keys.shape) - 1, target[0].shape[-1]
     if not target[0].size:
         return
+    if in_registers.suits(keys.shape[-1], k):
+        return in_registers.top(plan, Sorting.of((keys,), target, last, largest), k)
     if k * tuning.topk.SHARE_TO_SORT < keys.shape[-1]:
         # Until the sort fills it, the target's memory is scratch. Seen in C order, it needs no kernel of its own.
         best = plan.temporary((keys.type, "int64"), target[0].shape)
