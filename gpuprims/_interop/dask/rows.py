@@ -1,6 +1,6 @@
 """Reductions and scans of Dask arrays, along any axis."""
 
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
@@ -10,10 +10,11 @@ from ..._model import summaries
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
 from ..._model.functions import Function
-from ..._model.operators import Resolved
+from ..._model.operators import Operator, Resolved
 from ..._ops.options import one_axis, several_axes
+from ..._ops.rules import skips_nan
 from . import graphs
-from .builders import Context, builds
+from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
 from .states import Combiner, Partial, as_tuple, finished, gathered, lazy_values, with_positions
 
@@ -36,11 +37,15 @@ def _starts(initial: Any, blocks: tuple, axes: tuple[int, ...]) -> tuple | None:
 @builds(_ops.reductions.reduce)
 def reduce(
     context: Context, *, x: Any, op: Resolved, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None,
-    transform: Function | None = None, method: str = "auto",
+    transform: Function | None = None, method: str = "auto", skipna: bool = False,
 ) -> Any:  # fmt: skip
     """`method` changes nothing: chunks are always joined in a tree."""
+    if skipna and isinstance(op, Operator):  # it has no identity to trust, so NaN is masked out
+        if transform:
+            raise unsupported("transform, beside skipna and your own operator,")
+        where, skipna = (x == x) & (True if where is None else where), False
     graph, values, is_tuple, is_masked = context.graph, lazy_values(x), isinstance(x, tuple), where is not None
-    combiner, arrays = Combiner.of(op, context.results, context.device), list(as_tuple(values))
+    combiner, arrays = Combiner.of(op, context.results, context.device, skipna), list(as_tuple(values))
     arrays = graphs.aligned(*arrays, where) if is_masked else arrays
     lead, axes = arrays[0], several_axes(axis, arrays[0].ndim)
     # An operator that does not commute finishes each axis before the one outside it, which keeps C order.
@@ -85,29 +90,38 @@ def _summarise(context: Context, fold: Fold, axis: Axes, keepdims: bool, x: Any,
 
 
 @builds(_ops.reductions.position)
-def position(context: Context, *, x: Lazy, largest: bool, axis: Axes, keepdims: bool) -> Lazy:
-    fold = summaries.position_fold(x.dtype.name, context.results.type, largest, counting=True)
+def position(context: Context, *, x: Lazy, largest: bool, axis: Axes, keepdims: bool, skipna: bool) -> Lazy:
+    fold = summaries.position_fold(x.dtype.name, context.results.type, largest, counting=True, skipna=bool(skipna))
     return _summarise(context, fold, axis, keepdims, x)
 
 
 @builds(_ops.reductions.mean)
-def mean(context: Context, *, x: Any, axis: Axes, keepdims: bool, where: Any = None) -> Lazy:
-    fold = summaries.mean_fold(da.asarray(x).dtype.name, context.results.type, counting=True)
+def mean(context: Context, *, x: Any, axis: Axes, keepdims: bool, skipna: bool, where: Any = None) -> Lazy:
+    name, result = da.asarray(x).dtype.name, context.results.type
+    if skips_nan(name, skipna):
+        fold = summaries.skipping_mean_fold(name, result)
+    else:
+        fold = summaries.mean_fold(name, result, counting=True)
     return _summarise(context, fold, axis, keepdims, x, where)
 
 
 @builds(_ops.reductions.variance)
 def variance(
-    context: Context, *, x: Any, axis: Axes, ddof: float, keepdims: bool, root: bool, where: Any = None
+    context: Context, *, x: Any, axis: Axes, ddof: float, keepdims: bool, root: bool, skipna: bool, where: Any = None
 ) -> Lazy:
-    fold = summaries.variance_fold(da.asarray(x).dtype.name, context.results.type, ddof, counting=True, root=root)
+    name = da.asarray(x).dtype.name
+    make_fold = summaries.skipping_variance_fold if skips_nan(name, skipna) else summaries.variance_fold
+    fold = make_fold(name, context.results.type, ddof, counting=True, root=root)
     return _summarise(context, fold, axis, keepdims, x, where)
 
 
 @builds(_ops.reductions.minmax)
-def minmax(context: Context, *, x: Any, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None) -> tuple:
+def minmax(
+    context: Context, *, x: Any, axis: Axes, keepdims: bool, skipna: bool, where: Any = None, initial: Any = None
+) -> tuple:
+    shared: dict[str, Any] = {"x": x, "axis": axis, "keepdims": keepdims, "where": where, "skipna": skipna}
     return tuple(
-        reduce(context._replace(results=result), x=x, op=op, axis=axis, keepdims=keepdims, where=where, initial=start)
+        reduce(context._replace(results=result), op=op, initial=start, **shared)
         for op, result, start in zip(("min", "max"), context.results, initial or (None, None), strict=True)
     )
 
@@ -115,17 +129,18 @@ def minmax(context: Context, *, x: Any, axis: Axes, keepdims: bool, where: Any =
 @builds(_ops.scans.scan)
 def scan(
     context: Context, *, x: Any, op: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
-    method: str, initial: Any = None,
+    method: str, skipna: bool, initial: Any = None,
 ) -> Any:  # fmt: skip
     graph, values, is_tuple = context.graph, lazy_values(x), isinstance(x, tuple)
-    combiner = Combiner.of(op, context.results, context.device)
+    combiner = Combiner.of(op, context.results, context.device, skipna)
     arrays = [array.ravel() if axis is None else array for array in as_tuple(values)]
     lead, axis = arrays[0], one_axis(axis or 0, arrays[0].ndim)
-    options: dict[str, Any] = {"axis": axis, "reverse": reverse, "method": method, **combiner.keywords(final=True)}
+    options: dict[str, Any] = {"axis": axis, "reverse": reverse, "method": method, "skipna": skipna}
+    options |= combiner.keywords(final=True)
 
     def total(*blocks: Any) -> tuple | None:
         ordered = tuple(np.flip(block, axis) for block in blocks) if reverse else blocks
-        partial = combiner.fold(gathered(ordered, is_tuple), None, (axis,))
+        partial = combiner.fold(gathered(ordered, is_tuple), None, (axis,), lift=True)
         return partial and tuple(array.squeeze(axis) for array in partial.values)
 
     before = graph.carries(graph.each(total, *arrays), axis, combiner.join, reverse)
@@ -142,7 +157,9 @@ def scan(
                 carry
                 if start is None
                 else as_tuple(
-                    reductions.reduce(stacked, op, axis=0, initial=combiner.given(start), **combiner.keywords())
+                    reductions.reduce(
+                        stacked, cast(Any, combiner.op), axis=0, initial=combiner.given(start), **combiner.keywords()
+                    )
                 )
             )
         extra = bool(include_initial and number == edge)
@@ -160,14 +177,14 @@ def scan(
 @builds(_ops.scans.monotone_cumsum)
 def monotone_cumsum(
     context: Context, *, x: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType,
-    method: str, initial: Any = None,
+    method: str, skipna: bool, initial: Any = None,
 ) -> Any:  # fmt: skip
     """The running maximum of the sums whose last value is not zero."""
     x, along = da.asarray(x), {"reverse": reverse, "method": method, "device": context.device}
     shifted: dict[str, Any] = {"axis": axis, "exclusive": exclusive, "include_initial": include_initial, **along}
-    sums = scans.cumsum(x, initial=initial, dtype=dtype, **shifted)
+    sums = scans.cumsum(x, initial=initial, dtype=dtype, skipna=skipna, **shifted)
     if sums.dtype.kind in "biu":
         return sums
-    has_risen = scans.scan(x != 0, lambda a, b: b, initial=True, **shifted)
+    has_risen = scans.scan((x != 0) & (x == x) if skipna else x != 0, lambda a, b: b, initial=True, **shifted)
     blanked = da.where(has_risen, sums, sums.dtype.type(-np.inf))
     return scans.cummax(blanked, axis, initial=0 if initial is None else initial, **along)

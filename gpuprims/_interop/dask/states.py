@@ -11,7 +11,7 @@ from ... import reductions
 from ..._model import dtypes, summaries
 from ..._model.folds import Fold
 from ..._model.functions import Function
-from ..._model.operators import Operator, Resolved
+from ..._model.operators import Operator, Resolved, past_nan
 from .builders import Context
 from .graphs import Lazy, aligned, beside
 
@@ -28,16 +28,18 @@ class Combiner:
     tupled: bool
     results: tuple  # NumPy types
     device: Any
+    skipna: bool = False  # of the caller's values: a NaN among partial results is never skipped
 
     @classmethod
-    def of(cls, op: Resolved, results: Any, device: Any) -> "Combiner":
+    def of(cls, op: Resolved, results: Any, device: Any, skipna: bool = False) -> "Combiner":
         """Of a fold, it gives the states, which `finished` turns into results."""
         if isinstance(op, Fold):
             lifting = op.unfinished()
             return cls(lifting, lifting.over_states(), True, tuple(map(np.dtype, op.state)), device)
         tupled = type(results) is tuple
         types = tuple(dtypes.numpy_dtype(result.type) for result in (results if tupled else (results,)))
-        return cls(op, op, tupled, types, device)
+        joining = past_nan(op) if skipna and isinstance(op, str) else op
+        return cls(joining, joining, tupled, types, device, skipna)
 
     @functools.cached_property
     def working(self) -> tuple:
@@ -68,7 +70,8 @@ class Combiner:
         if any(as_tuple(values)[0].shape[axis] == 0 for axis in axes):
             return None
         op = self.lifting if lift else self.op
-        options = {"op": op} if present is None else self.tolerant(op)
+        options: dict[str, Any] = {"op": op} if present is None else self.tolerant(op)
+        options["skipna"] = lift and self.skipna
         folded = reductions.reduce(
             values, axis=axes, keepdims=True, where=present, transform=transform, **options, **self.keywords()
         )
