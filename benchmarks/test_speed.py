@@ -17,6 +17,7 @@ import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
 import order_cases  # noqa: F401 (it adds to CASES)
 import pytest
+import statistics_cases  # noqa: F401 (it adds to CASES)
 from trials import CASES, N
 
 import gpuprims as gp

@@ -14,6 +14,7 @@ from .grouped import Groups, group_by
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .keys import isin, lexsort
+from .quantiles import median, quantile
 from .reductions import all, any, max, min, prod, reduce, sum
 from .scans import cummax, cummin, cumprod, cumsum, linear_recurrence, logcumsumexp, scan
 from .searching import histogram, searchsorted
@@ -22,6 +23,7 @@ from .selection import flatnonzero, repeat, select
 from .sorting import argsort, merge, segment_sort, sort, sort_by_key, topk, unique
 from .strings import copy_ranges, take_strings
 from .summaries import argmax, argmin, logsumexp, mean, minmax, std, var
+from .windows import rolling
 
 __version__ = "0.3.0"
 
@@ -29,9 +31,10 @@ __all__ = [
     "Groups", "NoDeviceError", "Operator", "Runs", "all", "any", "argmax", "argmin", "argsort", "bincount",
     "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
     "group_reduce", "histogram", "isin", "lexsort", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean",
-    "merge", "min", "minmax", "precompile", "prod", "reduce", "reduce_by_key", "repeat", "run_length_encode", "scan",
-    "scan_by_key", "searchsorted", "segment_reduce", "segment_scan", "segment_sort", "select", "sort", "sort_by_key",
-    "std", "sum", "sum_by_key", "take_strings", "topk", "unique", "var",
+    "median", "merge", "min", "minmax", "precompile", "prod", "quantile", "reduce", "reduce_by_key", "repeat",
+    "rolling", "run_length_encode", "scan", "scan_by_key", "searchsorted", "segment_reduce", "segment_scan",
+    "segment_sort", "select", "sort", "sort_by_key", "std", "sum", "sum_by_key", "take_strings", "topk", "unique",
+    "var",
 ]  # fmt: skip
 
 

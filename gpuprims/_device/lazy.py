@@ -23,10 +23,11 @@ if TYPE_CHECKING:
     from .statistics import *
     from .thread import *
     from .tile import *
+    from .warp import *
 
 # Searched in this order, so that a CPU's loops never load numba-cuda.
 _FOR_BOTH = ("memory", "folds", "thread", "checks", "searches", "merging", "bytes", "statistics", "lanes")
-_FOR_THE_GPU = ("ptx", "block", "staging", "tile", "lookback")
+_FOR_THE_GPU = ("ptx", "warp", "block", "staging", "tile", "lookback")
 
 
 class _StandIn:

@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     groups,
     held_groups,
     keys,
+    quantiles,
     recurrences,
     reductions,
     rows,
@@ -17,4 +18,5 @@ from . import (  # noqa: F401
     selection,
     sorting,
     strings,
+    windows,
 )

@@ -12,6 +12,8 @@ from . import (
     interop,
     keys,
     lookback,
+    quantile,
+    rolling,
     rows,
     runtime,
     search,

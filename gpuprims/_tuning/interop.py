@@ -19,3 +19,5 @@ MOST_EMBEDDED_BY_PYTORCH = 3072  # ids for which its backward pass is one quick 
 
 DASK_MERGES = 16  # partial results that one task joins
 DASK_CARRIES = 8  # that one task finds; more would keep more chunks in memory while they wait
+
+MOST_QUANTILES_BY_WIDE_DIGITS = 8  # of a whole Dask array; each takes up to 1 MB of counts from every chunk

@@ -102,7 +102,7 @@ def _(x, size, share, rows, for_an_item):
     yield lambda: groups(N, 99, is_sorted=True).gather(Described(99, x.dtype)), share * size + for_an_item * N
 
 
-@row("quantiles and medians")
+@row("quantiles and medians of groups")
 def _(x, size, copies, for_an_item):
     yield lambda: groups(N, N // 64).quantile(x, 0.5), copies * size
     yield lambda: gp.segment_reduce(rows_of(x, 64), ids(99), "median"), copies * size

@@ -11,6 +11,7 @@ import workload
 import gpuprims as gp
 
 PAGE = (Path(__file__).parents[2] / "docs" / "equivalents.md").read_text()
+LABELLED = "pandas, xarray and bottleneck"
 
 
 def rows_of(heading):
@@ -57,6 +58,17 @@ def test_numpy(theirs, ours, note):
     import scipy.special
 
     compare(theirs, ours, note, {"scipy": scipy})
+
+
+@pytest.mark.parametrize(("theirs", "ours", "_"), rows_of(LABELLED))
+def test_labelled_arrays(rng, theirs, ours, _):
+    x, dates = rng.random((9, 2)), np.cumsum(rng.integers(0, 3, 9)).astype("M8[D]")
+    x[4, 0] = np.nan
+    scope = {"x": x, "dates": dates, "frame": pytest.importorskip("pandas").DataFrame(x, dates)}
+    scope["cube"] = pytest.importorskip("xarray").DataArray(x, dims=("time", "place"))
+    if theirs.startswith("bottleneck"):
+        scope["bottleneck"] = pytest.importorskip("bottleneck")
+    compare(theirs, ours, "1-D", scope)
 
 
 KEEP_THEIR_NAMES = re.findall(r"`(\w+)`", PAGE.partition("## NumPy and CuPy")[2].partition("keep their names")[0])
@@ -165,7 +177,7 @@ def test_cub(theirs, ours, _):
 
 
 def test_no_row_is_missed():
-    tables = sum(len(rows_of(heading)) for heading in ("NumPy and CuPy", "PyTorch", "torch_scatter", "CUB"))
+    tables = sum(len(rows_of(heading)) for heading in ("NumPy and CuPy", LABELLED, "PyTorch", "torch_scatter", "CUB"))
     assert tables == len(re.findall(r"^\| `", PAGE, flags=re.MULTILINE))
 
 

@@ -3,4 +3,4 @@
 Importing a module here registers its builders, which `builders.py` describes.
 """
 
-from . import order, rows, runs, scattered  # noqa: F401
+from . import order, quantiles, rows, runs, scattered, windows  # noqa: F401

@@ -1,0 +1,1 @@
+"""Medians and quantiles of each row, by selection. Start with `choose.py`."""
