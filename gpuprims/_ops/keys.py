@@ -10,7 +10,7 @@ from .. import _tuning as tuning
 from .._algorithms.copy.items import copy
 from .._algorithms.groups.members import narrowest_type, sort_members
 from .._algorithms.groups.spread import spread
-from .._algorithms.keys import by_sorting, by_table, membership, packing
+from .._algorithms.keys import by_hashing, by_sorting, by_table, membership, packing
 from .._algorithms.segments.problem import Ids, Members
 from .._backends.protocol import HOST
 from .._model import dtypes
@@ -122,18 +122,37 @@ def fill_table(call: Call, *, axis: int) -> None:
     call.then(by_table.fill_table, packed, by_table.Table(codes, numbers, witnesses))
 
 
+@declare_op(**_KEYS, layout=INPUT, bits=LENGTH)
+def hash_items(call: Call, *, axis: int) -> None:
+    """On the host. Returns each item's code and each code's word; there is no word if too many are distinct."""
+    packed = _packed(call, axis)
+    size = packed.keys[0].size
+    codes, words = call.result("int32", (size,)), call.result("uint64", (by_hashing.most_distinct(size),))
+    call.returns((codes, words))
+    call.then(by_hashing.hash_items, packed, codes, words, call.count((words,)))
+
+
+@declare_op(words=INPUT)
+def rank_codes(call: Call) -> None:
+    words = call.array("words")
+    call.then(by_hashing.rank_codes, words, *call.targets(("int32",), (words.size + 1,)))
+
+
 @declare_op(codes=INPUT, numbers=INPUT, witnesses=INPUT)
 def number_by_table(call: Call, *, wants_ids: bool, wants_members: bool) -> None:
-    """Waits for the number of groups. Returns the ids, an item of each group, the offsets and the order, if wanted."""
-    table = by_table.Table(*map(call.array, by_table.Table._fields))
-    groups, places = last_of(call, table.numbers, 0), table.witnesses.type
+    """Waits for the number of groups. Returns the ids, an item of each group, the offsets and the order, if wanted.
+
+    The members give the samples, and then no witnesses are needed.
+    """
+    codes, numbers = call.array("codes"), call.array("numbers")
+    groups, places = last_of(call, numbers, 0), narrowest_type(codes.size)
     samples = call.result(places, (groups,))
-    ids = call.result(narrowest_type(groups), table.codes.shape) if wants_ids or wants_members else None
+    ids = call.result(narrowest_type(groups), codes.shape) if wants_ids or wants_members else None
     if ids:
-        call.then(by_table.number_items, table, ids)
+        call.then(by_table.number_items, codes, numbers, ids)
     if not (ids and wants_members):
         call.returns((ids, samples, None, None))
-        return call.then(by_table.find_samples, table, samples)
+        return call.then(by_table.find_samples, numbers, call.array("witnesses"), samples)
     offsets, order = call.result(places, (groups if groups is UNKNOWN else groups + 1,)), call.result(places, ids.shape)
     call.returns((ids, samples, offsets, order))
     call.then(sort_members, Ids(ids, groups), Members(offsets, order))

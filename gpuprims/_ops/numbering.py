@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _tuning as tuning
-from .._algorithms.keys import by_table
+from .._algorithms.keys import by_hashing, by_table
 from .._backends.protocol import HOST
 from .._model import dtypes
 from .._model.aliases import Array, Arrays, Device, Stream
@@ -90,9 +90,18 @@ def _laid_out(keys: dict[str, Any], axis: int, place: Place) -> dict[str, Any]:
     return keys | {"layout": layout, "bits": place.run(ops.count_bits, {"layout": layout}).shape[0]}
 
 
-def _by_table(packed: dict[str, Any], axis: int, wanted: Wanted, place: Place) -> Numbering:
-    table = dict(zip(by_table.Table._fields, place.run(ops.fill_table, packed, axis), strict=True))
-    return Numbering(*place.run(ops.number_by_table, table, *wanted))
+def _without_sorting(packed: dict[str, Any], axis: int, size: int, wanted: Wanted, place: Place) -> Numbering | None:
+    """Narrow keys are their own codes in a table. On the host, wide ones get codes if few are distinct."""
+    if by_table.suits(packed["bits"], size):
+        table = dict(zip(by_table.Table._fields, place.run(ops.fill_table, packed, axis), strict=True))
+        return Numbering(*place.run(ops.number_by_table, table, *wanted))
+    if not (by_hashing.suits(packed["bits"], size) and place.is_host(packed["layout"])):
+        return None
+    codes, words = place.run(ops.hash_items, packed, axis)
+    if not words.shape[0]:
+        return None
+    table = {"codes": codes, "numbers": place.run(ops.rank_codes, {"words": words})}
+    return Numbering(*place.run(ops.number_by_table, table, *Wanted()))
 
 
 def _by_sorting(packed: dict[str, Any], axis: int, place: Place) -> Numbering:
@@ -106,10 +115,7 @@ def _number(turns: Iterable[dict[str, Any]], axis: int, size: int, wanted: Wante
     earlier: tuple = ()
     for turn in turns:
         packed = _laid_out(turn | {"keys": earlier + turn["keys"] if earlier else turn["keys"] or None}, axis, place)
-        if by_table.suits(packed["bits"], size):
-            found = _by_table(packed, axis, wanted, place)
-        else:
-            found = _by_sorting(packed, axis, place)
+        found = _without_sorting(packed, axis, size, wanted, place) or _by_sorting(packed, axis, place)
         if found.samples.shape[0] == size:  # no further key can divide them
             break
         earlier = (found.ids,)
@@ -177,7 +183,7 @@ def distinct_rows(x: Array, axis: int, extras: Extras, place: Place) -> Arrays:
 
 
 def distinct_by_table(x: Array, extras: Extras, place: Place) -> Arrays | None:
-    """Of many integers in a narrow range. For anything else it gives None."""
+    """Of many integers that can be numbered without sorting. For anything else it gives None."""
     shape = shape_of(x)
     if len(shape) != 1 or type(shape[0]) is not int or shape[0] < tuning.keys.FEWEST_FOR_UNIQUE:  # it may be lazy
         return None
@@ -186,8 +192,6 @@ def distinct_by_table(x: Array, extras: Extras, place: Place) -> Arrays | None:
         return None
     if shape[0] < tuning.keys.FEWEST_FOR_UNIQUE_ON_GPU and not place.is_host(x):
         return None
-    packed = _laid_out({"keys": x}, 0, place)
-    if not by_table.suits(packed["bits"], shape[0]):
-        return None
-    found = _by_table(packed, 0, Wanted(ids=extras.inverse or extras.counts, members=extras.firsts), place)
-    return _distinct(x, 0, found, extras, place)
+    wanted = Wanted(ids=extras.inverse or extras.counts, members=extras.firsts)
+    found = _without_sorting(_laid_out({"keys": x}, 0, place), 0, shape[0], wanted, place)
+    return None if found is None else _distinct(x, 0, found, extras, place)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import gpuprims
+from gpuprims._algorithms.keys import by_hashing
 
 EXTRAS = {"return_index": True, "return_inverse": True, "return_counts": True}
 LOW, HIGH = -(2**63), 2**63 - 1
@@ -98,6 +99,21 @@ def test_unique_of_many_integers(gp, rng):
         same(gp.unique(x), np.unique(x))
         same(gp.unique(x, return_counts=True), np.unique(x, return_counts=True))
         same(gp.unique(x, **EXTRAS), np.unique(x, **EXTRAS))
+
+
+@pytest.mark.parametrize("distinct", [1000, 1001], ids=["a full hash table", "too many for it"])
+def test_wide_keys_that_repeat(distinct, rng):
+    pool = rng.integers(LOW, HIGH, distinct)
+    key = rng.permutation(np.resize(pool, 8000))
+    groups = gpuprims.group_by(key)
+    same((groups.keys, groups.ids, groups.counts), np.unique(key, return_inverse=True, return_counts=True))
+
+
+def test_keys_that_all_hash_to_one_slot(rng):
+    inverse = np.uint64(pow(by_hashing._GOLDEN, -1, 2**64))
+    key = rng.choice(np.arange(400, dtype="uint64") * inverse, 8000)
+    key[:2] = 0, 2**64 - 1  # so that packing leaves them as they are
+    same(gpuprims.group_by(key).ids, ranks(key))
 
 
 def test_isin(gp, rng):

@@ -43,14 +43,14 @@ def fill_table(plan: Plan, packed: Packed, table: Table) -> None:
     scan(plan, Problem(fold_of("add", (marks.type,)), Axes((), (0,)), (marks,), (marks,), zero, exclusive=True))
 
 
-def number_items(plan: Plan, table: Table, ids: View) -> None:
-    _run_over_codes(plan, make_look_up, table.codes, table.numbers, ids)
+def number_items(plan: Plan, codes: View, numbers: View, ids: View) -> None:
+    _run_over_codes(plan, make_look_up, codes, numbers, ids)
 
 
-def find_samples(plan: Plan, table: Table, samples: View) -> None:
+def find_samples(plan: Plan, numbers: View, witnesses: View, samples: View) -> None:
     """An item of each group."""
-    arrays = (operand((view,)) for view in (table.numbers, table.witnesses, samples))
-    run_tasks(plan, Task(make_keep_witness), table.witnesses.size, 1, *arrays)
+    arrays = (operand((view,)) for view in (numbers, witnesses, samples))
+    run_tasks(plan, Task(make_keep_witness), witnesses.size, 1, *arrays)
 
 
 def make_mark(group: int, compiler: Compiler) -> Callable:
