@@ -149,7 +149,7 @@ def _(x, size, copies, long, of_long_ones, for_an_item):
     for indices in (False, True):
         results = size + 8 * N * indices
         for length, most in ((long / 2, copies * results), (long * 2, of_long_ones * results + for_an_item * N)):
-            yield lambda m=int(N / length), i=indices: gp.segment_sort(x, ids(m), return_indices=i), most
+            yield lambda m=int(N / length), i=indices: gp.segment_sort(x, ids(m), return_indices=i, check=False), most
 
 
 @row("`searchsorted`")

@@ -125,6 +125,7 @@ def _shrink(tuning):
         GROUPS_ALONE={"narrow": 1, "wide": 1, "plenty": 2},
     )
     _set(tuning.segment_sort, PIECE_BITS=5, MERGED_BITS=1, MERGING_BLOCKS=2, LONGEST_COUNTED=6, SHORTEST_FOR_RADIX=150)
+    _set(tuning.segment_sort, FEWEST_SURVEYED=900, LONG=200)
     _set(
         tuning.topk,
         GROUP_BITS=2,

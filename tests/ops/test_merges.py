@@ -44,6 +44,23 @@ def test_long_segments_on_either_side_of_256(gp, rng, name):
         check_segments(gp, awkward(rng, size, name), np.r_[0, 0, np.sort(rng.integers(0, size, segments - 2)), size])
 
 
+@pytest.mark.parametrize("share", [1, 0.9], ids=["all the items", "most of them"])
+def test_one_long_segment_among_many(gp, rng, share, monkeypatch):
+    """It is not merged, as their mean length would have it."""
+    size = gp.module("_tuning").segment_sort.FEWEST_SURVEYED + 3
+    long, many = int(size * share), size // 50
+    offsets = np.r_[0, np.sort(rng.integers(0, size - long + 1, many)), size - long, [size] * 5]
+    x = rng.integers(0, 1000, size).astype(np.float32)
+    if share == 1 or gp.name != "cpu":
+        monkeypatch.delattr(gp.module("_algorithms.segment_sort.merge_sort"), "sort_segments")
+    found, indices = gp.segment_sort(x, offsets, return_indices=True)
+    order = np.argsort(np.repeat(np.arange(len(offsets) - 1) * 1000.0, np.diff(offsets)) + x, kind="stable")
+    check(indices, order)
+    same_bits(found, x[order])
+    with pytest.raises(ValueError, match="must not be less"):
+        gp.segment_sort(x, np.r_[0, size, offsets], return_indices=True)
+
+
 def test_values_alone_strided_and_empty(gp, rng):
     x = rng.standard_normal(200).astype(np.float32)[::2]
     check(gp.segment_sort(x, np.int32([0, 70, 100])), np.r_[np.sort(x[:70]), np.sort(x[70:])])
