@@ -109,6 +109,31 @@ def test_groups(lazy, rng):
     check(value(latest), np.array([np.flatnonzero(ids % 7 == group)[-1] for group in range(7)]))
 
 
+@pytest.mark.parametrize(
+    ("op", "keywords"),
+    [
+        ("count", {}),
+        ("count", {"skipna": True, "fill_value": -1}),
+        ("std", {"skipna": True, "ddof": 1, "num_groups": 41}),
+        ("var", {"fill_value": 0}),
+        ("add", {"skipna": True}),
+        ("min", {"skipna": True, "fill_value": np.nan}),
+        ("argmax", {"skipna": True}),
+        (lambda earlier, later: later, {"fill_value": 7}),
+    ],
+)
+def test_groups_with_missing_values(lazy, rng, op, keywords):
+    ids, x = rng.integers(0, 20, 100) * 2, rng.normal(size=(100, 2))
+    x[rng.random(x.shape) < 0.4] = np.nan
+    x[ids == ids[0], 0] = np.nan
+    found, expected = (
+        value(gp.group_reduce(lazy(ids), lazy(x), op, **keywords)),
+        gp.group_reduce(ids, x, op, **keywords),
+    )
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-15)
+
+
 def test_select(lazy, rng):
     x, keep = sample(rng, (100, 5), "float32"), rng.random(100) < 0.5
     check(value(gp.select(lazy(x, (2, 3)), keep)), x[keep])
@@ -180,7 +205,7 @@ def test_on_a_cluster_with_too_little_memory_that_loses_a_worker():
         assert doomed not in client.nthreads()
 
 
-@pytest.mark.parametrize("keywords", [{"op": "var"}, {"op": ["add"]}, {"skipna": True}, {"fill_value": 0}], ids=str)
+@pytest.mark.parametrize("keywords", [{"op": "median"}, {"op": ["add"]}, {"weights": np.ones(4)}], ids=str)
 def test_what_needs_all_of_a_group_is_refused(keywords):
     with pytest.raises(TypeError, match="not supported with Dask"):
         gp.group_reduce(da.zeros(4, dtype=int), da.ones(4), **keywords)
