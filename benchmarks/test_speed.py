@@ -15,6 +15,7 @@ import cases
 import first_calls
 import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
+import key_cases  # noqa: F401 (it adds to CASES)
 import order_cases  # noqa: F401 (it adds to CASES)
 import pytest
 import statistics_cases  # noqa: F401 (it adds to CASES)

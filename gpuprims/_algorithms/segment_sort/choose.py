@@ -5,6 +5,7 @@ lengths need the fewest rounds, so a long mean settles the choice. A short one d
 """
 
 import enum
+from typing import Any
 
 import numpy as np
 
@@ -32,8 +33,10 @@ def has_long_mean(size: int, entries: int) -> bool:
 
 def judge_length(item: tuple) -> Verdict:
     """A long segment's amount is its length."""
-    _, start, stop, size, long = item
-    length = min(max(np.int64(stop), 0), size) - min(max(np.int64(start), 0), size)
+    _, given_start, given_stop, size, long = item
+    start: Any = np.int64(given_start)
+    stop: Any = np.int64(given_stop)
+    length = min(max(stop, 0), size) - min(max(start, 0), size)
     return accepted(length if length >= long else 0)
 
 

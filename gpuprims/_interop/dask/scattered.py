@@ -74,7 +74,9 @@ def group_reduce(
         if is_count:
             return Partial((counts,), present)
         trusting: dict[str, Any] = {**keywords, "num_groups": counts.shape[axis], "check": False}
-        lifting = combiner.tolerant(combiner.lifting) | combiner.keywords() | {"skipna": skipna and not is_tuple}
+        lifting: dict[str, Any] = (
+            combiner.tolerant(combiner.lifting) | combiner.keywords() | {"skipna": skipna and not is_tuple}
+        )
         found = as_tuple(groups.group_reduce(ids, gathered((first, *rest), is_tuple), **lifting, **trusting))
         return Partial(found, np.broadcast_to(present, found[0].shape))
 
