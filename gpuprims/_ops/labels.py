@@ -16,8 +16,6 @@ _ARROW_NUMBERS = ("int", "uint", "halffloat", "float", "double")
 
 def as_numbers(key: Any, argument: str) -> tuple[Any, Any]:
     """The key as numbers, and what they stand for: None, a type of dates, or an array of labels."""
-    if hasattr(type(key), "__dask_graph__") and not hasattr(key, "to_dask_array"):
-        return key, None  # it is refused, or loaded with a warning, as anywhere else
     if times.has_times(key):
         dates = times.as_times(key, argument)
         return times.to_numbers(dates), dates.dtype

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._runtime.arrays.host import check_convertible
+from .._runtime.overrides import override_for
+from . import keys
 
 _ARROW_TIMES = ("date32", "date64", "timestamp", "duration")
 
@@ -25,6 +27,7 @@ def has_times(value: Any) -> bool:
 
 def as_times(value: Any, argument: str) -> np.ndarray:
     """Dates with a time zone are taken in UTC."""
+    override_for(keys.lay_out, {argument: value})  # it refuses lazy arrays
     check_convertible(value, argument)
     dtype = getattr(value, "dtype", None)
     if hasattr(dtype, "pyarrow_dtype"):

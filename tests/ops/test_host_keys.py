@@ -140,3 +140,9 @@ def test_times_in_place_and_in_other_units():
 def test_bad_input(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("call", [gp.sort, gp.unique, gp.group_by])
+def test_lazy_dates_are_not_loaded(call):
+    with pytest.raises(TypeError, match="compute it first"):
+        call(pytest.importorskip("dask.array").from_array(DAYS))
