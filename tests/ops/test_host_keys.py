@@ -1,6 +1,8 @@
 """Keys that only the host has: strings, categories, nullable bools, dates and durations."""
 
 import datetime
+import importlib
+import pickle
 
 import numpy as np
 import pytest
@@ -146,3 +148,13 @@ def test_bad_input(error, message, call):
 def test_lazy_dates_are_not_loaded(call):
     with pytest.raises(TypeError, match="compute it first"):
         call(pytest.importorskip("dask.array").from_array(DAYS))
+
+
+def test_groups_of_strings_pickle_and_pass_through_jit():
+    groups = pickle.loads(pickle.dumps(gp.group_by(["b", "a", "b"])))
+    assert groups.keys.tolist() == ["a", "b"]
+    jax = pytest.importorskip("jax")
+    importlib.import_module("gpuprims.jax")
+    sums = jax.jit(lambda groups, x: groups.reduce(x))
+    assert sums(groups, np.float32([1, 2, 4])).tolist() == [2, 5]
+    assert sums(gp.group_by(["x", "y", "y"]), np.float32([1, 2, 4])).tolist() == [1, 6]
