@@ -95,6 +95,31 @@ def _make_narrow(narrowing: Narrowing, jit: Jit) -> Callable:
     return narrow
 
 
+def _make_settle_if_alike(narrowing: Narrowing, jit: Jit) -> Callable:
+    rank = make_rising_rank(narrowing.key, jit)
+    is_nan = make_is_nan(narrowing.key, jit)
+
+    @jit
+    def settle_if_alike(tables: Tables, rows: QuantileRows, keys: Operand, settled: int) -> bool:
+        """Whether each target's candidates are all one value. This loop runs in vectors, where counting cannot."""
+        alike = prefix = 0
+        for target in range(2 * rows.number):
+            if target == 0 or (load_one(tables.ranks, target) >> settled) != prefix:
+                prefix = load_one(tables.ranks, target) >> settled
+                alike, in_any = -1, 0  # the bits that are set in all of them, and in any
+                for at in range(rows.length):
+                    own = rank(load_one(keys, at))
+                    is_candidate = ((own >> settled) == prefix) & (not is_nan(own))
+                    alike &= own if is_candidate else -1
+                    in_any |= own if is_candidate else 0
+                if alike != in_any:
+                    return False
+            store_one(tables.ranks, target, alike)  # it is right, whatever the other targets turn out to need
+        return True
+
+    return settle_if_alike
+
+
 def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
     room, digits = tuning.quantile.CANDIDATES_ON_A_CPU, narrowing.digits
     rank, is_nan = make_rising_rank(narrowing.key, jit), make_is_nan(narrowing.key, jit)
@@ -117,7 +142,7 @@ def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
         for target in range(2 * rows.number):
             start, wanted, _ = read_target(tables, rows, target, digit)
             for at in range(0 if digit.settled == NOTHING else size):  # the candidates of lower targets come first
-                wanted += load_one(candidates, at) < (start ^ SIGN)
+                wanted += load_one(candidates, at) < (((start >> digit.settled) << digit.settled) ^ SIGN)
             if wanted < size:
                 if wanted != placed:
                     quickselect(candidates, placed + 1 if wanted > placed else 0, size, wanted)
@@ -130,6 +155,7 @@ def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
 def make_row_quantiles(narrowing: Narrowing, compiler: Compiler) -> Callable:
     jit, room, first_shift = compiler.jit, tuning.quantile.CANDIDATES_ON_A_CPU, narrowing.first_shift
     narrow, select_among_few = _make_narrow(narrowing, jit), _make_select_among_few(narrowing, jit)
+    settle_if_alike = _make_settle_if_alike(narrowing, jit)
     write_settled = make_write_settled(narrowing, jit)
     ranks, wanted = make_local(narrowing.targets), make_local(narrowing.targets + 1)
     suspects, counts = make_local(narrowing.digits), make_local(narrowing.counters)
@@ -139,7 +165,10 @@ def make_row_quantiles(narrowing: Narrowing, compiler: Compiler) -> Callable:
         tables, keys = Tables(ranks(), wanted(), suspects(), counts()), at_row(rows.keys, row)
         digit, candidates = Digit(first_shift, NOTHING), rows.length
         while digit.settled and candidates > room:
+            earlier = candidates
             digit, candidates = narrow(tables, rows, keys, digit)
+            if digit.settled and 3 * candidates > earlier and settle_if_alike(tables, rows, keys, digit.settled):
+                digit = Digit(0, 0)
         if digit.settled:
             select_among_few(tables, rows, keys, digit)
         for which in range(rows.number):
