@@ -8,9 +8,10 @@ import numpy as np
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.operators import resolve
 from ._ops import held_groups as ops
-from ._ops import numbering, statistics
+from ._ops import numbering, quantiles, statistics, windows
 from ._ops.ids import too_many_groups
-from ._ops.options import size_argument
+from ._ops.options import real_number, size_argument
+from ._ops.window_arguments import window_arguments
 from ._runtime.dispatch import dispatch
 from ._runtime.overrides import is_overridden
 from ._runtime.public import public
@@ -152,7 +153,8 @@ class Groups(statistics.Indexing):
     @public
     def scan(
         self, values: Arrays, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
-        initial: Initial = None, dtype: DType = None, out: Arrays = None, device: Device = None, stream: Stream = None,
+        initial: Initial = None, skipna: bool = False, dtype: DType = None, out: Arrays = None, device: Device = None,
+        stream: Stream = None,
     ) -> Arrays:  # fmt: skip
         """A scan through each group's items, with the results in the items' own places.
 
@@ -160,7 +162,23 @@ class Groups(statistics.Indexing):
         array([1, 2, 5])
         """
         arguments = self._arrays(values=values, initial=initial, out=out)
-        return dispatch(ops.scan, arguments, (resolve(op), exclusive, reverse, dtype), device, stream)
+        return dispatch(ops.scan, arguments, (resolve(op), exclusive, reverse, dtype, skipna), device, stream)
+
+    @public
+    def rolling(
+        self, values: Arrays, window: Any, op: OperatorLike = "mean", *, on: Array = None, center: bool = False,
+        min_count: int = 1, skipna: bool = False, ddof: float = 0, fill_value: Initial = None, dtype: DType = None,
+        out: Arrays = None, device: Device = None, stream: Stream = None,
+    ) -> Arrays:  # fmt: skip
+        """As `gpuprims.rolling`, through each group's items, with the results in the items' own places.
+
+        >>> Groups([1, 0, 1, 1]).rolling([1, 2, 4, 8], 2, "sum")
+        array([ 1,  2,  5, 12])
+        """
+        arguments = self._arrays(values=values, fill_value=fill_value, out=out)
+        arguments |= window_arguments(window, on, center, min_count)
+        options = resolve(op, windows.STATISTICS), center, skipna, real_number("ddof", ddof), dtype, False
+        return dispatch(windows.rolling_in_groups, arguments, options, device, stream)
 
     @public
     def softmax(
@@ -180,21 +198,18 @@ class Groups(statistics.Indexing):
 
     @public
     def quantile(
-        self, values: Array, q: Any, *, skipna: bool = False, device: Device = None, stream: Stream = None
-    ) -> Array:
-        """Each group's quantile `q`, by NumPy's linear method. A sequence `q` adds a first axis.
+        self, values: Array, q: Any, *, method: str = "linear", skipna: bool = False, device: Device = None,
+        stream: Stream = None,
+    ) -> Array:  # fmt: skip
+        """Each group's quantile `q`, as a float, by a method of `gpuprims.quantile`. A sequence `q` adds a first axis.
 
         >>> Groups([0, 1, 0]).quantile([1.0, 7.0, 3.0], [0.25, 1])
         array([[1.5, 7. ],
                [3. , 7. ]])
         """
-        fractions = np.asarray(q.tolist() if hasattr(q, "tolist") else q)
-        if fractions.dtype.kind not in "biuf":
-            raise TypeError(f"q is {q!r}; it must be a real number, or a sequence of them")
-        if fractions.ndim > 1 or not ((fractions >= 0) & (fractions <= 1)).all():
-            raise ValueError(f"q is {q!r}; it must be a number from 0 to 1, or a sequence of them")
-        arguments = self._arrays(values=values, q=fractions.astype(np.float64)[()])
-        return dispatch(ops.quantiles, arguments, (skipna,), device, stream)
+        quantiles.check_method(method)
+        arguments = self._arrays(values=values, q=np.array(quantiles.fractions_of(q), np.float64)[()])
+        return dispatch(ops.quantiles, arguments, (skipna, method), device, stream)
 
 
 Groups.__module__ = "gpuprims"  # the name under which it is pickled

@@ -36,8 +36,8 @@ def segment_reduce(
 @public
 def segment_scan(
     values: Arrays, offsets: Array, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
-    initial: Initial = None, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
-    stream: Stream = None,
+    initial: Initial = None, skipna: bool = False, dtype: DType = None, out: Arrays = None, check: bool = True,
+    device: Device = None, stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """A scan along the first axis that starts again at each segment. The offsets must cover all of `values`.
 
@@ -45,4 +45,5 @@ def segment_scan(
     array([1, 3, 6, 4])
     """
     arguments = {"values": values, "offsets": offsets, "initial": initial, "out": out}
-    return dispatch(ops.segment_scan, arguments, (resolve(op), exclusive, reverse, dtype, check), device, stream)
+    options = resolve(op), exclusive, reverse, dtype, check, skipna
+    return dispatch(ops.segment_scan, arguments, options, device, stream)

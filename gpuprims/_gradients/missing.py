@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 from .._model.aliases import Array
-from .._ops import reductions, scans
+from .._ops import held_groups, reductions, scans, segments
 from . import reductions as _plain_reductions  # noqa: F401 (these fill the table first)
 from . import scans as _plain_scans  # noqa: F401
+from . import within_groups as _plain_restarting_scans  # noqa: F401
 from .rules import GRADIENTS, Asked, Choice, Gradient, Gradients, Lack, Saved
 
 _NEUTRAL = {"mul": 1, "min": math.inf, "max": -math.inf, "logaddexp": -math.inf}  # for any other it is zero
@@ -33,17 +34,18 @@ def _hide_in_scan(saved: Saved, is_number: Array) -> None:
 
 
 def _pull(plain: Gradient, hide: _Hide, saved: Saved, grad: Array) -> Gradients:
-    is_number = saved.x == saved.x
+    name = plain.of[0]
+    is_number = getattr(saved, name) == getattr(saved, name)
     hide(saved, is_number)
     found = plain.pull(saved, grad)
-    return found | {"x": saved.xp.only(is_number, found["x"])} if "x" in found else found
+    return found | {name: saved.xp.only(is_number, found[name])} if name in found else found
 
 
 def _choose(choose_plain: Choice, hide: _Hide, asked: Asked) -> Gradient | Lack:
     plain = choose_plain(asked)
     if isinstance(plain, Lack) or not asked.options.skipna:
         return plain
-    return plain._replace(pull=partial(_pull, plain, hide), keeps=(*plain.keeps, "x"))
+    return plain._replace(pull=partial(_pull, plain, hide), keeps=(*plain.keeps, plain.of[0]))
 
 
 _HIDING = {
@@ -53,5 +55,7 @@ _HIDING = {
     reductions.variance: _hide_in_reduction,
     scans.scan: _hide_in_scan,
     scans.monotone_cumsum: _hide_in_scan,
+    segments.segment_scan: lambda *_: None,  # only sums have a rule, which reads no value
+    held_groups.scan: lambda *_: None,
 }
 GRADIENTS.update({op: partial(_choose, GRADIENTS[op], hide) for op, hide in _HIDING.items()})

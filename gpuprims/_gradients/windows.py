@@ -1,34 +1,41 @@
 """Gradients of rolling sums and means: a rolling sum the other way."""
 
+from functools import partial
+
 from .._model.aliases import Array
 from .._ops import windows as ops
 from .._runtime.dispatch import dispatch
+from .._runtime.op import Op
 from .rules import Asked, Gradient, Gradients, Lack, Saved, gradient_of, lack_of, stepwise
 
-
-def _roll(saved: Saved, x: Array, op: str, skipna: bool, backwards: bool) -> Array:
-    """Over the same windows."""
-    arguments = {"x": x, "window": saved.window, "on": saved.xp.fixed(saved.on), "span": saved.span, "min_count": 1}
-    options = saved.options._replace(op=op, skipna=skipna, dtype=None, backwards=backwards)
-    return dispatch(ops.rolling, arguments, tuple(options), None, None)
+_BOUNDING = ("window", "on", "span", "offsets", "order", "ids", "size")  # the arguments that say where windows lie
 
 
-def _pull_rolling(saved: Saved, grad: Array) -> Gradients:
+def _pull_rolling(rolling: Op, name: str, saved: Saved, grad: Array) -> Gradients:
     xp, options = saved.xp, saved.options
+    bounds = {one: xp.fixed(getattr(saved, one)) for one in _BOUNDING if one in rolling.roles}
+
+    def roll(items: Array, op: str, skipna: bool, backwards: bool) -> Array:
+        changed = options._replace(op=op, skipna=skipna, dtype=None, backwards=backwards)
+        return dispatch(rolling, {name: items, "min_count": 1, **bounds}, tuple(changed), None, None)
+
     grad = xp.working(grad)
-    if options.op == "mean" or saved.min_count > 1:
-        items = xp.detach(saved.x if options.skipna else grad)
-        count = _roll(saved, items, "count", options.skipna, options.backwards)
-        grad = grad / xp.like(xp.clip(count, 1, None), grad.real) if options.op == "mean" else grad
-        grad = xp.only(count >= saved.min_count, grad)
-    found = _roll(saved, grad, "add", False, not options.backwards)
-    return {"x": xp.only(saved.x == saved.x, found) if options.skipna else found}
+    items = xp.detach(getattr(saved, name) if options.skipna else grad)  # where none is skipped, any will do
+    count = roll(items, "count", options.skipna, options.backwards)
+    if options.op == "mean":
+        grad = grad / xp.like(xp.clip(count, 1, None), grad.real)
+    found = roll(xp.only(count >= saved.min_count, grad), "add", False, not options.backwards)
+    return {name: xp.only(items == items, found) if options.skipna else found}
 
 
-@gradient_of(ops.rolling)
-def _of_rolling(asked: Asked) -> Gradient | Lack:
+def _of_rolling(rolling: Op, name: str, asked: Asked) -> Gradient | Lack:
     if asked.options.op == "count":
-        return stepwise("x", "on")
+        return stepwise(name, "on")
     if asked.options.op not in ("add", "mean"):
         return lack_of(asked.options.op, ("add", "mean"))
-    return Gradient(("x",), _pull_rolling, ("x", "on") if asked.options.skipna else ("on",), ignores=("on",))
+    keeps = (name, "on") if asked.options.skipna else ("on",)
+    return Gradient((name,), partial(_pull_rolling, rolling, name), keeps, ignores=("on",))
+
+
+gradient_of(ops.rolling)(partial(_of_rolling, ops.rolling, "x"))
+gradient_of(ops.rolling_in_groups)(partial(_of_rolling, ops.rolling_in_groups, "values"))

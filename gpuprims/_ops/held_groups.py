@@ -28,7 +28,7 @@ from .ids import check_none_empty, ids_of, number_of_groups
 from .offsets import check_offsets, offsets_of
 from .rules import single_type
 
-_HELD = {"offsets": INDICES, "order": INDICES, "ids": INDICES, "size": LENGTH}
+HELD = {"offsets": INDICES, "order": INDICES, "ids": INDICES, "size": LENGTH}
 _NAMED = "the number of items"
 
 # Making them
@@ -76,7 +76,7 @@ def copy_offsets(call: Call, *, check: bool) -> None:
 # Using them
 
 
-def _members(call: Call) -> Members:
+def held_members(call: Call) -> Members:
     offsets = call.array("offsets")
     return Members(offsets, call.array("order")) if call.has("order") else Members.in_order(offsets, call.sizes["size"])
 
@@ -87,10 +87,10 @@ def _then_with_ids(call: Call, step: Callable[[Plan, View], None]) -> None:
     call.then(lambda plan: step(plan, held or members.ids_of_offsets(plan, offsets, call.sizes["size"])))
 
 
-@declare_op(**_HELD)
+@declare_op(**HELD)
 def attribute(call: Call, *, name: str) -> None:
     """As a new array of int64."""
-    offsets, order = _members(call)
+    offsets, order = held_members(call)
     length = {"offsets": offsets.size, "counts": offsets.size - 1}.get(name, order.size)
     (target,) = call.targets(("int64",), (length,))
     if name == "counts":
@@ -101,7 +101,7 @@ def attribute(call: Call, *, name: str) -> None:
         call.then(copy, (offsets if name == "offsets" else order,), (target,))
 
 
-@declare_op(**statistics.ARGUMENTS, **_HELD)
+@declare_op(**statistics.ARGUMENTS, **HELD)
 def reduce(
     call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool, is_full: bool,
     is_whole: bool,
@@ -110,7 +110,7 @@ def reduce(
 
     `is_whole`, here and in `softmax`, is for the gradient.
     """
-    found = _members(call)
+    found = held_members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
     declared = statistics.declare(call, items, found, op, dtype, skipna, ddof, check)
     learns = declared.needs_items and not is_full and call.library.can_wait
@@ -120,19 +120,19 @@ def reduce(
     declared.add_steps(call)
 
 
-@declare_op(values=INPUT, initial=NUMBERS, out=OUTPUT, **_HELD)
-def scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType) -> None:
-    found = _members(call)
+@declare_op(values=INPUT, initial=NUMBERS, out=OUTPUT, **HELD)
+def scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, skipna: bool) -> None:
+    found = held_members(call)
     source = statistics.items_of(call, found.order.shape, _NAMED).values
-    problem = restarting_scan(call, source, op, exclusive, dtype)
+    problem = restarting_scan(call, source, op, exclusive, dtype, skipna)
     call.allow_in_place("values", source, problem.target)
     if source[0].size:
         call.then(within.scan_members, problem, found, bool(reverse))
 
 
-@declare_op(values=INPUT, **_HELD)
+@declare_op(values=INPUT, **HELD)
 def softmax(call: Call, *, log: bool, dtype: DType, is_whole: bool) -> None:
-    found, given = _members(call), call.array("values", "biuf")
+    found, given = held_members(call), call.array("values", "biuf")
     (scores,) = statistics.items_of(call, found.order.shape, _NAMED).values
     if dtypes.kind(result := single_type(call, dtypes.inexact(given.type), dtype)) != "f":
         raise TypeError(f"dtype is {result}; a softmax gives real floats")
@@ -140,7 +140,7 @@ def softmax(call: Call, *, log: bool, dtype: DType, is_whole: bool) -> None:
     _then_with_ids(call, lambda plan, ids: within.softmax(plan, scores, ids, found, bool(log), target))
 
 
-@declare_op(per_group=INPUT, **_HELD)
+@declare_op(per_group=INPUT, **HELD)
 def gather(call: Call) -> None:
     table, groups = call.values("per_group"), call.array("offsets").size - 1
     if table[0].shape[:1] != (groups,):
@@ -151,11 +151,11 @@ def gather(call: Call) -> None:
     _then_with_ids(call, lambda plan, ids: spread(plan, ids, table, target))
 
 
-@declare_op(values=INPUT, q=INDICES, **_HELD)
-def quantiles(call: Call, *, skipna: bool) -> None:
-    found, given, (fractions,) = _members(call), call.array("values"), call.views("q")
+@declare_op(values=INPUT, q=INDICES, **HELD)
+def quantiles(call: Call, *, skipna: bool, method: str) -> None:
+    found, given, (fractions,) = held_members(call), call.array("values"), call.views("q")
     items = statistics.items_of(call, (call.sizes["size"],), _NAMED)
     (target,) = call.targets((dtypes.inexact(given.type),), (*fractions.shape, found.offsets.size - 1, *items.features))
-    wanted = statistics.quantiles_of(fractions, given.type, skipna, target)
+    wanted = statistics.quantiles_of(fractions, given.type, skipna, target)._replace(method=method)
     if target.size:
         call.then(quantile.find_quantiles, items, found, wanted)

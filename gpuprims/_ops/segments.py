@@ -24,11 +24,13 @@ def segment_reduce(call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool
 
 
 @declare_op(values=INPUT, offsets=INDICES, initial=NUMBERS, out=OUTPUT)
-def segment_scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool) -> None:
+def segment_scan(
+    call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, check: bool, skipna: bool
+) -> None:
     source, offsets = statistics.items_of(call, None).values, offsets_of(call)
     if check:
         check_offsets(call, offsets, source[0].shape[0], must_cover=True)
-    problem = restarting_scan(call, source, op, exclusive, dtype)
+    problem = restarting_scan(call, source, op, exclusive, dtype, skipna)
     call.allow_in_place("values", source, problem.target)
     if source[0].size:
         call.then(scan_segments, problem, offsets, bool(reverse), riding_checks(call))

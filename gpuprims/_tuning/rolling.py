@@ -1,8 +1,8 @@
 """Rolling windows. The GPU's numbers are reasoned, not measured."""
 
 CHUNK = 8  # results that a thread takes: a 32-byte sector of float32
-COLUMN_CHUNK = 16  # down a GPU's columns, where a warp's loads are whole lines anyway...
-MOST_COLUMN_WORDS = 5  # ...for states of up to so many 32-bit words
+LONG_CHUNK = 16  # on a CPU, and down columns, where a warp's loads are whole lines anyway...
+MOST_LONG_WORDS = 5  # ...for states of up to so many 32-bit words
 MOST_WORDS = 10  # a larger state has chunks of 2, and is never put in shared memory
 CHUNKS_ON_THE_SPOT = 4  # the longest window whose middle each thread folds for itself
 STRIP = 256  # columns
@@ -17,5 +17,5 @@ BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
 STARTS = 8  # whose starts a thread finds
 
 
-def chunk_for(words: int, is_down_columns: bool) -> int:
-    return COLUMN_CHUNK if is_down_columns and words <= MOST_COLUMN_WORDS else CHUNK if words <= MOST_WORDS else 2
+def chunk_for(words: int, may_be_long: bool) -> int:
+    return LONG_CHUNK if may_be_long and words <= MOST_LONG_WORDS else CHUNK if words <= MOST_WORDS else 2

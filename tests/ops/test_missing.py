@@ -45,6 +45,18 @@ def test_scans(gp, rng):
     check(gp.cummax(x, 1, skipna=True), np.fmax.accumulate(x, 1))
 
 
+def test_scans_that_start_again(gp):
+    x = np.float32([np.nan, 1, 2, np.nan, 4])
+    check(gp.segment_scan(x, [0, 2, 5], skipna=True), np.float32([0, 1, 2, 2, 6]))
+    check(gp.Groups([0, 1, 0, 1, 0]).scan(x, skipna=True), np.float32([0, 1, 2, 1, 6]))
+
+
+def test_the_gradient_of_a_scan_that_starts_again(torch):
+    x = torch.tensor([np.nan, 1, 2, np.nan, 4], requires_grad=True)
+    gpuprims.segment_scan(x, torch.tensor([0, 2, 5]), skipna=True).sum().backward()
+    assert x.grad.tolist() == [0, 1, 3, 0, 1]
+
+
 def test_a_nan_that_the_sum_makes_is_not_skipped(gp):
     x = np.zeros((1, gp.long), np.float32)
     x[0, :3] = np.inf, np.nan, -np.inf

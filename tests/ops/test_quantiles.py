@@ -74,6 +74,20 @@ def test_axes_layouts_and_out(rng):
     check(out, np.median(x, (1, 2), keepdims=True))
 
 
+def test_methods_within_groups(rng):
+    ids, x = rng.integers(0, 3, 50), rng.random(50)
+    for method in METHODS:
+        expected = [np.quantile(x[ids == group], 0.3, method=method) for group in range(3)]
+        check(gpuprims.Groups(ids).quantile(x, 0.3, method=method), expected)
+
+
+def test_a_common_value_beside_distinct_ones(rng):
+    """On the CPU, one quantile is settled early and the other goes on."""
+    x = rng.permutation(np.r_[np.full(30_000, 0.3), 1 + rng.random(20_000) / 100].astype(np.float32))
+    for q in ((0.2, 0.9), (0.9, 0.2), (0.1, 0.2)):
+        check_quantiles(gpuprims, x, q)
+
+
 def test_infinities_and_huge_values():
     x = np.array([[1, np.inf], [np.inf, np.inf], [-np.inf, np.inf], [1.5e308, 1.7e308], [-1.7e308, 1.7e308]])
     check(gpuprims.median(x, 1), [np.inf, np.inf, np.nan, 1.6e308, 0])

@@ -1,5 +1,7 @@
 """`rolling`, against loops in float64 and pandas."""
 
+import itertools
+
 import numpy as np
 import pytest
 from oracles import awkward, check, intervals, layouts, merge_intervals, precise, same_bits, sample
@@ -23,7 +25,7 @@ def looped(function, x, window, center=False):
 
 def windows(gp):
     """Shorter than a chunk, folded on the spot, within a block, by levels, and longer than the data."""
-    return (3, 8, 21, 70, 2000) if gp.name == "emulator" else (3, 8, 21, 32, 33, 300, 1039, 1040, 20_011, 10**7)
+    return (3, 8, 21, 70, 2000) if gp.name == "emulator" else (3, 8, 21, 32, 33, 65, 300, 1039, 1040, 20_011, 10**7)
 
 
 @pytest.mark.parametrize("axis", [1, 0])
@@ -41,7 +43,7 @@ def test_each_window_joins_just_its_items_in_order(gp, axis):
 def test_nothing_leaves_a_trace_once_it_has_passed(gp, rng, op):
     x = sample(rng, (1, 140 if gp.name == "emulator" else 4100), "float32")
     x[0, [3, 50, 51]] = np.nan, 1e20, np.inf
-    for window in (9, 35):
+    for window in (19, 70):
         check(gp.rolling(x, window, op), looped(getattr(np, op), x, window), np.float32)
 
 
@@ -104,6 +106,26 @@ def test_times_at_the_limits_of_their_types():
     assert gpuprims.rolling(ones, 1.0, "sum", on=np.array([0, 1e300, 1e300])).tolist() == [1, 1, 2]
 
 
+def test_within_groups(gp, rng):
+    pandas, size = pytest.importorskip("pandas"), 90 if gp.name == "emulator" else 5000
+    ids, x = rng.integers(-1, 4, size), rng.random(size)
+    ticks = pandas.Series(rng.integers(0, 3, size)).groupby(ids).cumsum().values  # they rise only within a group
+    groups, frame = gp.Groups(ids, drop_negative=True), pandas.Series(x).groupby(ids)
+    expected = frame.rolling(20, 1, center=True).mean().droplevel(0).sort_index()
+    check(groups.rolling(x, 20, center=True), np.where(ids < 0, 0, expected))
+    spanned = [(ids[: i + 1] == ids[i]) & (ticks[: i + 1] > ticks[i] - 15) for i in range(size)]
+    check(groups.rolling(x, 15, on=ticks), np.where(ids < 0, 0, [x[: one.size][one].mean() for one in spanned]))
+
+
+def test_times_must_not_decrease_within_a_group():
+    with pytest.raises(ValueError, match=r"on\[3\] is less"):
+        gpuprims.Groups([0, 1, 1, 0]).rolling(np.ones(4), 2, on=[5, 1, 2, 4])
+    packed = gpuprims.Groups.from_offsets([0, 2, 4])
+    assert packed.rolling(np.ones((4, 1)), 2, "sum", on=[5, 6, 1, 3]).tolist() == [[1], [2], [1], [1]]
+    with pytest.raises(ValueError, match=r"on\[3\] is less"):
+        packed.rolling(np.ones(4), 2, on=[5, 6, 1, 0])
+
+
 @pytest.mark.parametrize(
     ("window", "keywords", "error", "message"),
     [
@@ -130,11 +152,12 @@ def test_what_is_refused(window, keywords, error, message):
 def test_gradients(torch, rng, op):
     x = torch.tensor(rng.random(12), requires_grad=True)
     gaps, times = torch.tensor(rng.random(12) < 0.3), torch.tensor(np.cumsum(rng.integers(0, 3, 12)))
-    for keywords in ({"center": True}, {"on": times}):
+    groups = gpuprims.Groups(torch.tensor(rng.integers(-1, 2, 12)), drop_negative=True)
+    for roll, keywords in itertools.product((gpuprims.rolling, groups.rolling), ({"center": True}, {"on": times})):
 
-        def rolled(x, keywords=keywords):
+        def rolled(x, roll=roll, keywords=keywords):
             with_gaps = torch.where(gaps, np.nan, 0) + x
-            return gpuprims.rolling(with_gaps, 4, op, min_count=2, skipna=True, fill_value=0, **keywords)
+            return roll(with_gaps, 4, op, min_count=2, skipna=True, fill_value=0, **keywords)
 
         assert torch.autograd.gradcheck(rolled, x)
         assert torch.autograd.gradgradcheck(rolled, x)

@@ -13,6 +13,7 @@ from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
+from ..quantile.problem import METHODS, between, neighbours
 from ..segment_sort.merge_sort import sort_segments
 from ..segments.piece_phases import make_span_of
 from ..segments.problem import Ids, Items, Members
@@ -28,6 +29,7 @@ class Quantiles(NamedTuple):
     skips_nan: bool
     fill: View  # the result for no items
     target: View  # of shape (fractions..., groups..., features...)
+    method: str = "linear"
 
 
 class Columns(NamedTuple):
@@ -59,25 +61,19 @@ def find_quantiles(plan: Plan, items: Items, grouping: Members | Ids, wanted: Qu
     sizes = items.indices.size, divisor(offsets.size - 1), divisor(math.prod(items.features))
     columns = Columns(operand((values,), along, across), operand((offsets,)), *sizes)
     arrays = (operand((view,)) for view in (wanted.fractions, wanted.fill, wanted.target))
-    run_tasks(plan, Task(make_interpolate, wanted.skips_nan), wanted.target.size, 32, columns, *arrays)
-
-
-def _between(low: float, high: float, part: float) -> float:
-    """From the nearer end, as NumPy does, so that both ends are exact."""
-    if not part or low == high:
-        return low
-    if math.isinf(high - low):
-        return low * (1 - part) + high * part
-    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+    method = METHODS.index(wanted.method)
+    run_tasks(plan, Task(make_interpolate, wanted.skips_nan), wanted.target.size, 32, columns, *arrays, method)
 
 
 def make_interpolate(skips_nan: bool, compiler: Compiler) -> Callable:
     jit, span_of = compiler.jit, make_span_of(compiler)
-    as_double, as_integer, between = make_cast("float64"), make_cast("int64"), jit(_between)
+    as_double, find_neighbours, value_between = make_cast("float64"), jit(neighbours), jit(between)
     first_nan = make_bisect(jit(lambda column, at, _: load_one(column, at) == load_one(column, at)), jit)
 
     @jit
-    def interpolate(task: int, columns: Columns, fractions: Operand, fill: Operand, target: Operand) -> None:
+    def interpolate(
+        task: int, columns: Columns, fractions: Operand, fill: Operand, target: Operand, method: int
+    ) -> None:
         rest, feature = divide(task, columns.features)
         which, group = divide(rest, columns.groups)
         start, count = span_of(columns.offsets, group, columns.size)
@@ -88,10 +84,9 @@ def make_interpolate(skips_nan: bool, compiler: Compiler) -> Callable:
         elif not numbers:
             store_one(target, task, load_one(fill, 0))
         else:
-            place = as_double(load_one(fractions, which)) * (numbers - 1)
-            below = as_integer(place)
+            below, above, part = find_neighbours(as_double(load_one(fractions, which)), numbers, method)
             low = as_double(load_one(column, start + below))
-            high = as_double(load_one(column, start + min(below + 1, numbers - 1)))
-            store_one(target, task, between(low, high, place - below))
+            high = as_double(load_one(column, start + above))
+            store_one(target, task, value_between(low, high, part))
 
     return interpolate

@@ -1,6 +1,7 @@
 """Results for each item that depend on the rest of its group: scans, and the softmax."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.summaries import with_one_logarithm
-from ..._model.views import View, stored_types
+from ..._model.views import View, Views, stored_types
 from ..segments import pieces
 from ..segments.problem import Items, Members, Outputs, Reduction
 from ..segments.scan import scan_segments
@@ -20,20 +21,36 @@ from .members import unsort
 from .spread import Mixing, spread
 
 
-def scan_members(plan: Plan, problem: Problem, members: Members, reverse: bool) -> None:
-    """Gathers the items in their order, scans the segments, and gathers the results back."""
-    if members.order.counting:
-        return scan_segments(plan, problem, members.offsets, reverse)
-    shape, arrays = problem.source[0].shape, tuple(view for view in problem.source if view.bits is None)
-    gathered, scanned = plan.temporary(stored_types(arrays), shape), plan.temporary(problem.written, shape)
-    if arrays:
-        spread(plan, members.order, arrays, gathered)
+def in_order(plan: Plan, views: Views, members: Members) -> Views:
+    """The items, gathered group by group."""
+    arrays = tuple(view for view in views if view.bits is None)
+    if members.order.counting or not arrays:
+        return views
+    gathered = plan.temporary(stored_types(arrays), views[0].shape)
+    spread(plan, members.order, arrays, gathered)
     stored = iter(gathered)
-    source = tuple(view if view.bits else next(stored) for view in problem.source)
-    scan_segments(plan, replace(problem, source=source, target=scanned), members.offsets, reverse)
+    return tuple(view if view.bits else next(stored) for view in views)
+
+
+def through_order(
+    plan: Plan, source: Views, target: Views, members: Members, work: Callable[[Views, Views], None]
+) -> None:
+    """Gathers the items in their order, plans `work(items, results)` on those, and gathers the results back."""
+    if members.order.counting:
+        return work(source, target)
+    ordered = in_order(plan, source, members)
+    results = plan.temporary(tuple(view.type for view in target), source[0].shape)
+    work(ordered, results)
     (places,) = plan.temporary((members.order.type,), members.order.shape)
     unsort(plan, members, View.positions("int64", places.shape), places)
-    spread(plan, places, scanned, problem.target)
+    spread(plan, places, results, target)
+
+
+def scan_members(plan: Plan, problem: Problem, members: Members, reverse: bool) -> None:
+    def scan(source: Views, target: Views) -> None:
+        scan_segments(plan, replace(problem, source=source, target=target), members.offsets, reverse)
+
+    through_order(plan, problem.source, problem.target, members, scan)
 
 
 def _add_the_maximum(state: tuple, _: int) -> tuple:

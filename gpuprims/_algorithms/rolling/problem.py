@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import State, compile_statistics, divide, load, make_convert, make_load_group
+from ..._device.lazy import State, compile_fold, compile_statistics, divide, load, make_convert, make_load_group
 from ..._model import dtypes
 from ..._model.axes import Axes
 from ..._model.dtypes import Types, word_count
 from ..._model.folds import Statistics
 from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler, Jit
 from ..._model.rounding import ceil_div
@@ -27,6 +28,7 @@ class RollingConfig(NamedTuple):
     results: Types
     chunk: int  # items that a thread takes
     has_columns: bool
+    on_gpu: bool
 
 
 class Ends(NamedTuple):
@@ -35,6 +37,17 @@ class Ends(NamedTuple):
     neutral: Operand
     fill: Operand
     min_count: int
+
+
+class Windows(NamedTuple):
+    source: Operand
+    length: int
+    target: Operand
+    results: int  # in a row
+    window: int
+    lead: int  # result i's window ends at item i + lead
+    wholes: int  # chunks at the end of each middle, whose total is found apart
+    ends: Ends
 
 
 class Grid(NamedTuple):
@@ -76,9 +89,9 @@ class Rolling:
     def ends(self) -> Ends:
         return Ends(operand(self.neutral), operand(self.fill), self.min_count)
 
-    def config(self, chunk: int) -> RollingConfig:
+    def config(self, plan: Plan, chunk: int) -> RollingConfig:
         results = tuple(dtypes.working(view.type) for view in self.target)
-        return RollingConfig(self.statistics, results, chunk, bool(self.axes.inner))
+        return RollingConfig(self.statistics, results, chunk, bool(self.axes.inner), bool(plan.gpu))
 
     def by_row(self, views: Views) -> Operand:
         return operand(views, self.axes.along, self.axes.outer + self.axes.inner)
@@ -116,21 +129,36 @@ def make_lift(config: RollingConfig, compiler: Compiler) -> Callable:
     return compiler.jit(lambda item: lift(item, item, 0))  # there are no weights, and no fold reads a position
 
 
+def make_combine(config: RollingConfig, compiler: Compiler) -> Callable:
+    """A skipped value is lifted to zeros, so a sum need not ask whether a state holds any."""
+    statistics, (fold,) = config.statistics, config.statistics.folds
+    if statistics.counter and fold.combine == fold_of("add", fold.types).combine:
+        return compile_fold(fold_of("add", statistics.state), compiler).combine
+    return compile_statistics(statistics, compiler).combine
+
+
 def make_fold_range(config: RollingConfig, compiler: Compiler) -> Callable:
-    lift, combine = make_lift(config, compiler), compile_statistics(config.statistics, compiler).combine
-    chunk, load_group = config.chunk, make_load_group(config.chunk)
+    lift, combine = make_lift(config, compiler), make_combine(config, compiler)
+    group = config.chunk if config.on_gpu else min(config.chunk, tuning.tasks.GROUP)
+    load_group = make_load_group(group)
+
+    @compiler.jit
+    def fold_group(source: Operand, at: int, count: int) -> State:
+        items = load_group(source, at, count)
+        state = lift(items[0])
+        for k in range(1, group):
+            if k < count:
+                state = combine(state, lift(items[k]))
+        return state
 
     @compiler.jit
     def fold_range(source: Operand, length: int, first: int, stop: int, state: State) -> State:
         """Goes on from `state` through those of a few items that lie inside the row."""
         at, stop = max(first, 0), min(stop, length)
-        while at < stop:
-            items = load_group(source, at, stop - at)
-            for k in range(chunk):
-                if k < stop - at:
-                    state = combine(state, lift(items[k]))
-            at += chunk
-        return state
+        while at + group <= stop:
+            state = combine(state, fold_group(source, at, group))
+            at += group
+        return combine(state, fold_group(source, at, stop - at)) if at < stop else state
 
     return fold_range
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from ... import _tuning as tuning
 from ..._device.lazy import (
     at_row,
-    compile_statistics,
     load,
     load_one,
     make_bisect,
@@ -30,10 +29,20 @@ from ..._model.rebuild import Compiler, Jit
 from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.views import View, Views
 from ..tasks import Task, run_tasks
-from .problem import Ends, Grid, Rolling, RollingConfig, make_find_place, make_fold_range, make_lift, make_result_of
+from .problem import (
+    Ends,
+    Grid,
+    Rolling,
+    RollingConfig,
+    make_combine,
+    make_find_place,
+    make_fold_range,
+    make_lift,
+    make_result_of,
+)
 
 
-class StartsConfig(NamedTuple):
+class TimesConfig(NamedTuple):
     are_floats: bool
     backwards: bool
 
@@ -51,14 +60,14 @@ def roll(plan: Plan, rolling: Rolling, times: View, span: View, backwards: bool)
         source, target = (tuple(v.flipped([rolling.axis]) for v in views) for views in (rolling.source, rolling.target))
         rolling, times = replace(rolling, source=source, target=target), times.flipped([0])
     (starts,) = plan.temporary(("int64",), times.shape)
-    task, batch = Task(make_find_starts, StartsConfig(dtypes.kind(times.type) == "f", backwards)), tuning.rolling.STARTS
+    task, batch = Task(make_find_starts, TimesConfig(dtypes.kind(times.type) == "f", backwards)), tuning.rolling.STARTS
     arguments = operand((times,)), operand((span,)), operand((starts,)), times.size
     run_tasks(plan, task, ceil_div(times.size, batch), 8 * batch, *arguments)
-    roll_from(plan, rolling, starts)
+    roll_between(plan, rolling, (starts, View.positions("int64", starts.shape)))
 
 
-def roll_from(plan: Plan, rolling: Rolling, starts: View) -> None:
-    """Result i combines the items from `starts[i]` to i."""
+def roll_between(plan: Plan, rolling: Rolling, bounds: Views) -> None:
+    """`bounds` has each window's first item and its last."""
     block = 1 << tuning.rolling.BLOCK_BITS
     blocks = [ceil_div(rolling.length, block)]  # at each level
     while blocks[-1] > block:
@@ -73,18 +82,18 @@ def roll_from(plan: Plan, rolling: Rolling, starts: View) -> None:
         own = Levels(*(rolling.by_row(part(views, first, count * block)) for views in (suffixes, prefixes)))
         tasks, grid = rolling.grid(count)
         arguments = level.by_row(level.source), level.length, own, rolling.ends.neutral, grid
-        run_tasks(plan, Task(make_scan_block, level.config(block)), tasks, 2 * block, *arguments)
+        run_tasks(plan, Task(make_scan_block, level.config(plan, block)), tasks, 2 * block, *arguments)
         totals = part(suffixes, first, count, block)
         level = replace(rolling, statistics=replace(rolling.statistics, lifted=True), source=totals)
         first += count * block
 
     tasks, grid = rolling.grid(rolling.length)
     levels = Levels(rolling.by_row(suffixes), rolling.by_row(prefixes))
-    arrays = rolling.by_row(rolling.source), levels, operand((starts,)), rolling.by_row(rolling.target)
-    run_tasks(plan, Task(make_join_window, rolling.config(block)), tasks, block, *arrays, rolling.ends, grid)
+    arrays = rolling.by_row(rolling.source), levels, operand(bounds), rolling.by_row(rolling.target)
+    run_tasks(plan, Task(make_join_window, rolling.config(plan, block)), tasks, block, *arrays, rolling.ends, grid)
 
 
-def _make_is_outside(config: StartsConfig, jit: Jit) -> Callable:
+def make_is_outside(config: TimesConfig, jit: Jit) -> Callable:
     """`is_outside(times, other, (own time, span))`."""
     as_double, as_integer = make_cast("float64"), make_cast("int64")
 
@@ -102,8 +111,8 @@ def _make_is_outside(config: StartsConfig, jit: Jit) -> Callable:
     return jit(lambda times, other, own: not are_near(load_one(times, other), own[0], own[1]))
 
 
-def make_find_starts(config: StartsConfig, compiler: Compiler) -> Callable:
-    batch, is_outside = tuning.rolling.STARTS, _make_is_outside(config, compiler.jit)
+def make_find_starts(config: TimesConfig, compiler: Compiler) -> Callable:
+    batch, is_outside = tuning.rolling.STARTS, make_is_outside(config, compiler.jit)
     bisect, repeat = make_bisect(is_outside, compiler.jit), make_repeat(batch)
 
     @compiler.jit
@@ -125,7 +134,7 @@ def make_find_starts(config: StartsConfig, compiler: Compiler) -> Callable:
 
 def make_scan_block(config: RollingConfig, compiler: Compiler) -> Callable:
     block, find_place = config.chunk, make_find_place(config, compiler.jit)
-    lift, combine = make_lift(config, compiler), compile_statistics(config.statistics, compiler).combine
+    lift, combine = make_lift(config, compiler), make_combine(config, compiler)
     load_group, repeat = make_load_group(block), make_repeat(block)
 
     @compiler.jit
@@ -153,7 +162,7 @@ def make_scan_block(config: RollingConfig, compiler: Compiler) -> Callable:
 
 def make_join_window(config: RollingConfig, compiler: Compiler) -> Callable:
     bits, find_place = tuning.rolling.BLOCK_BITS, make_find_place(config, compiler.jit)
-    combine = compile_statistics(config.statistics, compiler).combine
+    combine = make_combine(config, compiler)
     fold_range, result_of = make_fold_range(config, compiler), make_result_of(config, compiler)
 
     @compiler.jit
@@ -172,16 +181,16 @@ def make_join_window(config: RollingConfig, compiler: Compiler) -> Callable:
 
     @compiler.jit
     def join_window(
-        task: int, source: Operand, levels: Levels, starts: Operand, target: Operand, ends: Ends, grid: Grid
+        task: int, source: Operand, levels: Levels, bounds: Operand, target: Operand, ends: Ends, grid: Grid
     ) -> None:
-        row, last = find_place(task, grid)
+        row, place = find_place(task, grid)
         if row < 0:
             return
-        first, length = load_one(starts, last), grid.places.size
+        (first, last), length = load(bounds, place), grid.places.size
         if (first >> bits) == (last >> bits):
             state = fold_range(at_row(source, row), length, first, last + 1, load(ends.neutral, 0))
         else:
             state = climb(at_row(levels.suffixes, row), at_row(levels.prefixes, row), length, first, last)
-        store(at_row(target, row), last, result_of(state, last + 1 - first, ends))
+        store(at_row(target, row), place, result_of(state, last + 1 - first, ends))
 
     return join_window

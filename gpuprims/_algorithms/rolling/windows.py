@@ -15,13 +15,11 @@ shared memory if it can, and the array is then read once.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import (
     State,
     at_row,
-    compile_statistics,
     cuda,
     divide,
     i32,
@@ -40,24 +38,24 @@ from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div
 from ..._model.sizes import smaller
 from ..tasks import Task, run_tasks
-from .problem import Ends, Grid, Rolling, RollingConfig, make_find_place, make_fold_range, make_lift, make_result_of
-
-
-class Windows(NamedTuple):
-    source: Operand
-    length: int
-    target: Operand
-    results: int  # in a row
-    window: int
-    lead: int  # result i's window ends at item i + lead
-    wholes: int  # chunks at the end of each middle, whose total is found apart
-    ends: Ends
+from . import cpu
+from .problem import (
+    Grid,
+    Rolling,
+    RollingConfig,
+    Windows,
+    make_combine,
+    make_find_place,
+    make_fold_range,
+    make_lift,
+    make_result_of,
+)
 
 
 def roll(plan: Plan, rolling: Rolling, window: int, lead: int) -> None:
-    chunk = tuning.rolling.chunk_for(rolling.words, is_down_columns=bool(plan.gpu and rolling.axes.inner))
+    chunk = tuning.rolling.chunk_for(rolling.words, may_be_long=bool(rolling.axes.inner or not plan.gpu))
     chunk = 1 << int(smaller(window, chunk).bit_length() - 1)
-    config, results = rolling.config(chunk), rolling.target[0].shape[rolling.axis]
+    config, results = rolling.config(plan, chunk), rolling.target[0].shape[rolling.axis]
     chunks = ceil_div(results, chunk)
     wholes = window // chunk - 1 if window > tuning.rolling.CHUNKS_ON_THE_SPOT * chunk else 0
     source, target = rolling.by_row(rolling.source), rolling.by_row(rolling.target)
@@ -127,7 +125,7 @@ def make_total_chunk(config: RollingConfig, compiler: Compiler) -> Callable:
 def _make_sweep(config: RollingConfig, compiler: Compiler, is_inside: bool) -> Callable:
     """Most chunks' windows lie inside the row, and their version tests nothing."""
     jit, chunk = compiler.jit, config.chunk
-    lift, combine = make_lift(config, compiler), compile_statistics(config.statistics, compiler).combine
+    lift, combine = make_lift(config, compiler), make_combine(config, compiler)
     result_of, load_group, repeat = make_result_of(config, compiler), make_load_group(chunk), make_repeat(chunk)
 
     @jit
@@ -168,9 +166,10 @@ def _make_sweep(config: RollingConfig, compiler: Compiler, is_inside: bool) -> C
 
 
 def _make_finish_chunk(config: RollingConfig, compiler: Compiler) -> Callable:
-    chunk, combine = config.chunk, compile_statistics(config.statistics, compiler).combine
+    chunk, combine = config.chunk, make_combine(config, compiler)
     fold_range = make_fold_range(config, compiler)
-    sweep_inside, sweep_at_an_end = _make_sweep(config, compiler, True), _make_sweep(config, compiler, False)
+    make_sweep = _make_sweep if config.on_gpu else cpu.make_sweep
+    sweep_inside, sweep_at_an_end = make_sweep(config, compiler, True), make_sweep(config, compiler, False)
 
     @compiler.jit
     def finish_chunk(windows: Windows, row: int, number: int, wholes: State) -> None:
@@ -202,7 +201,7 @@ def make_roll_chunk(config: RollingConfig, compiler: Compiler) -> Callable:
 
 def make_roll_tile(config: RollingConfig, compiler: Compiler) -> Callable:
     threads, chunk = tuning.rolling.THREADS, config.chunk
-    combine = compile_statistics(config.statistics, compiler).combine
+    combine = make_combine(config, compiler)
     fold_range, finish_chunk = make_fold_range(config, compiler), _make_finish_chunk(config, compiler)
     shared = make_shared(config.statistics.state, 2 * threads)
 

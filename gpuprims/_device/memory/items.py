@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from ..._model.dtypes import Types
 from ..._model.operands import Access
 from .. import bits
 from ..bits import I64, Value
@@ -90,11 +91,12 @@ def make_at(name: str, generic: bool = False) -> Any:
     return at
 
 
-def make_local(count: int) -> Any:
-    """`local()` gives room on a CPU's stack for `count` int64."""
+def make_local(count: int, names: Types = ("int64",)) -> Any:
+    """`local()` gives room on a CPU's stack for `count` items."""
 
-    @generated(lambda: OperandType((Access("int64"),)))
+    @generated(lambda: OperandType(tuple(map(Access, names))))
     def local(_: Any, builder: Any, __: Any) -> Any:
-        return pack(builder, [builder.ptrtoint(cgutils.alloca_once(builder, I64, size=count), I64)])
+        rooms = [cgutils.alloca_once(builder, bits.raw_type(name), size=count) for name in names]
+        return pack(builder, [builder.ptrtoint(room, I64) for room in rooms])
 
     return local
