@@ -83,7 +83,7 @@ def sort_items(call: Call) -> None:
     keys, layout = _given_keys(call), call.array("layout")
     earlier = call.array("order") if call.has("order") else None
     most = packing.most_bits(keys)
-    bits = smaller(last_of(call, layout, 0), most) if call.device == HOST else most
+    bits = smaller(last_of(call, layout, 0), most) if call.device == HOST and call.library.can_wait else most
     (target,) = call.targets(("int64",), keys[0].shape)
     call.then(by_sorting.sort_items, packing.Packed(keys, layout, bits), earlier, target)
 

@@ -16,7 +16,7 @@ from .._runtime.arrays import library_of
 from .._runtime.arrays.host import NUMPY
 from .._runtime.dispatch import dispatch, element_type
 from .._runtime.op import Op
-from .._runtime.overrides import override_for
+from .._runtime.overrides import is_overridden, override_for
 from . import groups, held_groups
 from . import keys as ops
 from .labels import as_numbers, with_labels
@@ -33,6 +33,8 @@ class Place(NamedTuple):
         return dispatch(op, arguments, options, self.device, self.stream)
 
     def is_host(self, array: Array) -> bool:
+        if is_overridden(array):
+            return False
         return str(self.device) in ("None", "cpu") and read_one(array, "x")[1].device == HOST
 
 
@@ -61,7 +63,7 @@ class Grouping(NamedTuple):
 def as_array(value: Any, argument: str) -> Array:
     """Converts a list or a table once, for all the ops that will read it."""
     override_for(ops.lay_out, {argument: value})  # it refuses lazy arrays
-    is_ready = hasattr(value, "shape") and library_of(value, argument) is not NUMPY
+    is_ready = hasattr(value, "shape") and (is_overridden(value) or library_of(value, argument) is not NUMPY)
     return value if is_ready or type(value) is np.ndarray else read_one(value, argument)[0].array
 
 

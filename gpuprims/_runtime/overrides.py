@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .arrays import BY_TYPE
 from .op import Op
 
 Override = Callable[[Op, dict[str, Any], tuple, Any, Any], Any]  # as `dispatch`
@@ -48,6 +49,8 @@ def override_for(op: Op, arguments: dict[str, Any], is_asked_for: bool = False) 
 
 def is_overridden(value: Any) -> bool:
     """Whether it is a framework's stand-in for an array, with no data yet."""
+    if type(value) in BY_TYPE:
+        return False
     frameworks = (one for one in FRAMEWORKS if not one.is_asked_for)
     return any(isinstance(value, getattr(sys.modules.get(one.module), one.array_type, ())) for one in frameworks)
 
