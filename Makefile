@@ -19,7 +19,7 @@ SEED ?= 0
 NVCC ?= nvcc
 CCCL ?= build/cccl/cuda/cccl/headers/include
 
-.PHONY: demo test test-all test-oldest test-gpu stress sanitize lint notebooks bench bench-calls bench-jax clean
+.PHONY: demo test test-all test-oldest test-gpu stress sanitize lint notebooks bench bench-calls bench-models bench-jax clean
 
 demo: $(call needs,base)
 	$(RUN) examples/line_statistics.py $(if $(FILE),"$(FILE)")
@@ -78,6 +78,10 @@ bench-calls: $(call needs,base)
 		$(RUN) benchmarks/whole_calls.py build/calls.json --seed $(SEED) $(if $(ONLY),--only "$(ONLY)") && \
 		$(RUN) benchmarks/report.py build/calls.json; \
 	else echo "Whole calls are timed beside PyTorch's, and it is not installed."; fi
+
+# Training steps of whole models, beside PyTorch's default and deterministic modes.
+bench-models: $(call needs,base)
+	$(RUN) benchmarks/whole_models.py $(if $(ONLY),--only "$(ONLY)")
 
 # Compiled functions beside JAX's own. It needs JAX with CUDA.
 bench-jax: $(call needs,base)
