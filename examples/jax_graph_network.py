@@ -3,6 +3,7 @@
 Each node belongs to one of four communities, which its own features barely show and its neighbours' do.
 """
 
+import functools
 import zlib
 
 import jax
@@ -33,7 +34,8 @@ def predict(weights: dict, features: jax.Array, incoming: gp.Groups, outgoing: g
     return hidden @ weights["output"]
 
 
-@jax.jit
+# Otherwise XLA times several matrix products as it compiles, and two runs may choose differently.
+@functools.partial(jax.jit, compiler_options={"xla_gpu_deterministic_ops": True})
 def step(weights: dict, labels: jax.Array, *graph: jax.Array | gp.Groups) -> tuple[dict, jax.Array]:
     def loss(weights: dict) -> tuple[jax.Array, jax.Array]:
         logits = predict(weights, *graph)

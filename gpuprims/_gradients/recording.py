@@ -83,7 +83,7 @@ class Recipe:
                 return refusal(one.name, lack)
         return None
 
-    def pull_for(self, xp: Arrays, member: int, needs: tuple[bool, ...]) -> _Pull:
+    def pull_for(self, member: int, needs: tuple[bool, ...]) -> _Pull:
         if known := self._pulls.get((member, needs)):
             return known
         own = {at: one for at, one in enumerate(self.arrays) if one.member in (None, member)}
@@ -96,7 +96,7 @@ class Recipe:
             precision = dtypes.promoted(precision or name, name)
 
         absent = self.op.roles.keys() - {one.parameter for one in (*own.values(), *numbers)}
-        fields = {"xp": xp, "options": self.options, "member": member, "wanted": self._wanted(wanted)}
+        fields = {"options": self.options, "member": member, "wanted": self._wanted(wanted)}
         known = self._pulls[member, needs] = _Pull(
             fields=dict.fromkeys(absent) | fields,
             numbers=tuple((one.parameter, one.name) for one in numbers),
@@ -161,13 +161,13 @@ class Recording:
         recipe = self.recipe
         totals: list[Any] = [None] * len(needs)
         for member, place in enumerate(self.differentiable):
-            grad, pull = grads[place], recipe.pull_for(xp, member, needs)
+            grad, pull = grads[place], recipe.pull_for(member, needs)
             if grad is None or pull.precision is None:
                 continue
             if (name := xp.type_of(grad)) != pull.precision:
                 grad = xp.cast(grad, dtypes.promoted(name, pull.precision))
 
-            saved = self._saved(pull, kept)
+            saved = self._saved(xp, pull, kept)
             for parameter, found in recipe.gradient.pull(saved, grad).items():
                 if saved.wanted[parameter]:
                     at = pull.places[parameter]
@@ -176,9 +176,10 @@ class Recording:
                     totals[at] = found if totals[at] is None else totals[at] + found
         return totals
 
-    def _saved(self, pull: _Pull, kept: Sequence[Array | None]) -> Saved:
+    def _saved(self, xp: Arrays, pull: _Pull, kept: Sequence[Array | None]) -> Saved:
         saved, keeps = Saved(), self.recipe.gradient.keeps
         saved.__dict__ = fields = pull.fields.copy()
+        saved.xp = xp
         saved.shapes = shapes = self.recipe.no_shapes.copy()
         for parameter, name in pull.numbers:
             fields[parameter] = self.numbers[name]
@@ -187,9 +188,9 @@ class Recording:
         for parameter, at in pull.places.items():
             shapes[parameter] = self.shapes[at]
         for parameter, places in pull.tuples:  # their members broadcast together
-            shapes[parameter] = saved.xp.broadcast_shapes(*(self.shapes[at] for at in places))
+            shapes[parameter] = xp.broadcast_shapes(*(self.shapes[at] for at in places))
             if parameter in fields:
-                fields[parameter] = saved.xp.broadcast_to(fields[parameter], shapes[parameter])
+                fields[parameter] = xp.broadcast_to(fields[parameter], shapes[parameter])
         if RESULT in keeps:
             saved.result = kept[len(self.shapes) + saved.member]
         if POSITIONS in keeps:

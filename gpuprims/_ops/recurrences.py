@@ -15,7 +15,7 @@ from .._model.problem import Problem
 from .._model.views import View, Views, constants
 from .._runtime.arrays.host import PYTHON_SCALARS
 from .._runtime.call import Call, broadcast_together
-from .._runtime.op import ALONG, INDICES, INPUT, NUMBERS, OUTPUT, Batching, declare_op
+from .._runtime.op import ALONG, INDICES, NUMBERS, OUTPUT, Batching, declare_op
 from .along_axes import declare_scan, scan_axes, scan_targets
 from .offsets import check_offsets, offsets_of
 from .options import one_axis
@@ -102,7 +102,7 @@ def _one_step_back_to_nothing(given: tuple, _: int) -> tuple:
     return a * following + grad, zero
 
 
-@declare_op(grad=INPUT, a=INPUT, result=INPUT, initial=NUMBERS)
+@declare_op(Batching.ALONG_AXIS, grad=ALONG, a=ALONG, result=ALONG, initial=NUMBERS)
 def recurrence_gradients(call: Call, *, axis: int, reverse: bool) -> None:
     """Of a real recurrence of two steps or more, the gradients of b and of a, in one pass.
 

@@ -59,7 +59,7 @@ ARRAYS = Arrays(
     arange=lambda size, _: jnp.arange(size),
     placed=_placed,
     detach=jax.lax.stop_gradient,
-    is_last=lambda _: False,  # a traced function cannot know what will be made of it
+    is_last=lambda _: False,
     broadcast_shapes=jnp.broadcast_shapes,
     broadcast_to=jnp.broadcast_to,
     clip=jnp.clip,
@@ -71,3 +71,4 @@ ARRAYS = Arrays(
     sqrt=jnp.sqrt,
     where=jnp.where,
 )
+FOR_A_LAST_DERIVATIVE = ARRAYS._replace(is_last=lambda _: True)

@@ -2,6 +2,7 @@
 
 import functools
 import numbers
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +13,13 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
 from ... import reductions
+from ..._gradients.arrays import Arrays
 from ..._gradients.recording import Given, Recipe, Recording, leaves
 from ..._model import dtypes
 from ..._runtime.arguments import spread
 from ..._runtime.call import mapped
 from ..._runtime.op import OUTPUT, Op
-from .arrays import ARRAYS, varying_along, varying_axes
+from .arrays import ARRAYS, FOR_A_LAST_DERIVATIVE, varying_along, varying_axes
 from .primitive import CALL, Spec
 from .trees import as_jax
 
@@ -85,11 +87,18 @@ def _forward(spec: Spec, differentiable: Callable, *primals: Any) -> tuple[Any, 
 
 
 def _backward(residuals: tuple[_Recorded, list], cotangents: Any) -> tuple[jax.Array | None, ...]:
-    """JAX's cotangent is the conjugate of the gradient that the rules deal in."""
+    """A rule may have a quicker form that cannot be differentiated. JAX turns to the other if it comes to that."""
     recorded, kept = residuals
-    grads = [None if isinstance(one, SymbolicZero) else one.conj() for one in leaves(cotangents)]
-    pulled = recorded.recording.pull(ARRAYS, kept, grads, recorded.needs)
-    pairs = zip(pulled, recorded.types, strict=True)
+    grads = [None if isinstance(one, SymbolicZero) else one for one in leaves(cotangents)]
+    pull = jax.custom_vjp(functools.partial(_pull, FOR_A_LAST_DERIVATIVE, recorded))
+    pull.defvjp(functools.partial(jax.vjp, functools.partial(_pull, ARRAYS, recorded)), operator.call)
+    return pull(kept, grads)
+
+
+def _pull(xp: Arrays, recorded: _Recorded, kept: list, cotangents: list) -> tuple[jax.Array | None, ...]:
+    """JAX's cotangent is the conjugate of the gradient that the rules deal in."""
+    grads = [None if one is None else one.conj() for one in cotangents]
+    pairs = zip(recorded.recording.pull(xp, kept, grads, recorded.needs), recorded.types, strict=True)
     return tuple(None if grad is None else _fitted(grad.conj(), like) for grad, like in pairs)
 
 

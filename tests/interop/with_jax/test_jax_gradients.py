@@ -99,4 +99,12 @@ def test_a_missing_gradient_raises():
     with pytest.raises(TypeError, match="forward-mode"):
         jax.jvp(gp.cumsum, (x,), (x,))
     assert jax.jvp(lambda x: x[gp.argmax(x)], (x,), (x,)) == (1, 1)
-    assert jax.grad(lambda x: (x * gp.reduce(jax.lax.stop_gradient(x), lambda a, b: a + b)).sum())(x)[0] == 3
+    assert jax.grad(lambda x: (x * gp.jax.reduce(jax.lax.stop_gradient(x), lambda a, b: a + b)).sum())(x)[0] == 3
+
+
+def test_a_recurrences_gradient_is_one_pass_under_vmap_too(rng):
+    a, b = (jnp.asarray(rng.normal(size=(3, 6)), "float32") for _ in range(2))
+    gradient = jax.grad(lambda a, b: gp.linear_recurrence(a, b).sum(), (0, 1))
+    text = jax.jit(jax.vmap(gradient)).lower(a, b).as_text()
+    assert (text.count("custom_call @gpuprims"), "stablehlo.while" in text) == (2, False)
+    np.testing.assert_array_equal(jax.vmap(gradient)(a, b), gradient(a, b))
