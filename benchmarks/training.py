@@ -82,6 +82,7 @@ def reused_groups(edges: int, features: int) -> Works:
 @contextlib.contextmanager
 def _deterministic() -> Iterator[None]:
     torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # at its best
     try:
         yield
     finally:
