@@ -7,6 +7,7 @@ from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, Operato
 from ._model.functions import Function
 from ._model.operators import resolve
 from ._ops import reductions as ops
+from ._ops import times
 from ._ops.options import plain_axis
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
@@ -51,6 +52,8 @@ def reduce(
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
+    takes_times = op in ("min", "max")
+
     def named(
         x: Arrays,
         axis: Axes = None,
@@ -66,6 +69,17 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         device: Device = None,
         stream: Stream = None,
     ) -> Arrays:
+        if takes_times and times.has_times(x):
+            if dtype is not None or transform is not None:
+                raise TypeError("x holds dates or durations, which take neither dtype nor transform")
+
+            def of_numbers(numbers: Array, start: Initial) -> Array:
+                return reduce(
+                    numbers, op, axis=axis, initial=start, where=where, keepdims=keepdims, method=method,
+                    device=device, stream=stream,
+                )  # fmt: skip
+
+            return times.extreme(of_numbers, x, op == "max", skipna, initial, out)
         if initial is where is transform is out is device is stream is None:  # the short way
             axis = axis if axis is None or type(axis) is int else plain_axis(axis, several=True)
             return dispatch(ops.reduce, {"x": x}, (op, axis, dtype, None, keepdims, method, skipna), None, None)

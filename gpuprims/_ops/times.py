@@ -88,3 +88,12 @@ def through_numbers(work: Callable, x: Any, out: Any = None, nat_last: bool = Tr
             raise ValueError(f"out has shape {out.shape}; the result has shape {values.shape}")
         out[...], values = values, out
     return (values, *results[1:]) if isinstance(results, tuple) else values
+
+
+def extreme(reduce: Callable, x: Any, largest: bool, skipna: bool, initial: Any, out: Any) -> Any:
+    """`reduce(numbers, initial)` gives their least or greatest. NaT is put where it wins, or with `skipna` loses."""
+    nat_last = largest != bool(skipna)
+    if initial is not None:
+        x, initial = in_one_unit(x=x, initial=initial)
+        initial = to_numbers(initial, nat_last)[()]
+    return through_numbers(lambda numbers: reduce(numbers, initial), x, out, nat_last)

@@ -115,6 +115,21 @@ def test_times_are_ordered_as_in_numpy(x):
         same(gp.searchsorted(np.sort(x), x, side), np.searchsorted(np.sort(x), x, side))
 
 
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_extremes_of_times(name):
+    ours, theirs = getattr(gp, name), getattr(np, name)
+    for x in (DAYS, DAYS - DAYS[0]):
+        np.testing.assert_array_equal(ours(x), theirs(x), strict=True)
+        np.testing.assert_array_equal(ours(x.reshape(2, 3), 0), theirs(x.reshape(2, 3), 0), strict=True)
+        assert ours(x, skipna=True) == theirs(x[~np.isnat(x)])
+        assert np.isnat(ours(x[1:2], skipna=True))
+        assert ours(x[:0], initial=x[5]) == x[5]
+    with pytest.raises(ValueError, match="initial"):
+        ours(DAYS[:0])
+    with pytest.raises(TypeError, match="neither dtype"):
+        ours(DAYS, dtype="int64")
+
+
 def test_times_in_place_and_in_other_units():
     days = DAYS.copy()
     assert gp.sort(days, out=days) is days
