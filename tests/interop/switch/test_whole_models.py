@@ -12,7 +12,7 @@ import gpuprims as gp
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.gpu
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 TRAINING = """
 import hashlib, sys, gpuprims.torch
 from benchmarks.models import MODELS, Training
