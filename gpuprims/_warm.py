@@ -59,7 +59,8 @@ def _calls(name: str, device: int) -> Iterator[Callable]:
     yield call(keyed.sum_by_key, ids, x)
     yield call(groups.bincount, ids)
     for values, op in [(x, "add"), (x, "mean"), (x, "min"), (x, "max"), (rows, "add")]:
-        yield call(groups.group_reduce, ids, values, op, num_groups=_GROUPS)
+        yield call(groups.group_reduce, ids, values, op, num_groups=_GROUPS)  # its kernels carry the check of ids
+        yield call(groups.group_reduce, ids, values, op)
         yield call(segments.segment_reduce, values, array(_GROUPS + 1, "int64"), op)
 
 
