@@ -60,7 +60,7 @@ KEPT = {
         "test_the_checks_and_folds_are_the_plain_calls": NONE,
         "test_on_a_cluster_with_too_little_memory_that_loses_a_worker": NONE,
     },
-    "interop/test_reproducible.py": {"test_unchanged_models_train_to_the_same_bits": NONE},
+    "interop/switch/test_reproducible.py": {"test_unchanged_models_train_to_the_same_bits": NONE},
     "interop/test_torch_compile.py": {
         "test_one_graph_serves_every_size": ("*-attention",),
         "test_func_grad": ("*-attention",),

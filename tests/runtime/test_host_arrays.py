@@ -75,7 +75,7 @@ def test_torch_tensors():
     assert gp.sum(torch.tensor([1 + 2j]).conj()).item() == 1 - 2j
     leaf = torch.ones(2, requires_grad=True)
     with pytest.raises(TypeError, match="requires grad"):
-        gp.prod(leaf)
+        gp.reduce(leaf, "fmax")
     with torch.no_grad():
         assert gp.sum(leaf) == 2
 
