@@ -15,16 +15,6 @@ from serving import served  # noqa: E402
 from gpuprims import _tuning as tuning  # noqa: E402
 from gpuprims._interop.torch.switch import sorts, sparse  # noqa: E402
 
-SORTING = {"FEWEST_SORTED_ROWS": 1, "FEWEST_SORTED_FEATURES": 1, "FEWEST_SORTED_RESULTS": 1, "SPARSE_ROWS": 99}
-WAYS = {"by groups": {}, "by a kept sort": SORTING, "sparse": {"SMALLEST_SPARSE_TARGET": 1, "SPARSE_ROWS": 0}}
-
-
-@pytest.fixture(params=WAYS)
-def _every_way(request):
-    """Small calls take the ways of large ones."""
-    with mock.patch.multiple(tuning.interop, MOST_EMBEDDED_BY_PYTORCH=0, **WAYS[request.param]):
-        yield
-
 
 def strided(rng, device, shape):
     """With its axes in any order in memory, and perhaps with gaps."""
@@ -189,15 +179,6 @@ def test_under_strict_sparse_products_are_ours(device, rng, layout):
 
 
 # Kept sorts
-
-
-@pytest.fixture
-def sorted_anew():
-    with (
-        mock.patch.multiple(tuning.interop, **SORTING),
-        mock.patch.object(sorts, "_sorted", wraps=sorts._sorted) as seen,
-    ):
-        yield seen
 
 
 def sums(index, rows, size=6):
