@@ -235,3 +235,21 @@ def test_a_pytorch_without_its_private_members_still_trains(device):
 def test_importing_gpuprims_does_not_import_torch():
     program = "import sys, gpuprims; gpuprims.sum([1.0]); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
+
+
+def test_gradients_pass_through_vmap(device):
+    x, ids = torch.randn(2, 3, 4, device=device, requires_grad=True), torch.tensor([0, 1, 1, 0], device=device)
+    pairs = [
+        (lambda row: gp.cumsum(row * row), lambda row: (row * row).cumsum(0)),
+        (lambda row: gp.group_reduce(ids, row, num_groups=2), lambda row: row.new_zeros(2).index_add(0, ids, row)),
+        (lambda row: gp.segment_reduce(row, ids.new_tensor([0, 3])), lambda row: row[:3].sum(0, keepdim=True)),
+    ]
+    for pair in pairs:
+        losses = [lambda x, f=function: torch.vmap(torch.vmap(f))(x).square().sum() for function in pair]
+        torch.testing.assert_close(*(torch.autograd.grad(loss(x), x) for loss in losses))
+        torch.testing.assert_close(*(torch.func.grad(loss)(x) for loss in losses))
+
+
+def test_gradients_pass_through_functionalize(device):
+    x = torch.ones(3, device=device, requires_grad=True)
+    assert torch.autograd.grad(torch.func.functionalize(gp.cumsum)(x).sum(), x)[0].tolist() == [3, 2, 1]

@@ -27,7 +27,7 @@ _VMAP_LEVELS = 64
 def _recipe_for(op: Op, options: tuple, is_transformed: bool, *kinds: tuple[str, Any, bool]) -> Recipe:
     """`kinds` has each argument's name, its type if it is a tensor, and whether it requires grad.
 
-    Under `torch.func`, that speaks only of the innermost transform.
+    Under `torch.func`, that speaks only of the innermost gradient.
     """
     if any(op.role_of(name) is OUTPUT for name, _, _ in kinds):
         raise _refusal(kinds, "out=")
@@ -40,13 +40,22 @@ def _refusal(kinds: Sequence[tuple[str, Any, bool]], keyword: str) -> TypeError:
     return TypeError(refusal(name, Lack(f"with {keyword}", "leave that out")) + _UNLESS_NEEDLESS)
 
 
+def hides_a_need(tensor: Tensor) -> bool:
+    """Under `vmap` no tensor says that it requires grad, though the whole batch inside it may."""
+    while torch_private.is_batched(tensor):
+        tensor = torch_private.unwrapped(tensor)
+        if tensor.requires_grad:
+            return True
+    return False
+
+
 def record(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
     """For a call in which some tensor requires grad. Its arguments have been spread."""
     tensors, given_numbers, kinds = [], {}, []
     for name, value in arguments.items():
         if isinstance(value, Tensor):
             tensors.append(value)
-            kinds.append((name, value.dtype, value.requires_grad))
+            kinds.append((name, value.dtype, value.requires_grad or hides_a_need(value)))
         elif isinstance(value, _NUMBERS):
             given_numbers[name] = value
             kinds.append((name, None, False))

@@ -23,7 +23,7 @@ from ..._runtime.arrays.torch_tensors import Torch
 from ..._runtime.call import mapped
 from ..._runtime.dispatch import describe, dispatch
 from ..._runtime.op import OPS, OUTPUT, Op
-from .autograd import record
+from .autograd import hides_a_need, record
 from .batching import over_batch
 
 _PACKAGE = __name__.partition(".")[0]
@@ -48,7 +48,7 @@ def override(op: Op, arguments: dict[str, Any], options: tuple, device: Any, str
 
 def _needs_gradient(values: Any) -> bool:
     for value in values:  # a plain loop, since every call that trains comes through here
-        if isinstance(value, Tensor) and value.requires_grad:
+        if isinstance(value, Tensor) and (value.requires_grad or hides_a_need(value)):
             return torch.is_grad_enabled()
     return False
 

@@ -59,6 +59,8 @@ dispatch_modes = _member("torch.utils._python_dispatch:_get_current_dispatch_mod
 # `torch.func`, whose tensors are otherwise refused as having no memory.
 
 is_transformed = _member("torch._C:_functorch.is_functorch_wrapped_tensor", lambda _: False)
+is_batched = _member("torch._C:_functorch.is_batchedtensor", lambda _: False)
+unwrapped = _member("torch._C:_functorch.get_unwrapped", _needed_for("torch.func"))
 
 # `jacobian(vectorize=True)` and `is_grads_batched=True`, which use an older `vmap` than `torch.func`'s.
 
