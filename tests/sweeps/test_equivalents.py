@@ -177,7 +177,8 @@ def test_cub(theirs, ours, _):
 
 
 def test_no_row_is_missed():
-    tables = sum(len(rows_of(heading)) for heading in ("NumPy and CuPy", LABELLED, "PyTorch", "torch_scatter", "CUB"))
+    headings = "NumPy and CuPy", LABELLED, "PyTorch", "torch_scatter", "JAX", "CUB"
+    tables = sum(len(rows_of(heading)) for heading in headings)
     assert tables == len(re.findall(r"^\| `", PAGE, flags=re.MULTILINE))
 
 
