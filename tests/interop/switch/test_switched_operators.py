@@ -14,6 +14,7 @@ from serving import served  # noqa: E402
 
 from gpuprims import _tuning as tuning  # noqa: E402
 from gpuprims._interop.torch.switch import sorts, sparse  # noqa: E402
+from gpuprims._interop.torch.switch.table import TABLE  # noqa: E402
 
 
 def strided(rng, device, shape):
@@ -265,8 +266,11 @@ def test_a_gather_out_of_range_fails(monkeypatch, taken, bad):
             table.index_select(0, torch.tensor([0] * 8 + [bad]))
 
 
-def test_it_opens_with_or_without_cuda_and_leaves_the_cpu_alone(taken):
+def test_it_opens_with_or_without_cuda_and_leaves_the_cpu_alone():
+    """Other tests may have left kernels for the CPU in the table, so this looks at what is added."""
+    before = set(TABLE._installed)
     with gp.torch.reproducible():
         index = torch.zeros(9, dtype=torch.int64)
         assert sums(index, torch.ones(9, 4)).index_select(0, index).sum() == 9 * 36
-    assert not taken.called
+        assert TABLE.device_key == "CUDA"
+        assert {key for _, key in TABLE._installed - before} <= {"CUDA"}
