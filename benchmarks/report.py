@@ -108,7 +108,9 @@ def render() -> None:
         compared = (rows for section, rows in saved["sections"].items() if section not in UNITS)
         machines[short_name] = {work: row for rows in compared for work, row in rows.items()}
         if FIELD in saved["sections"]:
-            fields[short_name], by_gpu[short_name] = saved["sections"][FIELD], saved["sections"]
+            fields[short_name] = saved["sections"][FIELD]
+        if saved["machine"].startswith("NVIDIA"):
+            by_gpu[short_name] = saved["sections"]
         for section, rows in sorted(saved["sections"].items(), key=lambda pair: pair[0] != FIELD):
             where = f" ({saved['processor']})" if section == "Host arrays" else ""
             lines += [
