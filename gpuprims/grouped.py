@@ -1,5 +1,6 @@
 """Groups that are sorted once and used many times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from ._ops import held_groups as ops
 from ._ops import numbering, quantiles, statistics, windows
 from ._ops.ids import too_many_groups
 from ._ops.options import real_number, size_argument
+from ._ops.transforms import bind
 from ._ops.window_arguments import window_arguments
 from ._runtime.dispatch import dispatch
 from ._runtime.overrides import is_overridden
@@ -126,11 +128,11 @@ class Groups(statistics.Indexing):
     @public
     def reduce(
         self, values: Arrays, op: OperatorLike | list[str] = "add", *, index: "Array | Groups" = None,
-        weights: Array = None, initial: Initial = None, fill_value: Initial = None, skipna: bool = False,
-        ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
-        stream: Stream = None,
+        weights: Array = None, transform: Callable | None = None, initial: Initial = None, fill_value: Initial = None,
+        skipna: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True,
+        device: Device = None, stream: Stream = None,
     ) -> Arrays:  # fmt: skip
-        """Combine each group's items, in their order. Item e is `weights[e] * values[index[e]]`.
+        """Combine each group's items, in their order. Item e is `weights[e] * transform(values[index[e]])`.
 
         `op` is an operator; or "mean", "var", "std", "count", "first", "last", "argmin", "argmax" or "median"; or a
         list of names, for a list of results. `fill_value` is the result of a group with nothing in it.
@@ -144,7 +146,8 @@ class Groups(statistics.Indexing):
             "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
             "out": out, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size,
         }  # fmt: skip
-        options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check, held.is_full, held.is_whole
+        asked = statistics.prepared(arguments, op, dtype, skipna, ddof, transform)
+        options = *asked, check, held.is_full, held.is_whole
         results, learnt = dispatch(ops.reduce, arguments, options, device, stream)
         if learnt is not None:
             held.is_full = True
@@ -153,8 +156,8 @@ class Groups(statistics.Indexing):
     @public
     def scan(
         self, values: Arrays, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
-        initial: Initial = None, skipna: bool = False, dtype: DType = None, out: Arrays = None, device: Device = None,
-        stream: Stream = None,
+        initial: Initial = None, transform: Callable | None = None, skipna: bool = False, dtype: DType = None,
+        out: Arrays = None, device: Device = None, stream: Stream = None,
     ) -> Arrays:  # fmt: skip
         """A scan through each group's items, with the results in the items' own places.
 
@@ -162,7 +165,8 @@ class Groups(statistics.Indexing):
         array([1, 2, 5])
         """
         arguments = self._arrays(values=values, initial=initial, out=out)
-        return dispatch(ops.scan, arguments, (resolve(op), exclusive, reverse, dtype, skipna), device, stream)
+        options = resolve(op), exclusive, reverse, dtype, skipna, bind(arguments, transform)
+        return dispatch(ops.scan, arguments, options, device, stream)
 
     @public
     def rolling(

@@ -1,5 +1,7 @@
 """Groups given by an id for each value, in any order."""
 
+from collections.abc import Callable
+
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._ops import groups as ops
 from ._ops import statistics
@@ -14,9 +16,10 @@ __all__ = ["bincount", "group_reduce"]
 @public
 def group_reduce(
     ids: Array, values: Arrays, op: OperatorLike | list[str] = "add", *, num_groups: int | None = None,
-    index: Array = None, weights: Array = None, initial: Initial = None, fill_value: Initial = None,
-    skipna: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None, drop_negative: bool = False,
-    deterministic: bool = True, check: bool = True, device: Device = None, stream: Stream = None,
+    index: Array = None, weights: Array = None, transform: Callable | None = None, initial: Initial = None,
+    fill_value: Initial = None, skipna: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None,
+    drop_negative: bool = False, deterministic: bool = True, check: bool = True, device: Device = None,
+    stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """Combine the values that share an id. `op` and the keywords from `index` to `out` are those of `Groups.reduce`.
 
@@ -30,7 +33,7 @@ def group_reduce(
         "values": values, "ids": ids, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
         "out": out, "num_groups": size_argument("num_groups", num_groups),
     }  # fmt: skip
-    options = *statistics.prepared(arguments, op, dtype, skipna, ddof), drop_negative, deterministic, check
+    options = *statistics.prepared(arguments, op, dtype, skipna, ddof, transform), drop_negative, deterministic, check
     try:
         results = dispatch(ops.group_reduce, arguments, options, device, stream)
     except MemoryError as error:

@@ -1,12 +1,13 @@
 """Runs of equal keys: reducing them, measuring them, and scanning within them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.operators import resolve
 from ._model.summaries import SPREADS, SUMMARIES
 from ._ops import runs as ops
+from ._ops.transforms import bind
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -28,20 +29,22 @@ class Runs:
 
 @public
 def reduce_by_key(
-    keys: Array, values: Arrays, op: OperatorLike = "add", *, dtype: DType = None, trim: bool = True,
-    device: Device = None, stream: Stream = None,
+    keys: Array, values: Arrays, op: OperatorLike = "add", *, transform: Callable | None = None, dtype: DType = None,
+    trim: bool = True, device: Device = None, stream: Stream = None,
 ) -> Runs:  # fmt: skip
     """Combine the values of each run of adjacent equal keys. No run crosses the end of a row of 2-D keys.
 
     `op` may also be "mean", "var", "std", "argmin" or "argmax". With 1-D keys, `values` may have further axes.
+    `transform` is applied to each value as it is read.
     `trim=False` leaves the arrays at full length, valid up to `.count`, and does not wait for the GPU.
 
     >>> keys, largest = reduce_by_key([7, 7, 2, 7], [1, 5, 3, 4], "max")
     >>> keys, largest
     (array([7, 2, 7]), array([5, 3, 4]))
     """
-    options = resolve(op, SUMMARIES + SPREADS), dtype, trim
-    return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
+    arguments = {"values": values, "keys": keys}
+    options = resolve(op, SUMMARIES + SPREADS), dtype, trim, bind(arguments, transform)
+    return Runs(*dispatch(ops.reduce_by_key, arguments, options, device, stream))
 
 
 @public
@@ -54,7 +57,8 @@ def sum_by_key(
     >>> runs.keys, runs.values, runs.offsets
     (array([1, 2, 2]), array([ 3,  3, 15]), array([0, 2, 3]))
     """
-    return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, ("add", dtype, trim), device, stream))
+    options = "add", dtype, trim, None
+    return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
 
 
 @public

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ._model.aliases import Array, Arrays, Axes, Device, DType, Initial, OperatorLike, Stream
-from ._model.functions import Function
 from ._model.operators import resolve
 from ._ops import reductions as ops
 from ._ops import times
 from ._ops.options import plain_axis
+from ._ops.transforms import bind
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -43,11 +43,8 @@ def reduce(
     >>> reduce([[1, 2], [3, 4]], axis=1, transform=lambda v: v * v)
     array([ 5, 25])
     """
-    if transform is not None and not callable(transform):
-        raise TypeError(f"transform is {transform!r}; it must be a function of one value")
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
-    lifting = None if transform is None else Function.of(transform, "transform")
-    options = resolve(op), plain_axis(axis, several=True), dtype, lifting, keepdims, method, skipna
+    options = resolve(op), plain_axis(axis, several=True), dtype, bind(arguments, transform), keepdims, method, skipna
     return dispatch(ops.reduce, arguments, options, device, stream)
 
 

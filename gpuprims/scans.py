@@ -8,6 +8,7 @@ from ._model.operators import resolve
 from ._ops import scans as ops
 from ._ops.options import plain_axis
 from ._ops.recurrences import recurrence
+from ._ops.transforms import bind
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -24,6 +25,7 @@ def scan(
     reverse: bool = False,
     initial: Initial = None,
     include_initial: bool = False,
+    transform: Callable | None = None,
     skipna: bool = False,
     dtype: DType = None,
     out: Arrays = None,
@@ -34,6 +36,7 @@ def scan(
     """The running results of the associative operator `op` along `axis`; with `axis=None`, of the flattened array.
 
     `exclusive` leaves each place's own value out. `include_initial` gives one more value, so counts become offsets.
+    `transform` is applied to each value as it is read.
     With `skipna`, a named operator passes over NaN, where the result repeats the one before.
     `method="blelloch"` is the up-sweep and down-sweep through global memory; `"auto"` reads the array once.
 
@@ -42,8 +45,10 @@ def scan(
     >>> scan([0, 7, 0, 0, 2], lambda a, b: b if b else a)
     array([0, 7, 7, 7, 2])
     """
-    options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method, skipna
-    return dispatch(ops.scan, {"x": x, "initial": initial, "out": out}, options, device, stream)
+    arguments = {"x": x, "initial": initial, "out": out}
+    function = bind(arguments, transform)
+    options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method, skipna, function
+    return dispatch(ops.scan, arguments, options, device, stream)
 
 
 @public
@@ -76,9 +81,8 @@ def cumsum(
     if monotone:
         options = axis, exclusive, reverse, include_initial, dtype, method, skipna
         return dispatch(ops.monotone_cumsum, arguments, options, device, stream)
-    return dispatch(
-        ops.scan, arguments, ("add", axis, exclusive, reverse, include_initial, dtype, method, skipna), device, stream
-    )
+    of_scan = "add", axis, exclusive, reverse, include_initial, dtype, method, skipna, None
+    return dispatch(ops.scan, arguments, of_scan, device, stream)
 
 
 def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
@@ -98,9 +102,8 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         stream: Stream = None,
     ) -> Arrays:
         if initial is out is device is stream is None and (axis is None or type(axis) is int):  # the short way
-            return dispatch(
-                ops.scan, {"x": x}, (op, axis, exclusive, reverse, include_initial, dtype, method, skipna), None, None
-            )
+            options = op, axis, exclusive, reverse, include_initial, dtype, method, skipna, None
+            return dispatch(ops.scan, {"x": x}, options, None, None)
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,
             skipna=skipna, dtype=dtype, out=out, method=method, device=device, stream=stream,

@@ -1,9 +1,12 @@
 """Segments given by offsets, as in CSR matrices and Arrow lists."""
 
+from collections.abc import Callable
+
 from ._model.aliases import Array, Arrays, Device, DType, Initial, OperatorLike, Stream
 from ._model.operators import resolve
 from ._ops import segments as ops
 from ._ops import statistics
+from ._ops.transforms import bind
 from ._runtime.dispatch import dispatch
 from ._runtime.public import public
 
@@ -13,8 +16,9 @@ __all__ = ["segment_reduce", "segment_scan"]
 @public
 def segment_reduce(
     values: Arrays, offsets: Array, op: OperatorLike | list[str] = "add", *, index: Array = None, weights: Array = None,
-    initial: Initial = None, fill_value: Initial = None, skipna: bool = False, ddof: float = 0, dtype: DType = None,
-    out: Arrays = None, check: bool = True, device: Device = None, stream: Stream = None,
+    transform: Callable | None = None, initial: Initial = None, fill_value: Initial = None, skipna: bool = False,
+    ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
+    stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """Combine each segment `values[offsets[s]:offsets[s + 1]]`. Further axes of `values` are features.
 
@@ -28,7 +32,7 @@ def segment_reduce(
         "values": values, "offsets": offsets, "index": index, "weights": weights, "initial": initial,
         "fill_value": fill_value, "out": out,
     }  # fmt: skip
-    options = *statistics.prepared(arguments, op, dtype, skipna, ddof), check
+    options = *statistics.prepared(arguments, op, dtype, skipna, ddof, transform), check
     results = dispatch(ops.segment_reduce, arguments, options, device, stream)
     return list(results) if isinstance(op, list) else results
 
@@ -36,8 +40,8 @@ def segment_reduce(
 @public
 def segment_scan(
     values: Arrays, offsets: Array, op: OperatorLike = "add", *, exclusive: bool = False, reverse: bool = False,
-    initial: Initial = None, skipna: bool = False, dtype: DType = None, out: Arrays = None, check: bool = True,
-    device: Device = None, stream: Stream = None,
+    initial: Initial = None, transform: Callable | None = None, skipna: bool = False, dtype: DType = None,
+    out: Arrays = None, check: bool = True, device: Device = None, stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """A scan along the first axis that starts again at each segment. The offsets must cover all of `values`.
 
@@ -45,5 +49,5 @@ def segment_scan(
     array([1, 3, 6, 4])
     """
     arguments = {"values": values, "offsets": offsets, "initial": initial, "out": out}
-    options = resolve(op), exclusive, reverse, dtype, check, skipna
+    options = resolve(op), exclusive, reverse, dtype, check, skipna, bind(arguments, transform)
     return dispatch(ops.segment_scan, arguments, options, device, stream)

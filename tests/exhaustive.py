@@ -133,6 +133,11 @@ KEPT = {
         "test_rows_of_a_few_tiles": ("*-float32",),
     },
     "ops/test_topk.py": {"test_each_type_keeps_ties_in_order": COMMON_TYPES},
+    "ops/test_transforms.py": {
+        "test_it_is_the_call_on_transformed_values": ("*-scan-single", "*-group_reduce-single"),
+        "test_dask_arrays": NONE,
+        "test_a_new_float_compiles_nothing": (*EMULATED, "*-closure"),
+    },
     "package/test_package.py": {
         "test_examples": ("per_point_sums",),
         "test_examples_and_links_in_the_docs": ("README.md",),

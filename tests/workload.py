@@ -79,7 +79,7 @@ class Needs(enum.Flag):
     WAITING = enum.auto()  # the host waits for a length, or for a check of the data
     WRITING = enum.auto()  # to one of its arguments
     OPERATOR = enum.auto()  # a user's own function
-    ANY_ORDER = enum.auto()  # its last bits may change from run to run
+    VARIES = enum.auto()  # its last bits may change from run to run
     RESULTS = enum.auto()  # it passes one call's results to the next, so they must be real arrays
 
 
@@ -93,7 +93,7 @@ class Kernels(enum.Enum):
     GLOBAL_ONLY = "as IN_REGISTERS, with no shared memory, barrier or atomic"
 
 
-WAITS, WRITES, OPERATOR, ANY_ORDER, RESULTS = Needs
+WAITS, WRITES, OPERATOR, VARIES, RESULTS = Needs
 BORROWED, FIT, IN_REGISTERS, STAGED, GLOBAL_ONLY = Kernels
 LARGE = Sizes(items=1 << 28, rows=1 << 21, width=128)
 
@@ -132,6 +132,11 @@ def _plain(name):
 
 def _sums(groups, d, **keywords):
     return gp.group_reduce(d.ids, d.x, num_groups=groups, check=False, **keywords)
+
+
+def _transformed_sums(d):
+    half = np.float32(0.5)
+    return gp.group_reduce(d.ids, (d.x, d.keep), num_groups=GROUPS, check=False, transform=lambda v: v[0] * v[1] * half)
 
 
 def _grouped(d):
@@ -267,7 +272,7 @@ EXAMPLES = RECORDED + [
     Example("group_reduce: tables of a list", partial(_sums, GROUPS, op=["std", "max"], skipna=True), FIT),
     Example("group_reduce: counted bins", partial(_sums, 4096, op="mean"), FIT),
     Example("group_reduce: fixed point", partial(_sums, 1 << 20), FIT),
-    Example("group_reduce: atomics", partial(_sums, 1 << 22, deterministic=False), IN_REGISTERS, ANY_ORDER),
+    Example("group_reduce: atomics", partial(_sums, 1 << 22, deterministic=False), IN_REGISTERS, VARIES),
     Example("group_reduce: checked", lambda d: gp.group_reduce(d.ids, d.x, num_groups=_enough(d)), needs=WAITS),
     Example("group_reduce: measured", lambda d: gp.group_reduce(d.lengths, d.wide, "max"), needs=WAITS),
     Example(
@@ -275,6 +280,7 @@ EXAMPLES = RECORDED + [
         lambda d: gp.group_reduce(d.ids, d.x, "median", num_groups=_enough(d), skipna=True),
         needs=WAITS,
     ),
+    Example("group_reduce: transformed", _transformed_sums, IN_REGISTERS, OPERATOR),
     Example("bincount: hot bins", lambda d: gp.bincount(d.ids, size=1 << 20, check=False), FIT),
     Example("bincount: checked", lambda d: gp.bincount(d.ids, size=_enough(d)), needs=WAITS),
     Example("bincount: measured", lambda d: gp.bincount(d.ids, minlength=_length(d.picks)), FIT, WAITS),

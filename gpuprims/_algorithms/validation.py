@@ -123,7 +123,7 @@ def _fold_of(check: Check) -> Fold:
         return item[0] if fault else NOWHERE, min(max(amount, 0), TOO_MANY), amount
 
     read = tuple(view.type for view in check.source)
-    return Fold(_STATE, Function.of(_merge), True, Function.of(judge), read, transform_tupled=True)
+    return Fold(_STATE, Function.of(_merge), True, Function.of(judge), read, lift_tupled=True)
 
 
 def _merge(a: tuple, b: tuple) -> tuple:

@@ -7,19 +7,20 @@ from numba import types
 
 from .._model import dtypes
 from .._model.dtypes import Types
+from .._model.folds import Transform
 from .._model.functions import Function
 from .._model.rebuild import Compiler
 from .bits import numba_type, tuple_type
 
 
 def checked(
-    compiler: Compiler, function: Function, role: str, given: Types, tupled: bool, arity: int
+    compiler: Compiler, function: Function, role: str, given: Types, tupled: bool, arity: int, captured: Types = ()
 ) -> tuple[Any, Any]:
     """The compiled function, and the type (a name, or a tuple of names) that it returns for values of types `given`."""
     argument = tuple_type(given) if tupled else numba_type(given[0])
     try:
-        compiled = function.compiled(compiler, arity)
-        returned = compiler.return_type(compiled, (argument,) * arity)
+        compiled = function.compiled(compiler, arity, len(captured))
+        returned = compiler.return_type(compiled, (tuple_type(captured), argument) if captured else (argument,) * arity)
     except Exception as error:
         raise TypeError(
             f"{role} {function.name} cannot be compiled for {_spell(given, tupled)}: {_cause(error)}"
@@ -42,6 +43,10 @@ def checked_operator(compiler: Compiler, function: Function, given: Types, tuple
             f"op {function.name} returns {_spell(names, is_tuple)}; it must return {wanted}, {_spell(given, tupled)}"
         )
     return compiled
+
+
+def checked_transform(compiler: Compiler, transform: Transform) -> tuple[Any, Any]:
+    return checked(compiler, transform.function, "transform", transform.read, transform.tupled, 1, transform.captured)
 
 
 def checked_predicate(compiler: Compiler, function: Function, given: str) -> Any:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from .._model.dtypes import Types
-from .._model.folds import Fold
+from .._model.folds import Fold, Transform
 from .._model.functions import Function
 from .._model.rebuild import Compiler, Jit
-from .checks import checked, checked_operator
+from .checks import checked_operator, checked_transform
 from .memory import make_blank, make_convert
 
 State = Any  # a tuple of numbers
@@ -99,11 +99,13 @@ def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
     convert = make_convert(fold.types)
     if fold.lifted:
         return jit(lambda item, position: item)
+    fields_of = _make_fields_of(fold, compiler)
     if fold.for_nan:
-        return _make_skipping_lift(fold, compiler)
-    if fold.transform:
-        transform = _make_transform(fold, fold.transform, compiler)
-        lift = jit(lambda item, position: convert(transform(item)))
+        return _make_skipping_lift(fold, fields_of or jit(lambda item: item), jit)
+    if fields_of and fold.indexed:
+        lift = jit(lambda item, position: convert(fields_of(item) + (position,)))
+    elif fields_of:
+        lift = jit(lambda item, position: convert(fields_of(item)))
     elif fold.indexed:
         lift = jit(lambda item, position: convert(item + (position,)))
     else:
@@ -115,31 +117,47 @@ def _make_lift(fold: Fold, compiler: Compiler) -> Callable:
     return jit(lambda item, position: counted((1,) + lift(item[:-1], position)) if item[-1] else blank())
 
 
-def _make_skipping_lift(fold: Fold, compiler: Compiler) -> Callable:
+def _make_skipping_lift(fold: Fold, fields_of: Callable, jit: Jit) -> Callable:
     """A value is tested after the transform, and before the cast, which may be to an integer."""
-    jit, for_nan = compiler.jit, fold.for_nan
-    transform = _make_transform(fold, fold.transform, compiler) if fold.transform else jit(lambda item: item)
-    as_state, blank = make_convert(fold.state), make_blank(fold.state)
+    for_nan, as_state, blank = fold.for_nan, make_convert(fold.state), make_blank(fold.state)
 
     @jit
     def lift(item: tuple, position: int) -> State:
-        values = transform(item)
+        values = fields_of(item)
         return as_state(values) if values[0] == values[0] else as_state(for_nan)
 
     @jit
     def lift_masked(item: tuple, position: int) -> State:
         if not item[-1]:
             return blank()
-        values = transform(item[:-1])
+        values = fields_of(item[:-1])
         return as_state((1,) + values) if values[0] == values[0] else blank()
 
     return lift_masked if fold.masked else lift
 
 
-def _make_transform(fold: Fold, transform: Function, compiler: Compiler) -> Callable:
-    function, returned = checked(compiler, transform, "transform", fold.read, fold.transform_tupled, 1)
-    call = function if fold.transform_tupled else compiler.jit(lambda item: function(item[0]))
-    return call if isinstance(returned, tuple) else compiler.jit(lambda item: (call(item),))
+def _make_fields_of(fold: Fold, compiler: Compiler) -> Callable | None:
+    """From an item to its state's fields, not yet cast. None if they are the item's own."""
+    if not fold.lift:
+        return fold.transform and compile_transform(fold.transform, compiler)
+    own = compile_transform(Transform(fold.lift, fold.read, fold.lift_tupled, captured=()), compiler)
+    if not fold.transform:
+        return own
+    users = compile_transform(fold.transform, compiler)
+    return compiler.jit(lambda item: own(users(item)))
+
+
+def compile_transform(transform: Transform, compiler: Compiler) -> Callable:
+    """As a function of an item, which gives a tuple."""
+    jit, values = compiler.jit, len(transform.read)
+    function, returned = checked_transform(compiler, transform)
+    if transform.captured and transform.tupled:
+        call = jit(lambda item: function(item[values:], item[:values]))
+    elif transform.captured:
+        call = jit(lambda item: function(item[values:], item[0]))
+    else:
+        call = function if transform.tupled else jit(lambda item: function(item[0]))
+    return call if isinstance(returned, tuple) else jit(lambda item: (call(item),))
 
 
 def _make_conclude(fold: Fold, combine: Callable, finish: Callable, jit: Jit) -> Callable:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._model.folds import Fold, Statistics
-from .._model.rebuild import Compiler, Jit
-from .folds import State, compile_fold, make_masked
+from .._model.rebuild import Compiler
+from .folds import State, compile_fold, compile_transform, make_masked
 from .memory import make_blank, make_cast, make_convert
 
 
@@ -32,7 +32,7 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
         return compiled._replace(lift=jit(lambda state, weight, position: as_state(state)))
 
     lift, combine, conclude = _side_by_side(statistics.folds, compiler)
-    weigh = _make_weigh(statistics.product, jit)
+    weigh = _make_weigh(statistics, compiler)
     if not statistics.counter:
         lift_weighed = jit(lambda item, weight, position: lift(weigh(item, weight), position))
         return CompiledStatistics(lift_weighed, combine, conclude, count_of=jit(lambda _, items: items))
@@ -54,10 +54,16 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
     )
 
 
-def _make_weigh(product: str, jit: Jit) -> Callable:
-    if not product:
+def _make_weigh(statistics: Statistics, compiler: Compiler) -> Callable:
+    """`weigh(item, weight)` gives what the folds are to lift."""
+    jit = compiler.jit
+    if statistics.transform:
+        transform = compile_transform(statistics.transform, compiler)
+        weigh = _make_weigh(replace(statistics, transform=None), compiler)
+        return jit(lambda item, weight: weigh(transform(item), weight))
+    if not statistics.product:
         return jit(lambda item, _: item)
-    as_product = make_cast(product)
+    as_product = make_cast(statistics.product)
     return jit(lambda item, weight: (as_product(as_product(weight[0]) * as_product(item[0])),))
 
 

@@ -12,6 +12,7 @@ from .arrays import Arrays
 from .rules import GRADIENTS, POSITIONS, RESULT, Asked, Gradient, Lack, Saved, stepwise
 
 _UNKNOWN = Lack("for this function", "give the call a custom gradient")
+_TRANSFORMED = Lack("through transform=", "apply that function to the array before the call")
 
 
 class Given(NamedTuple):
@@ -62,6 +63,7 @@ class Recipe:
         possible = [one for one in self.arrays if one.is_wanted or (may_want_more and one.is_inexact)]
         asked = Asked(self.options, self._wanted(possible), {one.name: one.type for one in given if one.type})
         chosen = GRADIENTS[op](asked) if op in GRADIENTS else _UNKNOWN
+        chosen = _TRANSFORMED if getattr(self.options, "transform", None) else chosen
         self._lack = chosen if isinstance(chosen, Lack) else None
         self.gradient = chosen if isinstance(chosen, Gradient) else stepwise()
         for name in {*self.gradient.of, *self.gradient.keeps, *self.gradient.ignores} - {RESULT, POSITIONS}:

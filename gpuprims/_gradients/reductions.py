@@ -120,8 +120,6 @@ _BY_OPERATOR = {
 
 @gradient_of(ops.reduce)
 def _of_reduce(asked: Asked) -> Gradient | Lack:
-    if asked.options.transform:
-        return Lack("through transform=", "apply that function to the array before the call")
     return _BY_OPERATOR.get(asked.options.op) or lack_of(asked.options.op, tuple(_BY_OPERATOR))
 
 

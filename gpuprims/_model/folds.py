@@ -7,15 +7,26 @@ from .functions import Function
 
 
 @dataclass(frozen=True)
+class Transform:
+    """A user's function of each item that is read. The item ends with the floats that the function captures."""
+
+    function: Function
+    read: Types  # of the values that it is given
+    tupled: bool  # whether it takes them as a tuple
+    captured: Types
+
+
+@dataclass(frozen=True)
 class Fold:
     """Plain, hashable data, which `_device/folds.py` compiles. Its repr is part of a kernel's name in the cache."""
 
     types: Types  # of the values that `combine` sees
     combine: Function | tuple[Function, ...]  # one for the whole state, or one for each field
     tupled: bool = False  # whether a single `combine` takes tuples
-    transform: Function | None = None  # applied to what is read
-    read: Types = ()  # of the values that `transform` sees
-    transform_tupled: bool = False
+    lift: Function | None = None  # value -> state, where a cast will not do
+    read: Types = ()  # of the values that `lift` sees
+    lift_tupled: bool = False
+    transform: Transform | None = None  # it comes before all else
     indexed: bool = False  # each value's position becomes the last field
     masked: bool = False  # the last input is a mask, and the state starts with how many values passed it
     heads: str = ""  # the type of a count of run heads in front of the state; a head discards what came before
@@ -39,7 +50,8 @@ class Fold:
         """The same fold, continued from partial results."""
         # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.
         lifted = self.state != self.types
-        return replace(self, transform=None, read=(), transform_tupled=False, indexed=False, for_nan=(), lifted=lifted)
+        plain = replace(self, lift=None, read=(), lift_tupled=False, transform=None)
+        return replace(plain, indexed=False, for_nan=(), lifted=lifted)
 
     def unfinished(self) -> "Fold":
         """The same fold, giving partial results."""
@@ -59,6 +71,7 @@ class Statistics:
     skips_nan: bool = False
     counter: str = ""  # the type of a count of values in front of the state, which skipping needs
     lifted: bool = False  # the items are states already
+    transform: Transform | None = None  # it comes before the weights
 
     @property
     def state(self) -> Types:

@@ -32,11 +32,10 @@ class Function:
 
     @staticmethod
     def of(function: Callable, role: str = "op") -> "Function":
-        if type(function) is not FunctionType:
-            if isinstance(function, Function):
-                return function
-            _check_compilable(function, role)
-        description = describe(function)
+        return function if isinstance(function, Function) else Function.described(description_of(function, role))
+
+    @staticmethod
+    def described(description: Node) -> "Function":
         return _by_description.get(description) or _interned(description)
 
     def __repr__(self) -> str:
@@ -55,8 +54,11 @@ class Function:
             return f"{code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
         return getattr(self.description.value, "__name__", repr(self.description.value))
 
-    def compiled(self, compiler: Compiler, arity: int) -> Callable:
-        """The function and its helpers, jitted, taking exactly `arity` arguments."""
+    def compiled(self, compiler: Compiler, arity: int, captured: int = 0) -> Callable:
+        """The function and its helpers, jitted, taking exactly `arity` arguments.
+
+        If so many of its first parameters stand for `captured` floats, it takes a tuple of those, and one value.
+        """
         if self.captured_bytes > compiler.most_captured_bytes:
             raise TypeError(
                 f"it captures arrays of {self.captured_bytes} bytes, and the limit on this device is "
@@ -65,11 +67,13 @@ class Function:
         source, function = self.description, rebuild(self.description, compiler)
         defaults: tuple = ()
         if isinstance(source, Source):
-            spare = source.code.co_argcount - arity
+            spare = source.code.co_argcount - arity - captured
             if 0 < spare <= len(source.defaults):  # device functions cannot fill these in themselves
                 defaults = getattr(function, "py_func", function).__defaults__[-spare:]
-            elif not source.typing:
+            elif not (source.typing or captured):
                 return function
+        if captured:
+            return compiler.jit(lambda floats, value: function(*(floats + (value,) + defaults)))
         if arity == 1:
             return compiler.jit(lambda value: function(*((value,) + defaults)))
         return compiler.jit(lambda left, right: function(*((left, right) + defaults)))
@@ -85,6 +89,14 @@ _by_name: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictiona
 def _interned(description: Node) -> Function:
     function = Function(description, hashlib.sha256(spelled(description).encode()).hexdigest())
     return _by_description.setdefault(description, _by_name.setdefault(repr(function), function))
+
+
+def description_of(function: Callable, role: str) -> Node:
+    if type(function) is not FunctionType:
+        if isinstance(function, Function):
+            return function.description
+        _check_compilable(function, role)
+    return describe(function)
 
 
 def _check_compilable(function: Any, role: str) -> None:

@@ -38,7 +38,7 @@ def mean_fold(name: str, result: str, counting: bool) -> Fold:
         return replace(fold_of("add", (result,)), finish=Function.of(lambda state, count: (divide(state[0], count),)))
     return replace(
         fold_of("add", (result, "int64")),
-        transform=Function.of(lambda value: (value, 1)),
+        lift=Function.of(lambda value: (value, 1)),
         read=(dtypes.working(name),),
         finish=Function.of(lambda state, _: (divide(state[0], state[1]),)),
         results=(result,),
@@ -76,7 +76,7 @@ def minmax_fold(name: str, skipna: bool = False) -> Fold:
     return Fold(
         (working, working),
         tuple(function_of(op, working) for op in (("fmin", "fmax") if skipna else ("min", "max"))),
-        transform=Function.of(lambda value: (value, value)),
+        lift=Function.of(lambda value: (value, value)),
         read=(working,),
         results=(name, name),
         gives_tuple=True,
@@ -113,7 +113,7 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False, r
         (real, value, value, real),
         Function.of(_make_merge_moments(dtypes.kind(value) == "c")),
         tupled=True,
-        transform=Function.of(lambda v: (1, v, 0, (v - v).real + (v - v).imag)),  # NaN unless v is finite
+        lift=Function.of(lambda v: (1, v, 0, (v - v).real + (v - v).imag)),  # NaN unless v is finite
         read=(dtypes.working(name),),
         finish=Function.of((lambda state, count: (math.sqrt(variance(state, count)[0]),)) if root else variance),
         results=(result,),
@@ -134,7 +134,7 @@ def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool =
     return replace(
         fold,
         combine=Function.of(lambda a, b: merge(a, b) if (a[0] > 0) & (b[0] > 0) else a if a[0] > 0 else b),
-        transform=Function.of(lambda v: (v == v, v, 0, (v - v).real + (v - v).imag)),
+        lift=Function.of(lambda v: (v == v, v, 0, (v - v).real + (v - v).imag)),
         finish=Function.of(variance),
     )
 
@@ -144,7 +144,7 @@ def count_fold(name: str, result: str) -> Fold:
     return Fold(
         ("bool",),
         Function.of(lambda earlier, _: earlier),
-        transform=Function.of(lambda _: False),
+        lift=Function.of(lambda _: False),
         read=(dtypes.working(name),),
         finish=Function.of(lambda _, count: (count,)),
         results=(result,),
@@ -173,7 +173,7 @@ def with_one_logarithm(fold: Fold, name: str) -> Fold:
         types=fold.types * 2,
         combine=Function.of(_merge_exponentials),
         tupled=True,
-        transform=Function.of(lambda value: (value, 0)),
+        lift=Function.of(lambda value: (value, 0)),
         read=(dtypes.working(name),),
         finish=Function.of(lambda state, _: (state[0] + math.log1p(state[1]),)),
         for_nan=fold.for_nan and (*fold.for_nan, 0),

@@ -11,6 +11,7 @@ from .._model.aliases import Axes, Axis, DType
 from .._model.axes import Axes as AxisRoles
 from .._model.axes import arrange, memory_order
 from .._model.folds import Fold
+from .._model.functions import Function
 from .._model.operators import Resolved, fold_of
 from .._model.problem import Problem
 from .._model.summaries import with_one_logarithm
@@ -18,6 +19,7 @@ from .._model.views import Shape, View, Views
 from .._runtime.call import Call
 from .options import one_axis, several_axes
 from .rules import fold_for, with_initial
+from .transforms import with_captured
 
 
 def declare_reduction(
@@ -42,7 +44,7 @@ def declare_reduction(
         target = call.targets(fold.results, tuple(shape[other] for other in kept), fold.gives_tuple, kept_order)
         target = tuple(view.with_axes(along) for view in target)
 
-    axes = arrange(source, along, fold.commutative)
+    axes, source = arrange(source, along, fold.commutative), with_captured(call, source)
     if call.has("where") or masks_nan:
         mask = _mask(call, shape) if call.has("where") else View.number(1, shape)
         source, fold = (*source, mask), replace(fold, masked=True)
@@ -55,7 +57,7 @@ def declare_reduction(
 def _cheaper(problem: Problem) -> Problem:
     """The same problem with a larger state, if that makes its operator cheaper."""
     fold = problem.fold
-    if fold.transform or fold.combine != fold_of("logaddexp", ("float32",)).combine:
+    if fold.lift or fold.transform or fold.combine != fold_of("logaddexp", ("float32",)).combine:
         return problem
     initial = *problem.initial, View.scalar(fold.types[0]).broadcast(problem.initial[0].shape, "initial")
     return replace(problem, fold=with_one_logarithm(fold, problem.source[0].type), initial=initial)
@@ -69,10 +71,10 @@ def _mask(call: Call, shape: Shape) -> View:
     return mask.broadcast(shape, "where")
 
 
-def scan_fold(call: Call, name: str, op: Resolved, dtype: DType, skipna: bool) -> Fold:
+def scan_fold(call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None, skipna: bool) -> Fold:
     if skipna and not isinstance(op, str):
         raise TypeError("skipna is set and op is your own; scans take it with named operators, so test for NaN in op")
-    return fold_for(call, name, op, dtype, skipna=skipna)
+    return fold_for(call, name, op, dtype, transform, skipna)
 
 
 def scan_axes(source: Views, axis: Axis) -> tuple[Views, tuple[int, ...]]:
@@ -114,10 +116,13 @@ def declare_scan(call: Call, problem: Problem, reverse: bool, method: str = "aut
 
 
 def restarting_scan(
-    call: Call, source: Views, op: Resolved, exclusive: bool, dtype: DType, skipna: bool = False
+    call: Call, source: Views, op: Resolved, exclusive: bool, dtype: DType, transform: Function | None, skipna: bool
 ) -> Problem:
     """A scan of the argument "values" along its first axis, for segments or groups."""
     needed_for = "the first place of a segment or group" if exclusive else None
-    fold, initial = with_initial(call, scan_fold(call, "values", op, dtype, skipna), (), needed_for)
+    fold, initial = with_initial(call, scan_fold(call, "values", op, dtype, transform, skipna), (), needed_for)
     target, features = call.targets(fold.results, source[0].shape, fold.gives_tuple), range(1, len(source[0].shape))
-    return Problem(fold, AxisRoles((), (0,), tuple(features)), source, target, initial, bool(exclusive))
+    call.allow_in_place("values", source, target)
+    return Problem(
+        fold, AxisRoles((), (0,), tuple(features)), with_captured(call, source), target, initial, bool(exclusive)
+    )

@@ -4,6 +4,7 @@ from .._algorithms.groups.choose import sum_groups
 from .._algorithms.groups.scatter_add import count_groups
 from .._algorithms.segments.problem import Ids
 from .._model.aliases import DType
+from .._model.functions import Function
 from .._runtime.call import Call
 from .._runtime.op import INDICES, INPUT, LENGTH, Batching, declare_op
 from . import statistics
@@ -25,13 +26,13 @@ def bincount(call: Call, *, check: bool) -> None:
 
 @declare_op(Batching.LEADING, ("ids", "values", "weights"), ids=INDICES, num_groups=LENGTH, **statistics.ARGUMENTS)
 def group_reduce(
-    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, drop_negative: bool,
-    deterministic: bool, check: bool,
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None,
+    drop_negative: bool, deterministic: bool, check: bool,
 ) -> None:  # fmt: skip
     given = ids_of(call)
     items = statistics.items_of(call, given.shape)
     ids = Ids(given, number_of_groups(call, given, "num_groups", check, drop_negative))
-    declared = statistics.declare(call, items, ids, op, dtype, skipna, ddof, check)
+    declared = statistics.declare(call, items, ids, statistics.Asked(op, dtype, skipna, ddof, transform), check)
     if declared.needs_items:
         check_none_empty(call, count_groups, given, ids.shape)
-    declared.add_steps(call, in_any_order=not deterministic)
+    declared.add_steps(call, may_vary=not deterministic)

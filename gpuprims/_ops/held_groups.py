@@ -15,6 +15,7 @@ from .._algorithms.segments.problem import Ids, Members
 from .._algorithms.validation import Verdict, accepted
 from .._model import dtypes
 from .._model.aliases import DType
+from .._model.functions import Function
 from .._model.operators import Resolved
 from .._model.plan import Plan
 from .._model.views import View
@@ -103,8 +104,8 @@ def attribute(call: Call, *, name: str) -> None:
 
 @declare_op(**statistics.ARGUMENTS, **HELD)
 def reduce(
-    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, check: bool, is_full: bool,
-    is_whole: bool,
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None, check: bool,
+    is_full: bool, is_whole: bool,
 ) -> None:  # fmt: skip
     """Beside the results it returns None, unless it has learnt that no group is empty.
 
@@ -112,7 +113,7 @@ def reduce(
     """
     found = held_members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
-    declared = statistics.declare(call, items, found, op, dtype, skipna, ddof, check)
+    declared = statistics.declare(call, items, found, statistics.Asked(op, dtype, skipna, ddof, transform), check)
     learns = declared.needs_items and not is_full and call.library.can_wait
     if learns:
         check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))
@@ -120,12 +121,13 @@ def reduce(
     declared.add_steps(call)
 
 
-@declare_op(values=INPUT, initial=NUMBERS, out=OUTPUT, **HELD)
-def scan(call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, skipna: bool) -> None:
+@declare_op(values=INPUT, initial=NUMBERS, captured=NUMBERS, out=OUTPUT, **HELD)
+def scan(
+    call: Call, *, op: Resolved, exclusive: bool, reverse: bool, dtype: DType, skipna: bool, transform: Function | None
+) -> None:
     found = held_members(call)
     source = statistics.items_of(call, found.order.shape, _NAMED).values
-    problem = restarting_scan(call, source, op, exclusive, dtype, skipna)
-    call.allow_in_place("values", source, problem.target)
+    problem = restarting_scan(call, source, op, exclusive, dtype, transform, skipna)
     if source[0].size:
         call.then(within.scan_members, problem, found, bool(reverse))
 

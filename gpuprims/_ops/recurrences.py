@@ -81,7 +81,7 @@ def _scan_packed(plan: Plan, problem: Problem, offsets: View, reverse: bool) -> 
     if problem.fold.seeded:
         source += (problem.initial[1].broadcast(shape, "initial"),)
         read = (*fold.types, fold.types[0])
-        fold = replace(fold, transform=Function.of(_begin_sequence), read=read, transform_tupled=True)
+        fold = replace(fold, lift=Function.of(_begin_sequence), read=read, lift_tupled=True)
     scan(plan, replace(problem, fold=fold, source=source, initial=tuple(map(View.scalar, fold.types))))
 
 

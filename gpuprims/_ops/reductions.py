@@ -15,7 +15,7 @@ from .rules import fold_for, index_type, single_type, skips_nan
 _METHODS = ("auto", "recursive")
 
 
-@declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, initial=NUMBERS, out=OUTPUT)
+@declare_op(Batching.REDUCTION, x=ALONG, where=ALONG, initial=NUMBERS, captured=NUMBERS, out=OUTPUT)
 def reduce(
     call: Call, *, op: Resolved, axis: Axes, dtype: DType, transform: Function | None, keepdims: bool, method: str,
     skipna: bool,

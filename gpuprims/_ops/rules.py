@@ -1,11 +1,7 @@
 """The rules that every function shares: result types and initial values."""
 
-import functools
-import json
 from dataclasses import replace
 
-from .._backends import backend_for, building
-from .._backends.protocol import OpenCompiler
 from .._model import dtypes, operators, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
@@ -14,32 +10,34 @@ from .._model.functions import Function
 from .._model.operators import Operator, Resolved
 from .._model.views import Shape, View, Views, constants
 from .._runtime.call import Call, check_cast
+from .transforms import Values, values_of
 
 
 def fold_for(
     call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None, skipna: bool = False
 ) -> Fold:
     """How `op`, an operator or the name of a summary, combines the values of the argument `name`."""
+    values = values_of(call, name, transform)
     if isinstance(op, Fold):
-        return op
-    given, tupled = call.types(name), call.is_tuple(name)
-    operators.check_width(len(given))
-    if op in summaries.SUMMARIES + summaries.SPREADS:
-        call.check_count(name, 1, tupled=False)
-        if call.has("initial"):
-            raise ValueError(f"initial is given and op is {op!r}, which takes none")
-        if op == "mean":
-            return summaries.mean_fold(given[0], single_type(call, dtypes.inexact(given[0]), dtype), counting=True)
-        if op in summaries.SPREADS:
-            result = single_type(call, dtypes.real_part(dtypes.inexact(given[0])), dtype)
-            return summaries.variance_fold(given[0], result, 0, counting=True, root=op == "std")
-        return summaries.position_fold(given[0], index_type(call, dtype), largest=op == "argmax")
-    if not transform:
-        return _operator_fold(call, op, given, tupled, dtype, skipna)
-    read = tuple(map(dtypes.working, given))
-    transformed, gives_tuple = _transformed(call, transform, read, tupled)
-    fold = _operator_fold(call, op, transformed, gives_tuple, dtype, skipna)
-    return replace(fold, transform=transform, read=read, transform_tupled=tupled)
+        fold = op
+    elif op in summaries.SUMMARIES + summaries.SPREADS:
+        fold = _summary_fold(call, str(op), values, dtype)
+    else:
+        fold = _operator_fold(call, op, values.types, values.tupled, dtype, skipna)
+    return replace(fold, transform=values.transform)
+
+
+def _summary_fold(call: Call, op: str, values: Values, dtype: DType) -> Fold:
+    values.check_single()
+    (given,) = values.types
+    if call.has("initial"):
+        raise ValueError(f"initial is given and op is {op!r}, which takes none")
+    if op == "mean":
+        return summaries.mean_fold(given, single_type(call, dtypes.inexact(given), dtype), counting=True)
+    if op in summaries.SPREADS:
+        result = single_type(call, dtypes.real_part(dtypes.inexact(given)), dtype)
+        return summaries.variance_fold(given, result, 0, counting=True, root=op == "std")
+    return summaries.position_fold(given, index_type(call, dtype), largest=op == "argmax")
 
 
 def _operator_fold(call: Call, op: str | Operator, given: Types, tupled: bool, dtype: DType, skipna: bool) -> Fold:
@@ -54,21 +52,6 @@ def _operator_fold(call: Call, op: str | Operator, given: Types, tupled: bool, d
 def skips_nan(name: str, skipna: bool) -> bool:
     """Integers have no NaN, so they keep their plain kernels."""
     return bool(skipna) and dtypes.kind(name) in "fc"
-
-
-def _transformed(call: Call, transform: Function, read: Types, tupled: bool) -> tuple[Types, bool]:
-    backend = backend_for(call.device)
-    infer = functools.partial(_returned_types, backend.compiler, transform, read, tupled)
-    description = f"type of {transform, read, tupled} by {type(backend).__name__}"
-    returned = json.loads(building.fetch(building.Recipe(description, "a transform, for its type", infer)))
-    return (tuple(returned), True) if isinstance(returned, list) else ((returned,), False)
-
-
-def _returned_types(open_compiler: OpenCompiler, transform: Function, read: Types, tupled: bool) -> bytes:
-    with open_compiler() as compiler:
-        from .._device.checks import checked
-
-        return json.dumps(checked(compiler, transform, "transform", read, tupled, 1)[1]).encode()
 
 
 def _result_types(call: Call, given: Types, tupled: bool, op: str | Operator, dtype: DType) -> Types:

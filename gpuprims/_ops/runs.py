@@ -1,10 +1,13 @@
 """Runs of adjacent equal keys."""
 
+from dataclasses import replace
+
 from .._algorithms.by_key.choose import reduce_runs
 from .._algorithms.by_key.problem import RunTargets
 from .._model.aliases import DType
 from .._model.axes import Axes
 from .._model.folds import Fold
+from .._model.functions import Function
 from .._model.operators import Resolved, fold_of
 from .._model.problem import Problem
 from .._model.summaries import position_fold
@@ -13,6 +16,7 @@ from .._runtime.call import Call
 from .._runtime.op import INPUT, NUMBERS, OUTPUT, declare_op
 from .along_axes import declare_scan
 from .rules import fold_for, with_initial
+from .transforms import with_captured
 
 
 def _keys(call: Call) -> View:
@@ -27,15 +31,16 @@ def _along_last(keys: View) -> Axes:
     return Axes(tuple(range(last)), (last,))
 
 
-@declare_op(values=INPUT, keys=INPUT)
-def reduce_by_key(call: Call, *, op: Resolved, dtype: DType, trim: bool) -> None:
+@declare_op(values=INPUT, keys=INPUT, captured=NUMBERS)
+def reduce_by_key(call: Call, *, op: Resolved, dtype: DType, trim: bool, transform: Function | None) -> None:
     keys, source = _keys(call), call.values("values")
     if keys.shape != source[0].shape[: 1 if len(keys.shape) == 1 else None]:
         raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    fold = fold_for(call, "values", op, dtype)
+    fold = fold_for(call, "values", op, dtype, transform)
     if op in ("argmin", "argmax") and len(source[0].shape) > len(keys.shape):  # with features there is only one row
-        fold = position_fold(source[0].type, fold.results[0], largest=op == "argmax", counting=True)
-    _declare_runs(call, keys, source, fold, trim)
+        in_one_row = position_fold(fold.types[0], fold.results[0], largest=op == "argmax", counting=True)
+        fold = replace(in_one_row, transform=fold.transform)
+    _declare_runs(call, keys, with_captured(call, source), fold, trim)
 
 
 @declare_op(keys=INPUT)

@@ -1,6 +1,7 @@
 """What `segment_reduce`, `group_reduce` and `Groups.reduce` share: their items, their folds and their results."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -11,6 +12,7 @@ from .._model import dtypes, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
 from .._model.folds import Fold, Statistics
+from .._model.functions import Function
 from .._model.operators import Resolved, fold_of, resolve
 from .._model.sizes import larger
 from .._model.views import Shape, View, Views, constants
@@ -20,11 +22,13 @@ from .checks import riding_checks
 from .ids import check_index
 from .options import real_number
 from .rules import asked_types, index_type, initial_views, natural_type, single_type
+from .transforms import Values, bind, values_of, with_captured
 
 _STATISTICS = (*summaries.SUMMARIES, *NEED_A_COUNT, "median")
 
 ARGUMENTS = {
     "values": INPUT, "index": INDICES, "weights": INPUT, "initial": NUMBERS, "fill_value": NUMBERS, "out": OUTPUT,
+    "captured": NUMBERS,
     "rows": LENGTH, "index_offsets": INDICES, "index_order": INDICES,  # with "index", these stand for a `Groups`
 }  # fmt: skip
 
@@ -40,13 +44,26 @@ class Indexing:
         raise NotImplementedError
 
 
-def prepared(arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddof: float) -> tuple:
-    """Completes the arguments, and returns the options from which `declare` works."""
+class Asked(NamedTuple):
+    """The options that these ops start with."""
+
+    op: Ops
+    dtype: DType
+    skipna: bool
+    ddof: float
+    transform: Function | None
+
+
+def prepared(
+    arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddof: float, transform: Callable | None
+) -> tuple:
+    """Completes the arguments, and returns the fields of `Asked`."""
     if isinstance(arguments["index"], Indexing):
         arguments |= arguments["index"]._as_index()
     ddof = ddof if type(ddof) is int else real_number("ddof", ddof)
+    function = None if transform is None else bind(arguments, transform)
     if not isinstance(op, list):
-        return resolve(op, _STATISTICS), dtype, skipna, ddof
+        return resolve(op, _STATISTICS), dtype, skipna, ddof, function
     if not op or not all(isinstance(name, str) for name in op):
         raise TypeError(f"op is {op!r}; a list must have one or more names of operators or statistics")
     for name in ("initial", "fill_value"):
@@ -54,7 +71,7 @@ def prepared(arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddo
             arguments[name] = (arguments[name],) * len(op)
     if isinstance(arguments["out"], list):
         arguments["out"] = tuple(arguments["out"])
-    return tuple(resolve(name, _STATISTICS) for name in op), dtype, skipna, ddof
+    return tuple(resolve(name, _STATISTICS) for name in op), dtype, skipna, ddof, function
 
 
 class Declared(NamedTuple):
@@ -64,10 +81,10 @@ class Declared(NamedTuple):
     medians: list[Quantiles]
     needs_items: bool  # whether an empty group would have no result
 
-    def add_steps(self, call: Call, in_any_order: bool = False) -> None:
+    def add_steps(self, call: Call, may_vary: bool = False) -> None:
         """Once every check has been declared."""
         if self.reduction:
-            call.then(reduce_groups, replace(self.reduction, checks=riding_checks(call), in_any_order=in_any_order))
+            call.then(reduce_groups, replace(self.reduction, checks=riding_checks(call), may_vary=may_vary))
         for median in self.medians:
             call.then(find_quantiles, self.items, self.grouping, median)
 
@@ -120,23 +137,25 @@ class _Wanted(NamedTuple):
     fill: Views
 
 
-def declare(
-    call: Call, items: Items, grouping: Members | Ids, ops: Ops, dtype: DType, skipna: bool, ddof: float, check: bool
-) -> Declared:
+def declare(call: Call, items: Items, grouping: Members | Ids, asked: Asked, check: bool) -> Declared:
+    ops, skipna = asked.op, asked.skipna
     groups = grouping.shape if isinstance(grouping, Ids) else (larger(grouping.offsets.size - 1, 0),)
     if call.has("index"):
         _check_index(call, items, check)
     is_list, is_weighed = isinstance(ops, tuple), call.has("weights")
+    values = values_of(call, "values", asked.transform)
+    items = items._replace(values=with_captured(call, items.values))
     if is_list or skipna or is_weighed or ops in _STATISTICS:
-        call.check_count("values", 1, tupled=False)
-    given = (dtypes.promoted(items.values[0].type, items.weights.type),) if is_weighed else call.types("values")
-    tupled = is_list or (ops.gives_tuple if isinstance(ops, Fold) else call.is_tuple("values"))
-    wanted = _declare_results(call, ops, given, dtype, (*groups, *items.features), tupled)
+        values.check_single()
+    if is_weighed:
+        values = values._replace(types=(dtypes.promoted(values.types[0], items.weights.type),))
+    given, tupled = values.types, is_list or (ops.gives_tuple if isinstance(ops, Fold) else values.tupled)
+    wanted = _declare_results(call, ops, values, asked.dtype, (*groups, *items.features), tupled)
 
     # Medians need a sort. All else is folded in one pass.
-    medians = [_median(one, given[0], skipna) for one in wanted if one.op == "median"]
+    medians = [_median(one, values, skipna) for one in wanted if one.op == "median"]
     folded = [one for one in wanted if one.op != "median"]
-    folds = tuple(_fold(one, given, call.is_tuple("values"), ddof) for one in folded)
+    folds = tuple(_fold(one, given, values.tupled, asked.ddof) for one in folded)
     folds, initial = _with_initial(call, wanted, folds, tupled)
     needs_items = not (call.has("fill_value") or call.has("initial")) and any(f.identity is None for f in folds)
     skips_nan = bool(skipna) and dtypes.kind(given[0]) in "fc"
@@ -148,17 +167,17 @@ def declare(
         return Declared(items, grouping, None, medians, needs_items)
 
     product = dtypes.working(given[0]) if is_weighed else ""
-    statistics = Statistics(folds, product, skips_nan, counter="int64" if skips_nan else "")
+    statistics = Statistics(folds, product, skips_nan, counter="int64" if skips_nan else "", transform=values.transform)
     outputs = Outputs(sum((one.target for one in folded), ()), initial, sum((one.fill for one in folded), ()))
     names = tuple(one.op if isinstance(one.op, str) else "" for one in folded)
     return Declared(items, grouping, Reduction(statistics, items, grouping, outputs, names), medians, needs_items)
 
 
-def _declare_results(call: Call, ops: Ops, given: Types, dtype: DType, shape: Shape, tupled: bool) -> list[_Wanted]:
+def _declare_results(call: Call, ops: Ops, values: Values, dtype: DType, shape: Shape, tupled: bool) -> list[_Wanted]:
     names, is_list = (ops, True) if isinstance(ops, tuple) else ((ops,), False)
     if call.has("out"):
-        call.check_count("out", len(names) * len(given), tupled)
-    results = sum((_result_types(call, name, given, dtype, place, is_list) for place, name in enumerate(names)), ())
+        call.check_count("out", len(names) * len(values.types), tupled)
+    results = sum((_result_types(call, name, values, dtype, place, is_list) for place, name in enumerate(names)), ())
     target, fill = call.targets(results, shape, tupled), cast(Views, ())
     if call.has("fill_value"):
         call.check_count("fill_value", len(results), tupled)
@@ -167,8 +186,9 @@ def _declare_results(call: Call, ops: Ops, given: Types, dtype: DType, shape: Sh
     return [_Wanted(name, results[own], target[own], fill[own]) for name, own in zip(names, shares, strict=True)]
 
 
-def _median(wanted: _Wanted, given: str, skipna: bool) -> Quantiles:
-    median = quantiles_of(constants(("float64",), (0.5,))[0], given, skipna, wanted.target[0])
+def _median(wanted: _Wanted, values: Values, skipna: bool) -> Quantiles:
+    median = quantiles_of(constants(("float64",), (0.5,))[0], values.types[0], skipna, wanted.target[0])
+    median = median._replace(transform=values.transform)
     return median._replace(fill=wanted.fill[0]) if wanted.fill else median
 
 
@@ -178,8 +198,9 @@ def quantiles_of(fractions: View, given: str, skipna: bool, target: View) -> Qua
     return Quantiles(fractions, given, bool(skipna), constants(("float64",), (math.nan,))[0], target)
 
 
-def _result_types(call: Call, op: Any, given: Types, dtype: DType, place: int, is_list: bool) -> Types:
+def _result_types(call: Call, op: Any, values: Values, dtype: DType, place: int, is_list: bool) -> Types:
     """Of one statistic, whose `out` arrays start at `place`. In a list, `dtype` leaves counts and positions alone."""
+    given = values.types
     match op:
         case Fold():
             return op.results
@@ -193,7 +214,7 @@ def _result_types(call: Call, op: Any, given: Types, dtype: DType, place: int, i
             return (single_type(call, dtypes.real_part(dtypes.inexact(given[0])), dtype, place),)
         case "first" | "last":
             return (single_type(call, given[0], dtype, place),)
-    asked = asked_types(call, given, dtype, call.is_tuple("values"), place)
+    asked = asked_types(call, given, dtype, values.tupled, place)
     return asked or tuple(natural_type(call, op, name) for name in given)
 
 

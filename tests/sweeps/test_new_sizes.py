@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from offline import typing_on_the_cpu
 from workload import EXAMPLES, RESULTS, Sizes, layouts
 
 import gpuprims as gp
@@ -124,6 +125,7 @@ def recorder(request):
         mock.patch.dict(READERS, {Array: recorder.view}),
         mock.patch.dict(families.FAMILIES, clear=True),
         mock.patch.object(families, "backend_for", return_value=recorder),
+        typing_on_the_cpu(),
     ):
         yield recorder
 

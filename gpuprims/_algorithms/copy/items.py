@@ -4,9 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, compile_fold, divide, load_one, make_load_group, make_repeat, shifted, store_group
+from ..._device.lazy import (
+    at_row,
+    compile_fold,
+    compile_transform,
+    divide,
+    load_one,
+    make_load_group,
+    make_repeat,
+    shifted,
+    store_group,
+)
 from ..._model.dtypes import SIZES
-from ..._model.folds import Fold
+from ..._model.folds import Fold, Transform
 from ..._model.operands import DENSE, Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -17,7 +27,7 @@ from ..tasks import Task, run_tasks
 
 
 class CopyConfig(NamedTuple):
-    fold: Fold | None
+    change: Fold | Transform | None  # a fold only finishes
     group: int
 
 
@@ -37,8 +47,16 @@ def _group(plan: Plan, target: Operand) -> int:
 def copy(plan: Plan, source: Views, target: Views, fold: Fold | None = None) -> None:
     """Broadcasts and casts. With a fold, the source holds initial values, and the target gets an empty row's result."""
     source = tuple(view.broadcast(target[0].shape, "initial") for view in source)
-    size = target[0].size
-    config = CopyConfig(fold if fold and fold.finish else None, _group(plan, operand(target)))
+    _each_item(plan, fold if fold and fold.finish else None, source, target)
+
+
+def transform_items(plan: Plan, transform: Transform, source: Views, target: Views) -> None:
+    """Of arrays of one shape."""
+    _each_item(plan, transform, source, target)
+
+
+def _each_item(plan: Plan, change: Fold | Transform | None, source: Views, target: Views) -> None:
+    size, config = target[0].size, CopyConfig(change, _group(plan, operand(target)))
     run_tasks(plan, Task(make_copy, config), ceil_div(size, config.group), 1, operand(source), operand(target), size)
 
 
@@ -73,7 +91,7 @@ def take_rows(plan: Plan, source: Views, indices: View, target: Views, count: Vi
 
 
 def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
-    fold, group = config
+    change, group = config
     load_group, repeat = make_load_group(group), make_repeat(group)
 
     @compiler.jit
@@ -81,9 +99,13 @@ def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
         first = task * group
         store_group(target, first, size - first, load_group(source, first, size - first))
 
-    if not fold:
+    if not change:
         return copy_group
-    finish = compile_fold(fold, compiler).finish
+    if isinstance(change, Fold):
+        finish = compile_fold(change, compiler).finish
+    else:
+        transform = compile_transform(change, compiler)
+        finish = compiler.jit(lambda item, _: transform(item))
 
     @compiler.jit
     def finish_group(task: int, source: Operand, target: Operand, size: int) -> None:

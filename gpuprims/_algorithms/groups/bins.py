@@ -39,6 +39,7 @@ from ..._device.lazy import (
 )
 from ..._model import dtypes
 from ..._model.axes import Axes
+from ..._model.dtypes import Types
 from ..._model.folds import Fold, Statistics
 from ..._model.functions import Function
 from ..._model.operands import Operand, operand
@@ -65,13 +66,13 @@ class Folds(NamedTuple):
     in_table: Statistics
     in_warp: Statistics  # the same, for states that are known not to be `start`
     start: tuple  # an empty bin's state, which is only ever the earlier of two
-    read: str  # the type to which values are cast first
+    read: Types  # to which values are cast first
 
 
 class BinConfig(NamedTuple):
     in_table: Statistics
     in_warp: Statistics
-    read: str
+    read: Types
     flat: bool
     table: int  # bins, copies included. After them comes a spare one for each lane, for items that count for nothing
     warps: int
@@ -100,7 +101,8 @@ class Partials(NamedTuple):
 
 def suits(reduction: Reduction) -> bool:
     items, counted = reduction.items, _counted(reduction)
-    if len(items.values) > 1 or not items.indices.counting or not all(map(_is_served, reduction.names, counted.folds)):
+    is_tuple = any(len(fold.results) > 1 for fold in counted.folds)
+    if is_tuple or not items.indices.counting or not all(map(_is_served, reduction.names, counted.folds)):
         return False
     is_real = all(dtypes.kind(view.type) != "c" for view in (*items.values, items.weights))
     table = tuning.groups.BIN_TABLE if reduction.is_plain else _largest_table(counted)
@@ -132,7 +134,8 @@ def _counted(reduction: Reduction) -> Statistics:
 def run(plan: Plan, reduction: Reduction) -> None:
     """The tables are the rows of one segment, so pieces join and finish them."""
     counted = _counted(reduction)
-    folds = Folds(counted, counted, (0,) * len(counted.state), dtypes.working(reduction.items.values[0].type))
+    read = tuple(dtypes.working(view.type) for view in reduction.items.values)
+    folds = Folds(counted, counted, (0,) * len(counted.state), read)
     partials, offsets = _fold_chunks(plan, reduction, folds)
 
     chunks, *results = partials[0].shape
@@ -163,7 +166,7 @@ def _plain_folds(reduction: Reduction) -> tuple[Folds, Fold, Views]:
     fold, initial = reduction.fold, reduction.initial
 
     def starting_from(start: tuple, in_table: Fold, in_warp: Fold) -> Folds:
-        return Folds(Statistics((in_table,)), Statistics((in_warp,)), start, fold.types[0])
+        return Folds(Statistics((in_table,)), Statistics((in_warp,)), start, fold.types[:1])
 
     if reduction.names[0] not in _SUMS or dtypes.kind(fold.types[0]) != "f":
         return starting_from(fold.identity or (), fold.unfinished(), fold.unfinished()), fold, initial
@@ -177,7 +180,7 @@ def _plain_folds(reduction: Reduction) -> tuple[Folds, Fold, Views]:
 
     # Any float64 could be a sum of float64 values, so these are counted, as those of a mean are.
     counted = fold_of("add", ("float64", "int32"))
-    counted = replace(counted, transform=Function.of(lambda value: (value, 1)), read=fold.types[:1])
+    counted = replace(counted, lift=Function.of(lambda value: (value, 1)), read=fold.types[:1])
     finish = fold.finish or Function.of(lambda state, _: (state[0] if state[1] else 0.0,))
     joining = replace(fold_of("add", ("float64", "int64")), seeded=fold.seeded, finish=finish)
     return starting_from((-0.0, 0), counted, counted), joining, (initial[0], View.number(1))
@@ -238,7 +241,7 @@ def _make_load_batch(config: BinConfig) -> Callable:
 def _make_find_bins(config: BinConfig, compiler: Compiler) -> Callable:
     threads, batch, table = 32 * config.warps, config.batch, config.table
     lift, bin_of = compile_statistics(config.in_table, compiler).lift, make_bin_of(config.flat, device)
-    repeat, as_read = make_repeat(batch), make_convert((config.read,))
+    repeat, as_read = make_repeat(batch), make_convert(config.read)
 
     @device
     def find_bins(items: tuple, at: int, stop: int, binned: Binned) -> tuple[tuple, bool]:

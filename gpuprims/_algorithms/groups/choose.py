@@ -41,7 +41,7 @@ def _run_sparse(plan: Plan, reduction: Reduction) -> None:
 
 WAYS = (
     Way(Ids, empty.suits, empty.run, fills=True),
-    Way(Ids, scatter_add.suits_any_order, scatter_add.run),
+    Way(Ids, scatter_add.suits_varying_bits, scatter_add.run),
     Way(Ids, bins.suits, bins.run_plain, on_cpu=False),
     Way(Ids, bins.suits, bins.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),

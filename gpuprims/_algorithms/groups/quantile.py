@@ -8,11 +8,13 @@ import numpy as np
 
 from ..._device.lazy import at_row, divide, load_one, make_bisect, make_cast, store_one
 from ..._model import dtypes
+from ..._model.folds import Transform
 from ..._model.functions import Function
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View
+from ..copy.items import transform_items
 from ..quantile.problem import METHODS, between, neighbours
 from ..segment_sort.merge_sort import sort_segments
 from ..segments.piece_phases import make_span_of
@@ -30,6 +32,7 @@ class Quantiles(NamedTuple):
     fill: View  # the result for no items
     target: View  # of shape (fractions..., groups..., features...)
     method: str = "linear"
+    transform: Transform | None = None
 
 
 class Columns(NamedTuple):
@@ -50,6 +53,10 @@ def _product_as(name: str) -> Function:
 
 def find_quantiles(plan: Plan, items: Items, grouping: Members | Ids, wanted: Quantiles) -> None:
     members = grouping if isinstance(grouping, Members) else members_of(plan, grouping)
+    if wanted.transform:
+        transformed = plan.temporary((dtypes.working(wanted.item_type),), items.values[0].shape)
+        transform_items(plan, wanted.transform, items.values, transformed)
+        items = items._replace(values=transformed)
     along, shape = tuple(range(len(items.indices.shape))), items.indices.shape + items.features
     across = tuple(range(len(along), len(shape)))
     name, offsets = dtypes.working(dtypes.inexact(wanted.item_type)), members.offsets

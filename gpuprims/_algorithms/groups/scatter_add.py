@@ -22,8 +22,8 @@ class LoopConfig(NamedTuple):
     type: str
 
 
-def suits_any_order(reduction: Reduction) -> bool:
-    return reduction.in_any_order and _has_atomics(reduction)
+def suits_varying_bits(reduction: Reduction) -> bool:
+    return reduction.may_vary and _has_atomics(reduction)
 
 
 def suits_integers(reduction: Reduction) -> bool:

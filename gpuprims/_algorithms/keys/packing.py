@@ -78,7 +78,7 @@ def _range_fold(key: str) -> Fold:
     ordinal = make_ordinal(key)
     combine = tuple(function_of(op, "int64") for op in ("min", "max", "or"))
     thrice = Function.of(lambda bits: (ordinal(bits), ordinal(bits), ordinal(bits)))
-    return Fold(_RANGE, combine, transform=thrice, read=("int64",), commutative=True)
+    return Fold(_RANGE, combine, lift=thrice, read=("int64",), commutative=True)
 
 
 def lay_out(plan: Plan, keys: Views, descending: int, layout: View) -> None:

@@ -41,7 +41,7 @@ def _blanked_sums(problem: Problem) -> Problem:
         types=(*problem.fold.types, "bool"),
         combine=Function.of(lambda a, b: (a[0] + b[0], b[1])),
         tupled=True,
-        transform=Function.of(lambda value: (value, value != 0)),
+        lift=Function.of(lambda value: (value, value != 0)),
         read=(dtypes.working(problem.source[0].type),),
         finish=Function.of(lambda state, _: (state[0] if state[1] else np.float32(-math.inf),)),
         for_nan=problem.fold.for_nan and (0, False),

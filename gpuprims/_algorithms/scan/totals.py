@@ -22,6 +22,6 @@ def running_total(
     last = len(target.shape) - 1
     if count:
         read = tuple(view.type for view in source)
-        fold = replace(fold, transform=Function.of(count), read=read, transform_tupled=True)
+        fold = replace(fold, lift=Function.of(count), read=read, lift_tupled=True)
     source = tuple(view.broadcast(target.shape, "counts") for view in source)
     scan(plan, Problem(fold, Axes(tuple(range(last)), (last,)), source, (target,), (View.number(0),), exclusive))

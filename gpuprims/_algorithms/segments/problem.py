@@ -71,7 +71,7 @@ class Reduction:
     outputs: Outputs
     names: tuple[str, ...] = ("",)  # of each fold's operator or statistic, unless it is a user's
     checks: Checks = ()  # that the first launch is to carry
-    in_any_order: bool = False  # whether the bits may change from run to run
+    may_vary: bool = False  # whether the bits may change from run to run
     wanted: View | None = None  # how many segments need a result, if only an earlier kernel knows that
 
     @property
@@ -97,7 +97,8 @@ class Reduction:
         """Whether it is one fold of the values as they are, which needs no count of them. More ways can do that."""
         statistics = self.statistics
         is_one_fold = len(statistics.folds) == 1 and self.names[0] not in NEED_A_COUNT
-        return is_one_fold and self.items.indices.counting and not (statistics.product or statistics.skips_nan)
+        is_altered = statistics.transform or statistics.product or statistics.skips_nan
+        return is_one_fold and self.items.indices.counting and not is_altered
 
     @property
     def fold(self) -> Fold:

@@ -9,10 +9,10 @@ from ... import _ops, reductions, scans
 from ..._model import summaries
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
-from ..._model.functions import Function
 from ..._model.operators import Operator, Resolved
 from ..._ops.options import one_axis, several_axes
 from ..._ops.rules import skips_nan
+from ..._ops.transforms import Bound
 from . import graphs
 from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
@@ -37,7 +37,7 @@ def _starts(initial: Any, blocks: tuple, axes: tuple[int, ...]) -> tuple | None:
 @builds(_ops.reductions.reduce)
 def reduce(
     context: Context, *, x: Any, op: Resolved, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None,
-    transform: Function | None = None, method: str = "auto", skipna: bool = False,
+    transform: Bound | None = None, method: str = "auto", skipna: bool = False,
 ) -> Any:  # fmt: skip
     """`method` changes nothing: chunks are always joined in a tree."""
     if skipna and isinstance(op, Operator):  # it has no identity to trust, so NaN is masked out

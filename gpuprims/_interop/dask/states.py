@@ -10,7 +10,6 @@ import numpy as np
 from ... import reductions
 from ..._model import dtypes, summaries
 from ..._model.folds import Fold
-from ..._model.functions import Function
 from ..._model.operators import Operator, Resolved, past_nan
 from .builders import Context
 from .graphs import Lazy, aligned, beside
@@ -64,7 +63,7 @@ class Combiner:
         return {"op": op}
 
     def fold(
-        self, values: Any, present: Any, axes: tuple[int, ...], lift: bool = False, transform: Function | None = None
+        self, values: Any, present: Any, axes: tuple[int, ...], lift: bool = False, transform: Any = None
     ) -> Partial | None:
         """Of partial results, or with `lift` of the caller's values."""
         if any(as_tuple(values)[0].shape[axis] == 0 for axis in axes):

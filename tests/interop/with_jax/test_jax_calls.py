@@ -49,7 +49,7 @@ def test_a_traced_example_has_the_plain_bits(example):
         plain = workload.listed(example.call(SimpleNamespace(**arrays)))
         for found, expected in zip(_hosted(traced), _hosted(plain), strict=True):
             assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-            if workload.ANY_ORDER in example.needs:
+            if workload.VARIES in example.needs:
                 np.testing.assert_allclose(found, expected, atol=1e-4)
             else:
                 assert found.tobytes() == expected.tobytes()
