@@ -129,8 +129,8 @@ class Groups(statistics.Indexing):
     def reduce(
         self, values: Arrays, op: OperatorLike | list[str] = "add", *, index: "Array | Groups" = None,
         weights: Array = None, transform: Callable | None = None, initial: Initial = None, fill_value: Initial = None,
-        skipna: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True,
-        device: Device = None, stream: Stream = None,
+        skipna: bool = False, any_order: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None,
+        check: bool = True, device: Device = None, stream: Stream = None,
     ) -> Arrays:  # fmt: skip
         """Combine each group's items, in their order. Item e is `weights[e] * transform(values[index[e]])`.
 
@@ -146,7 +146,7 @@ class Groups(statistics.Indexing):
             "values": values, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
             "out": out, "offsets": held.offsets, "order": held.order, "ids": held.ids, "size": held.size,
         }  # fmt: skip
-        asked = statistics.prepared(arguments, op, dtype, skipna, ddof, transform)
+        asked = statistics.prepared(arguments, op, dtype, skipna, ddof, transform, any_order)
         options = *asked, check, held.is_full, held.is_whole
         results, learnt = dispatch(ops.reduce, arguments, options, device, stream)
         if learnt is not None:

@@ -17,9 +17,9 @@ __all__ = ["bincount", "group_reduce"]
 def group_reduce(
     ids: Array, values: Arrays, op: OperatorLike | list[str] = "add", *, num_groups: int | None = None,
     index: Array = None, weights: Array = None, transform: Callable | None = None, initial: Initial = None,
-    fill_value: Initial = None, skipna: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None,
-    drop_negative: bool = False, deterministic: bool = True, check: bool = True, device: Device = None,
-    stream: Stream = None,
+    fill_value: Initial = None, skipna: bool = False, any_order: bool = False, ddof: float = 0, dtype: DType = None,
+    out: Arrays = None, drop_negative: bool = False, deterministic: bool = True, check: bool = True,
+    device: Device = None, stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """Combine the values that share an id. `op` and the keywords from `index` to `out` are those of `Groups.reduce`.
 
@@ -33,7 +33,8 @@ def group_reduce(
         "values": values, "ids": ids, "index": index, "weights": weights, "initial": initial, "fill_value": fill_value,
         "out": out, "num_groups": size_argument("num_groups", num_groups),
     }  # fmt: skip
-    options = *statistics.prepared(arguments, op, dtype, skipna, ddof, transform), drop_negative, deterministic, check
+    asked = statistics.prepared(arguments, op, dtype, skipna, ddof, transform, any_order)
+    options = *asked, drop_negative, deterministic, check
     try:
         results = dispatch(ops.group_reduce, arguments, options, device, stream)
     except MemoryError as error:

@@ -29,13 +29,13 @@ class Runs:
 
 @public
 def reduce_by_key(
-    keys: Array, values: Arrays, op: OperatorLike = "add", *, transform: Callable | None = None, dtype: DType = None,
-    trim: bool = True, device: Device = None, stream: Stream = None,
+    keys: Array, values: Arrays, op: OperatorLike = "add", *, transform: Callable | None = None,
+    any_order: bool = False, dtype: DType = None, trim: bool = True, device: Device = None, stream: Stream = None,
 ) -> Runs:  # fmt: skip
     """Combine the values of each run of adjacent equal keys. No run crosses the end of a row of 2-D keys.
 
     `op` may also be "mean", "var", "std", "argmin" or "argmax". With 1-D keys, `values` may have further axes.
-    `transform` is applied to each value as it is read.
+    `transform` is applied to each value as it is read, and `any_order` is as in `reduce`.
     `trim=False` leaves the arrays at full length, valid up to `.count`, and does not wait for the GPU.
 
     >>> keys, largest = reduce_by_key([7, 7, 2, 7], [1, 5, 3, 4], "max")
@@ -43,21 +43,22 @@ def reduce_by_key(
     (array([7, 2, 7]), array([5, 3, 4]))
     """
     arguments = {"values": values, "keys": keys}
-    options = resolve(op, SUMMARIES + SPREADS), dtype, trim, bind(arguments, transform)
+    options = resolve(op, SUMMARIES + SPREADS), dtype, trim, bind(arguments, transform), any_order
     return Runs(*dispatch(ops.reduce_by_key, arguments, options, device, stream))
 
 
 @public
 def sum_by_key(
-    keys: Array, values: Arrays, *, dtype: DType = None, trim: bool = True, device: Device = None, stream: Stream = None
-) -> Runs:
+    keys: Array, values: Arrays, *, any_order: bool = False, dtype: DType = None, trim: bool = True,
+    device: Device = None, stream: Stream = None,
+) -> Runs:  # fmt: skip
     """The sum of each run of adjacent equal keys. See `reduce_by_key`.
 
     >>> runs = sum_by_key([[1, 1, 2], [2, 2, 2]], [[1, 2, 3], [4, 5, 6]])
     >>> runs.keys, runs.values, runs.offsets
     (array([1, 2, 2]), array([ 3,  3, 15]), array([0, 2, 3]))
     """
-    options = "add", dtype, trim, None
+    options = "add", dtype, trim, None, any_order
     return Runs(*dispatch(ops.reduce_by_key, {"values": values, "keys": keys}, options, device, stream))
 
 

@@ -26,6 +26,7 @@ def reduce(
     where: Array = None,
     transform: Callable | None = None,
     skipna: bool = False,
+    any_order: bool = False,
     keepdims: bool = False,
     out: Arrays = None,
     method: str = "auto",
@@ -36,6 +37,7 @@ def reduce(
 
     `initial` is combined first. `where` masks values out, and `transform` is applied to each value as it is read.
     `skipna` leaves out each value that is then NaN.
+    With `any_order`, a sum's bits depend only on its terms: not on their order, the layout or the device.
     `method="recursive"` leaves one partial result per block and calls itself on those until one block is left.
 
     >>> int(reduce([3, 1, 4], "max"))
@@ -44,7 +46,8 @@ def reduce(
     array([ 5, 25])
     """
     arguments = {"x": x, "where": None if where is True else where, "initial": initial, "out": out}
-    options = resolve(op), plain_axis(axis, several=True), dtype, bind(arguments, transform), keepdims, method, skipna
+    function = bind(arguments, transform)
+    options = resolve(op), plain_axis(axis, several=True), dtype, function, keepdims, method, skipna, any_order
     return dispatch(ops.reduce, arguments, options, device, stream)
 
 
@@ -60,6 +63,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         where: Array = None,
         transform: Callable | None = None,
         skipna: bool = False,
+        any_order: bool = False,
         keepdims: bool = False,
         out: Arrays = None,
         method: str = "auto",
@@ -79,10 +83,11 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
             return times.extreme(of_numbers, x, op == "max", skipna, initial, out)
         if initial is where is transform is out is device is stream is None:  # the short way
             axis = axis if axis is None or type(axis) is int else plain_axis(axis, several=True)
-            return dispatch(ops.reduce, {"x": x}, (op, axis, dtype, None, keepdims, method, skipna), None, None)
+            options = op, axis, dtype, None, keepdims, method, skipna, any_order
+            return dispatch(ops.reduce, {"x": x}, options, None, None)
         return reduce(
             x, op, axis=axis, dtype=dtype, initial=initial, where=where, transform=transform, skipna=skipna,
-            keepdims=keepdims, out=out, method=method, device=device, stream=stream,
+            any_order=any_order, keepdims=keepdims, out=out, method=method, device=device, stream=stream,
         )  # fmt: skip
 
     named.__name__ = named.__qualname__ = name

@@ -48,7 +48,7 @@ def scan(
     arguments = {"x": x, "initial": initial, "out": out}
     function = bind(arguments, transform)
     options = resolve(op), plain_axis(axis), exclusive, reverse, include_initial, dtype, method, skipna, function
-    return dispatch(ops.scan, arguments, options, device, stream)
+    return dispatch(ops.scan, arguments, (*options, False), device, stream)
 
 
 @public
@@ -61,6 +61,7 @@ def cumsum(
     initial: Initial = None,
     include_initial: bool = False,
     monotone: bool = False,
+    any_order: bool = False,
     skipna: bool = False,
     dtype: DType = None,
     out: Arrays = None,
@@ -71,17 +72,17 @@ def cumsum(
     """The running sum along `axis`. Bool and small integers widen to 64 bits. See `scan` for the other keywords.
 
     `monotone` is for non-negative floats, such as probabilities: the result never falls, and at a zero it repeats the
-    one before exactly.
+    one before exactly. With `any_order`, each result is `sum(prefix, any_order=True)`, and so is monotone too.
 
     >>> cumsum([0.5, 0.0, 0.25], monotone=True)
     array([0.5 , 0.5 , 0.75])
     """
     arguments = {"x": x} if initial is out is None else {"x": x, "initial": initial, "out": out}
     axis = axis if axis is None or type(axis) is int else plain_axis(axis)  # this spares a call
-    if monotone:
+    if monotone and not any_order:
         options = axis, exclusive, reverse, include_initial, dtype, method, skipna
         return dispatch(ops.monotone_cumsum, arguments, options, device, stream)
-    of_scan = "add", axis, exclusive, reverse, include_initial, dtype, method, skipna, None
+    of_scan = "add", axis, exclusive, reverse, include_initial, dtype, method, skipna, None, any_order
     return dispatch(ops.scan, arguments, of_scan, device, stream)
 
 
@@ -102,7 +103,7 @@ def _named(name: str, op: str, doc: str) -> Callable[..., Any]:
         stream: Stream = None,
     ) -> Arrays:
         if initial is out is device is stream is None and (axis is None or type(axis) is int):  # the short way
-            options = op, axis, exclusive, reverse, include_initial, dtype, method, skipna, None
+            options = op, axis, exclusive, reverse, include_initial, dtype, method, skipna, None, False
             return dispatch(ops.scan, {"x": x}, options, None, None)
         return scan(
             x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, include_initial=include_initial,

@@ -17,8 +17,8 @@ __all__ = ["segment_reduce", "segment_scan"]
 def segment_reduce(
     values: Arrays, offsets: Array, op: OperatorLike | list[str] = "add", *, index: Array = None, weights: Array = None,
     transform: Callable | None = None, initial: Initial = None, fill_value: Initial = None, skipna: bool = False,
-    ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True, device: Device = None,
-    stream: Stream = None,
+    any_order: bool = False, ddof: float = 0, dtype: DType = None, out: Arrays = None, check: bool = True,
+    device: Device = None, stream: Stream = None,
 ) -> Arrays:  # fmt: skip
     """Combine each segment `values[offsets[s]:offsets[s + 1]]`. Further axes of `values` are features.
 
@@ -32,7 +32,7 @@ def segment_reduce(
         "values": values, "offsets": offsets, "index": index, "weights": weights, "initial": initial,
         "fill_value": fill_value, "out": out,
     }  # fmt: skip
-    options = *statistics.prepared(arguments, op, dtype, skipna, ddof, transform), check
+    options = *statistics.prepared(arguments, op, dtype, skipna, ddof, transform, any_order), check
     results = dispatch(ops.segment_reduce, arguments, options, device, stream)
     return list(results) if isinstance(op, list) else results
 

@@ -71,11 +71,12 @@ def minmax(
 @public
 def mean(
     x: Array, axis: Axes = None, *, dtype: DType = None, out: Arrays = None, keepdims: bool = False,
-    where: Array = None, skipna: bool = False, device: Device = None, stream: Stream = None,
+    where: Array = None, skipna: bool = False, any_order: bool = False, device: Device = None, stream: Stream = None,
 ) -> Array:  # fmt: skip
-    """The mean along `axis`: float64 for integers, and NaN of nothing."""
+    """The mean along `axis`: float64 for integers, and NaN of nothing. `any_order` is as in `reduce`."""
     arguments = {"x": x, "where": None if where is True else where, "out": out}
-    return dispatch(ops.mean, arguments, (plain_axis(axis, several=True), dtype, keepdims, skipna), device, stream)
+    options = plain_axis(axis, several=True), dtype, keepdims, skipna, any_order
+    return dispatch(ops.mean, arguments, options, device, stream)
 
 
 @public

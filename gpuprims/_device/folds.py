@@ -27,7 +27,8 @@ class CompiledFold(NamedTuple):
 
 def compile_fold(fold: Fold, compiler: Compiler) -> CompiledFold:
     """Folds that differ only in what the caller sees of them share their compiled functions."""
-    return _compile_fold(replace(fold, results=(), gives_tuple=False, identity=None, commutative=False), compiler)
+    unseen = replace(fold, results=(), gives_tuple=False, identity=None, commutative=False, lift_initial=None)
+    return _compile_fold(unseen, compiler)
 
 
 @functools.lru_cache(maxsize=16)

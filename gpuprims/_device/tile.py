@@ -7,6 +7,7 @@ from .._model.dtypes import Types
 from .._model.operands import Operand
 from .._model.rounding import ceil_div
 from .._model.tiles import FlatInput, TileConfig, TileStatus
+from .any_order import adds_at_once, make_add_terms
 from .block import make_block_scan
 from .folds import State, compile_fold, make_differ
 from .memory import divide, load, make_blank, make_repeat, shifted, store
@@ -122,6 +123,13 @@ def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
             if keep:
                 store(kept, share.first + k * share.step, state)
         return state
+
+    if adds_at_once(config.fold) and not (keep or config.segmented):
+        # Unrolled, its two loops would keep every term in a register.
+        add_terms = make_add_terms(config.fold, COMPILER)
+        fold_items = device(
+            lambda count, tile, share, _: add_terms(tile.values, share.first, opaque(count), share.step)
+        )
 
     @device
     def fold_share(tile: Tile, share: Share, kept: Operand) -> State:

@@ -19,12 +19,15 @@ def _axis(saved: Saved, grad: Array) -> int:
 def _pull_cumsum(saved: Saved, grad: Array) -> Gradients:
     """The same scan, the other way."""
     options, axis, found = saved.options, _axis(saved, grad), {}
+    any_order = getattr(options, "any_order", False)
     if saved.wanted["initial"]:
-        found["initial"] = reductions.sum(grad, axis)
+        found["initial"] = reductions.sum(grad, axis, any_order=any_order)
     if saved.wanted["x"]:
         if options.include_initial:
             grad = narrow(grad, axis, None, -1) if options.reverse else narrow(grad, axis, 1, None)
-        backwards = scans.cumsum(grad, axis, exclusive=options.exclusive, reverse=not options.reverse)
+        backwards = scans.cumsum(
+            grad, axis, exclusive=options.exclusive, reverse=not options.reverse, any_order=any_order
+        )
         found["x"] = backwards if backwards.ndim == len(saved.shapes["x"]) else backwards.reshape(saved.shapes["x"])
     return found
 

@@ -24,11 +24,11 @@ def memory_order(views: Views) -> list[int]:
     return [next(ordered) if axis in moving else axis for axis in range(len(lead.shape))]
 
 
-def arrange(views: Views, along: Sequence[int], any_order: bool = False) -> Axes:
+def arrange(views: Views, along: Sequence[int], commutes: bool = False) -> Axes:
     """Order the axes so that neighbouring threads touch neighbouring memory."""
     lead, order = _lead(views), memory_order(views)
     kept = [axis for axis in order if axis not in along]
-    along = [axis for axis in order if axis in along] if any_order else sorted(along)
+    along = [axis for axis in order if axis in along] if commutes else sorted(along)
     spread = [place for place, axis in enumerate(order) if axis in along and lead.shape[axis] > 1]
     reaching = [place for place in spread if _span(lead, order[place]) >= tuning.columns.SECTOR_BYTES] or spread
     inner = [axis for axis in kept if order.index(axis) > reaching[-1]] if spread else []

@@ -1,6 +1,7 @@
 """What a kernel computes, apart from how: values are lifted to states, combined, and finished."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from .dtypes import Types
 from .functions import Function
@@ -14,6 +15,27 @@ class Transform:
     read: Types  # of the values that it is given
     tupled: bool  # whether it takes them as a tuple
     captured: Types
+
+
+class Digits(NamedTuple):
+    """How a sum in any order cuts its terms: see `any_order.py`."""
+
+    type: str  # of the terms
+    bits: int  # in a place
+    kept: int  # places
+
+    @property
+    def fraction_bits(self) -> int:
+        return 23 if self.type == "float32" else 52
+
+    @property
+    def bias(self) -> int:
+        return 127 if self.type == "float32" else 1023
+
+    @property
+    def shift(self) -> int:
+        """Added to a biased exponent, so that a place starts at 2^-10, and holds most of the usual values."""
+        return (10 - self.bias) % self.bits
 
 
 @dataclass(frozen=True)
@@ -35,12 +57,14 @@ class Fold:
     lifted: bool = False  # the inputs are states already
     costly: bool = False  # combining takes longer than moving the values
     for_nan: tuple = ()  # if NaN is skipped, the state that one is lifted to; in a masked fold it is masked out
+    digits: Digits | None = None  # if it is a real sum in any order, of which a thread can add many terms at once
 
     # What the caller sees of it. These are not in the repr, since they change no kernel.
     results: Types = field(default=(), repr=False)
     gives_tuple: bool = field(default=False, repr=False)
     identity: tuple | None = field(default=None, repr=False)
     commutative: bool = field(default=False, repr=False)
+    lift_initial: Function | None = field(default=None, repr=False)  # if `initial` is a value, and not yet a state
 
     @property
     def state(self) -> Types:
@@ -50,12 +74,12 @@ class Fold:
         """The same fold, continued from partial results."""
         # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.
         lifted = self.state != self.types
-        plain = replace(self, lift=None, read=(), lift_tupled=False, transform=None)
+        plain = replace(self, lift=None, read=(), lift_tupled=False, transform=None, digits=None, lift_initial=None)
         return replace(plain, indexed=False, for_nan=(), lifted=lifted)
 
     def unfinished(self) -> "Fold":
         """The same fold, giving partial results."""
-        return replace(self, seeded=False, finish=None, results=self.state, gives_tuple=True)
+        return replace(self, seeded=False, finish=None, results=self.state, gives_tuple=True, lift_initial=None)
 
     def segmented(self, heads: str = "int64") -> "Fold":
         """The fold of partial results that starts again at each run head. With "bool" it only notes if there is one."""

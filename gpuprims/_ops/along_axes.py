@@ -71,10 +71,12 @@ def _mask(call: Call, shape: Shape) -> View:
     return mask.broadcast(shape, "where")
 
 
-def scan_fold(call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None, skipna: bool) -> Fold:
+def scan_fold(
+    call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None, skipna: bool, any_order: bool = False
+) -> Fold:
     if skipna and not isinstance(op, str):
         raise TypeError("skipna is set and op is your own; scans take it with named operators, so test for NaN in op")
-    return fold_for(call, name, op, dtype, transform, skipna)
+    return fold_for(call, name, op, dtype, transform, skipna, any_order)
 
 
 def scan_axes(source: Views, axis: Axis) -> tuple[Views, tuple[int, ...]]:

@@ -27,12 +27,13 @@ def bincount(call: Call, *, check: bool) -> None:
 @declare_op(Batching.LEADING, ("ids", "values", "weights"), ids=INDICES, num_groups=LENGTH, **statistics.ARGUMENTS)
 def group_reduce(
     call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None,
-    drop_negative: bool, deterministic: bool, check: bool,
+    any_order: bool, drop_negative: bool, deterministic: bool, check: bool,
 ) -> None:  # fmt: skip
     given = ids_of(call)
     items = statistics.items_of(call, given.shape)
     ids = Ids(given, number_of_groups(call, given, "num_groups", check, drop_negative))
-    declared = statistics.declare(call, items, ids, statistics.Asked(op, dtype, skipna, ddof, transform), check)
+    asked = statistics.Asked(op, dtype, skipna, ddof, transform, any_order)
+    declared = statistics.declare(call, items, ids, asked, check)
     if declared.needs_items:
         check_none_empty(call, count_groups, given, ids.shape)
     declared.add_steps(call, may_vary=not deterministic)

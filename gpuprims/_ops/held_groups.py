@@ -104,8 +104,8 @@ def attribute(call: Call, *, name: str) -> None:
 
 @declare_op(**statistics.ARGUMENTS, **HELD)
 def reduce(
-    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None, check: bool,
-    is_full: bool, is_whole: bool,
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None,
+    any_order: bool, check: bool, is_full: bool, is_whole: bool,
 ) -> None:  # fmt: skip
     """Beside the results it returns None, unless it has learnt that no group is empty.
 
@@ -113,7 +113,8 @@ def reduce(
     """
     found = held_members(call)
     items = statistics.items_of(call, found.order.shape, _NAMED)
-    declared = statistics.declare(call, items, found, statistics.Asked(op, dtype, skipna, ddof, transform), check)
+    asked = statistics.Asked(op, dtype, skipna, ddof, transform, any_order)
+    declared = statistics.declare(call, items, found, asked, check)
     learns = declared.needs_items and not is_full and call.library.can_wait
     if learns:
         check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))

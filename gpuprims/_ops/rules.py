@@ -2,20 +2,23 @@
 
 from dataclasses import replace
 
+from .._algorithms.copy.items import transform_items
 from .._model import dtypes, operators, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
-from .._model.folds import Fold
+from .._model.folds import Fold, Transform
 from .._model.functions import Function
 from .._model.operators import Operator, Resolved
 from .._model.views import Shape, View, Views, constants
 from .._runtime.call import Call, check_cast
+from .any_order import in_any_order
 from .transforms import Values, values_of
 
 
 def fold_for(
-    call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None, skipna: bool = False
-) -> Fold:
+    call: Call, name: str, op: Resolved, dtype: DType, transform: Function | None = None, skipna: bool = False,
+    any_order: bool = False,
+) -> Fold:  # fmt: skip
     """How `op`, an operator or the name of a summary, combines the values of the argument `name`."""
     values = values_of(call, name, transform)
     if isinstance(op, Fold):
@@ -24,6 +27,8 @@ def fold_for(
         fold = _summary_fold(call, str(op), values, dtype)
     else:
         fold = _operator_fold(call, op, values.types, values.tupled, dtype, skipna)
+    if any_order:
+        fold = in_any_order(fold, op, values.types[0], counting=True, skipna=skipna)
     return replace(fold, transform=values.transform)
 
 
@@ -99,19 +104,36 @@ def index_type(call: Call, dtype: DType = None, first: int = 0) -> str:
     return result
 
 
-def initial_views(call: Call, types: Types, shape: Shape, argument: str = "initial") -> Views:
+def _views_as(call: Call, argument: str, types: Types) -> Views:
     views = call.views(argument, types)
     for view, name in zip(views, types, strict=True):
         if not dtypes.is_same_kind(view.type, name):
             raise TypeError(f"{argument} has type {view.type}, which does not cast to {name} without changing kind")
-    return tuple(view.broadcast(shape, argument) for view in views)
+    return views
+
+
+def initial_views(call: Call, types: Types, shape: Shape, argument: str = "initial") -> Views:
+    return tuple(view.broadcast(shape, argument) for view in _views_as(call, argument, types))
+
+
+def initial_states(call: Call, folds: tuple[Fold, ...], tupled: bool, shape: Shape) -> Views:
+    """The argument "initial", as these folds' states end to end."""
+    wanted = [tuple(map(dtypes.working, fold.results)) if fold.lift_initial else fold.types for fold in folds]
+    call.check_count("initial", sum(map(len, wanted)), tupled)
+    given, states = iter(_views_as(call, "initial", sum(wanted, ()))), list[View]()
+    for fold, types in zip(folds, wanted, strict=True):
+        own = tuple(next(given) for _ in types)
+        if fold.lift_initial:
+            values, own = own, tuple(call.result(name, own[0].shape) for name in fold.types)
+            call.then(transform_items, Transform(fold.lift_initial, types, tupled=False, captured=()), values, own)
+        states += own
+    return tuple(view.broadcast(shape, "initial") for view in states)
 
 
 def with_initial(call: Call, fold: Fold, shape: Shape, needed_for: str | None) -> tuple[Fold, Views]:
     """What each row of `shape` starts from, and the fold that uses it. `needed_for` says why it must exist."""
     if call.has("initial"):
-        call.check_count("initial", len(fold.types), fold.gives_tuple)
-        return replace(fold, seeded=True), initial_views(call, fold.types, shape)
+        return replace(fold, seeded=True), initial_states(call, (fold,), fold.gives_tuple, shape)
     if needed_for and fold.identity is None:
         raise ValueError(f"initial is None, and the operator has no identity to give for {needed_for}; pass initial")
     views = constants(fold.types, fold.identity) if needed_for and fold.identity else map(View.scalar, fold.types)

@@ -15,6 +15,7 @@ from .._model.views import View, Views
 from .._runtime.call import Call
 from .._runtime.op import INPUT, NUMBERS, OUTPUT, declare_op
 from .along_axes import declare_scan
+from .any_order import check_any_order
 from .rules import fold_for, with_initial
 from .transforms import with_captured
 
@@ -32,11 +33,15 @@ def _along_last(keys: View) -> Axes:
 
 
 @declare_op(values=INPUT, keys=INPUT, captured=NUMBERS)
-def reduce_by_key(call: Call, *, op: Resolved, dtype: DType, trim: bool, transform: Function | None) -> None:
+def reduce_by_key(
+    call: Call, *, op: Resolved, dtype: DType, trim: bool, transform: Function | None, any_order: bool
+) -> None:
     keys, source = _keys(call), call.values("values")
     if keys.shape != source[0].shape[: 1 if len(keys.shape) == 1 else None]:
         raise ValueError(f"values has shape {source[0].shape}; it must have the shape of keys, {keys.shape}")
-    fold = fold_for(call, "values", op, dtype, transform)
+    if any_order:
+        check_any_order([op], keys.shape[-1])
+    fold = fold_for(call, "values", op, dtype, transform, any_order=any_order)
     if op in ("argmin", "argmax") and len(source[0].shape) > len(keys.shape):  # with features there is only one row
         in_one_row = position_fold(fold.types[0], fold.results[0], largest=op == "argmax", counting=True)
         fold = replace(in_one_row, transform=fold.transform)

@@ -15,6 +15,7 @@ from .._model.problem import Problem
 from .._runtime.call import Call
 from .._runtime.op import ALONG, NUMBERS, OUTPUT, Batching, declare_op
 from .along_axes import declare_scan, scan_axes, scan_fold, scan_targets
+from .any_order import check_any_order
 from .options import check_choice
 from .rules import fold_for, with_initial
 from .transforms import with_captured
@@ -23,9 +24,9 @@ from .transforms import with_captured
 @declare_op(Batching.ALONG_AXIS, x=ALONG, initial=NUMBERS, captured=NUMBERS, out=OUTPUT)
 def scan(
     call: Call, *, op: Resolved, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool, dtype: DType,
-    method: str, skipna: bool, transform: Function | None,
+    method: str, skipna: bool, transform: Function | None, any_order: bool,
 ) -> None:  # fmt: skip
-    fold = scan_fold(call, "x", op, dtype, transform, skipna)
+    fold = scan_fold(call, "x", op, dtype, transform, skipna, any_order)
     _declare(call, fold, axis, exclusive, reverse, include_initial, method, choose.scan)
 
 
@@ -37,6 +38,8 @@ def _declare(
     if exclusive and include_initial:
         raise ValueError("exclusive and include_initial are both set; include_initial alone gives both ends")
     source, along = scan_axes(call.values("x"), axis)
+    if fold.lift_initial:
+        check_any_order(["add"], source[0].transposed(along).size)
     rows = tuple(size for other, size in enumerate(source[0].shape) if other not in along)
     fold, initial = with_initial(call, fold, rows, "the first place" if exclusive or include_initial else None)
     initial = tuple(view.with_axes(along) for view in initial)

@@ -15,11 +15,12 @@ from .offsets import check_offsets, offsets_of
 
 @declare_op(offsets=INDICES, **statistics.ARGUMENTS)
 def segment_reduce(
-    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None, check: bool
-) -> None:
+    call: Call, *, op: statistics.Ops, dtype: DType, skipna: bool, ddof: float, transform: Function | None,
+    any_order: bool, check: bool,
+) -> None:  # fmt: skip
     items, offsets = statistics.items_of(call, None), call.array("offsets", "iu", ndim=1)
     size = items.indices.size
-    asked = statistics.Asked(op, dtype, skipna, ddof, transform)
+    asked = statistics.Asked(op, dtype, skipna, ddof, transform, any_order)
     declared = statistics.declare(call, items, Members.in_order(offsets, size), asked, check)
     if offsets.size and (check or declared.needs_items):
         named = "len(index)" if call.has("index") else "len(values)"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from .._algorithms.groups.choose import reduce_groups
 from .._algorithms.groups.quantile import Quantiles, find_quantiles
-from .._algorithms.segments.problem import NEED_A_COUNT, Ids, Items, Members, Outputs, Reduction
+from .._algorithms.segments.problem import ANY_ORDER, NEED_A_COUNT, Ids, Items, Members, Outputs, Reduction
 from .._model import dtypes, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
@@ -18,10 +18,11 @@ from .._model.sizes import larger
 from .._model.views import Shape, View, Views, constants
 from .._runtime.call import Call
 from .._runtime.op import INDICES, INPUT, LENGTH, NUMBERS, OUTPUT
+from .any_order import check_any_order, in_any_order
 from .checks import riding_checks
 from .ids import check_index
 from .options import real_number
-from .rules import asked_types, index_type, initial_views, natural_type, single_type
+from .rules import asked_types, index_type, initial_states, initial_views, natural_type, single_type
 from .transforms import Values, bind, values_of, with_captured
 
 _STATISTICS = (*summaries.SUMMARIES, *NEED_A_COUNT, "median")
@@ -52,18 +53,20 @@ class Asked(NamedTuple):
     skipna: bool
     ddof: float
     transform: Function | None
+    any_order: bool
 
 
 def prepared(
-    arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddof: float, transform: Callable | None
-) -> tuple:
+    arguments: dict[str, Any], op: Any, dtype: DType, skipna: bool, ddof: float, transform: Callable | None,
+    any_order: bool,
+) -> tuple:  # fmt: skip
     """Completes the arguments, and returns the fields of `Asked`."""
     if isinstance(arguments["index"], Indexing):
         arguments |= arguments["index"]._as_index()
     ddof = ddof if type(ddof) is int else real_number("ddof", ddof)
     function = None if transform is None else bind(arguments, transform)
     if not isinstance(op, list):
-        return resolve(op, _STATISTICS), dtype, skipna, ddof, function
+        return resolve(op, _STATISTICS), dtype, skipna, ddof, function, any_order
     if not op or not all(isinstance(name, str) for name in op):
         raise TypeError(f"op is {op!r}; a list must have one or more names of operators or statistics")
     for name in ("initial", "fill_value"):
@@ -71,7 +74,7 @@ def prepared(
             arguments[name] = (arguments[name],) * len(op)
     if isinstance(arguments["out"], list):
         arguments["out"] = tuple(arguments["out"])
-    return tuple(resolve(name, _STATISTICS) for name in op), dtype, skipna, ddof, function
+    return tuple(resolve(name, _STATISTICS) for name in op), dtype, skipna, ddof, function, any_order
 
 
 class Declared(NamedTuple):
@@ -156,6 +159,10 @@ def declare(call: Call, items: Items, grouping: Members | Ids, asked: Asked, che
     medians = [_median(one, values, skipna) for one in wanted if one.op == "median"]
     folded = [one for one in wanted if one.op != "median"]
     folds = tuple(_fold(one, given, values.tupled, asked.ddof) for one in folded)
+    if asked.any_order:
+        check_any_order([one.op for one in wanted], items.indices.shape[-1], ("add", "mean", "count"))
+        pairs = zip(folds, folded, strict=True)
+        folds = tuple(fold if one.op == "count" else in_any_order(fold, one.op, given[0]) for fold, one in pairs)
     folds, initial = _with_initial(call, wanted, folds, tupled)
     needs_items = not (call.has("fill_value") or call.has("initial")) and any(f.identity is None for f in folds)
     skips_nan = bool(skipna) and dtypes.kind(given[0]) in "fc"
@@ -169,8 +176,12 @@ def declare(call: Call, items: Items, grouping: Members | Ids, asked: Asked, che
     product = dtypes.working(given[0]) if is_weighed else ""
     statistics = Statistics(folds, product, skips_nan, counter="int64" if skips_nan else "", transform=values.transform)
     outputs = Outputs(sum((one.target for one in folded), ()), initial, sum((one.fill for one in folded), ()))
-    names = tuple(one.op if isinstance(one.op, str) else "" for one in folded)
+    names = tuple(map(_name_of, folded, folds))
     return Declared(items, grouping, Reduction(statistics, items, grouping, outputs, names), medians, needs_items)
+
+
+def _name_of(wanted: _Wanted, fold: Fold) -> str:
+    return ANY_ORDER if fold.lift_initial else wanted.op if isinstance(wanted.op, str) else ""
 
 
 def _declare_results(call: Call, ops: Ops, values: Values, dtype: DType, shape: Shape, tupled: bool) -> list[_Wanted]:
@@ -240,9 +251,7 @@ def _with_initial(call: Call, wanted: list[_Wanted], folds: Folds, tupled: bool)
     for one in wanted:
         if one.op in _STATISTICS:
             raise ValueError(f"initial is given and op is {one.op!r}, which takes none; pass fill_value")
-    types = sum((fold.types for fold in folds), ())
-    call.check_count("initial", len(types), tupled)
-    return tuple(replace(fold, seeded=True) for fold in folds), initial_views(call, types, ())
+    return tuple(replace(fold, seeded=True) for fold in folds), initial_states(call, folds, tupled, ())
 
 
 def _identity(fold: Fold) -> Views:

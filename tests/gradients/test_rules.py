@@ -43,9 +43,11 @@ def gradient(op, options, x=X):
 
 
 def test_rules_serve_another_librarys_arrays():
-    assert gradient(_ops.reductions.reduce, ("mul", 0, None, None, False, "auto", False)) == [[5, 0, 4], [1, 2, 3]]
+    of_product = "mul", 0, None, None, False, "auto", False, False
+    of_cummax = "max", 0, False, False, False, None, "auto", False, None, False
+    assert gradient(_ops.reductions.reduce, of_product) == [[5, 0, 4], [1, 2, 3]]
     assert gradient(_ops.reductions.variance, (0, None, 0, False, False, False)) == [[-2, 1, -0.5], [2, -1, 0.5]]
-    assert gradient(_ops.scans.scan, ("max", 0, False, False, False, None, "auto", False)) == [[1, 2, 1], [1, 0, 1]]
+    assert gradient(_ops.scans.scan, of_cummax) == [[1, 2, 1], [1, 0, 1]]
     assert gradient(_ops.sorting.sort, (0, False, True)) == [[1, 1, 1], [1, 1, 1]]
 
 

@@ -143,12 +143,12 @@ def test_opcheck(device):
 
     x, weights, targets, sources = graph(device)
     for op, arguments, options in [
-        (gp._ops.scans.scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto", False)),
+        (gp._ops.scans.scan, {"x": x.T}, ("add", 1, False, False, False, None, "auto", False, None, False)),
         (gp._ops.sorting.topk, {"x": weights, "k": 3}, (-1, True)),
         (
             gp._ops.groups.group_reduce,
             {"values": x, "ids": targets, "index": sources, "weights": weights, "num_groups": 7},
-            ("add", None, False, 0, False, True, True),
+            ("add", None, False, 0, None, False, False, True, True),
         ),
     ]:
         assert set(torch.library.opcheck(CALL, packed(op, arguments, options)).values()) == {"SUCCESS"}

@@ -53,11 +53,11 @@ from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
 from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride, riders_of_chunks
 from ..segments import pieces
-from ..segments.problem import Items, Members, Reduction
+from ..segments.problem import ANY_ORDER, Items, Members, Reduction
 from .places import Bins, Scatter, is_flat, make_bin_of
 
 _SUMS = ("add", "mean", "var", "std")
-_NAMES = (*_SUMS, "count", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
+_NAMES = (*_SUMS, ANY_ORDER, "count", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
 _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
 _LANE_BITS = 5
 

@@ -1,12 +1,13 @@
 """Reductions and scans of Dask arrays, along any axis."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import dask.array as da
 import numpy as np
 
 from ... import _ops, reductions, scans
-from ..._model import summaries
+from ..._model import dtypes, summaries
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
 from ..._model.operators import Operator, Resolved
@@ -16,7 +17,17 @@ from ..._ops.transforms import Bound
 from . import graphs
 from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
-from .states import Combiner, Partial, as_tuple, finished, gathered, lazy_values, with_positions
+from .states import (
+    Combiner,
+    Partial,
+    any_order_op,
+    as_initial_state,
+    as_tuple,
+    finished,
+    gathered,
+    lazy_values,
+    with_positions,
+)
 
 
 def _per_row(initial: Any, lead: Lazy, axes: tuple[int, ...]) -> list[Lazy]:
@@ -37,9 +48,12 @@ def _starts(initial: Any, blocks: tuple, axes: tuple[int, ...]) -> tuple | None:
 @builds(_ops.reductions.reduce)
 def reduce(
     context: Context, *, x: Any, op: Resolved, axis: Axes, keepdims: bool, where: Any = None, initial: Any = None,
-    transform: Bound | None = None, method: str = "auto", skipna: bool = False,
+    transform: Bound | None = None, method: str = "auto", skipna: bool = False, any_order: bool = False,
 ) -> Any:  # fmt: skip
     """`method` changes nothing: chunks are always joined in a tree."""
+    if any_order and isinstance(fold := any_order_op(op, lazy_values(x), context.results, skipna), Fold):
+        shared: dict[str, Any] = {"axis": axis, "keepdims": keepdims, "where": where, "transform": transform}
+        return finished(context, fold, reduce(context, x=x, op=fold, initial=as_initial_state(fold, initial), **shared))
     if skipna and isinstance(op, Operator):  # it has no identity to trust, so NaN is masked out
         if transform:
             raise unsupported("transform, beside skipna and your own operator,")
@@ -96,9 +110,13 @@ def position(context: Context, *, x: Lazy, largest: bool, axis: Axes, keepdims: 
 
 
 @builds(_ops.reductions.mean)
-def mean(context: Context, *, x: Any, axis: Axes, keepdims: bool, skipna: bool, where: Any = None) -> Lazy:
+def mean(
+    context: Context, *, x: Any, axis: Axes, keepdims: bool, skipna: bool, any_order: bool, where: Any = None
+) -> Lazy:
     name, result = da.asarray(x).dtype.name, context.results.type
-    if skips_nan(name, skipna):
+    if any_order and isinstance(op := any_order_op("mean", da.asarray(x), context.results, skipna), Fold):
+        fold = op
+    elif skips_nan(name, skipna):
         fold = summaries.skipping_mean_fold(name, result)
     else:
         fold = summaries.mean_fold(name, result, counting=True)
@@ -129,9 +147,13 @@ def minmax(
 @builds(_ops.scans.scan)
 def scan(
     context: Context, *, x: Any, op: Any, axis: Axis, exclusive: bool, reverse: bool, include_initial: bool,
-    method: str, skipna: bool, initial: Any = None,
+    method: str, skipna: bool, any_order: bool, initial: Any = None,
 ) -> Any:  # fmt: skip
     graph, values, is_tuple = context.graph, lazy_values(x), isinstance(x, tuple)
+    if any_order and isinstance(op := any_order_op(op, values, context.results, skipna), Fold):
+        # Each chunk starts from a state, which comes as a tuple, and so its results do.
+        initial, skipna = as_initial_state(op, initial), False
+        op = replace(op, lift_initial=None, gives_tuple=True)
     combiner = Combiner.of(op, context.results, context.device, skipna)
     arrays = [array.ravel() if axis is None else array for array in as_tuple(values)]
     lead, axis = arrays[0], one_axis(axis or 0, arrays[0].ndim)
@@ -171,6 +193,8 @@ def scan(
     scanned = graph.each(scan_chunk, lead, before, graphs.numbers(axis), *arrays[1:], *rows)
     sizes = (size + bool(include_initial and number == edge) for number, size in enumerate(lead.chunks[axis]))
     chunks = graphs.replaced(lead.chunks, axis, list(sizes))
+    if isinstance(op, Fold):
+        return graph.field(scanned, 0, dtypes.numpy_dtype(*op.results), lead, chunks)
     return combiner.given(tuple(graph.field(scanned, k, t, lead, chunks) for k, t in enumerate(combiner.results)))
 
 

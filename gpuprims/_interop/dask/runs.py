@@ -10,7 +10,7 @@ from ..._model.operators import Resolved
 from . import graphs
 from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
-from .states import Combiner, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
+from .states import Combiner, any_order_op, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
 
 
 class Open(NamedTuple):
@@ -49,10 +49,11 @@ def _keys_of(block: Any, lead: Any, has_rows: bool) -> Any:
 
 
 @builds(_ops.runs.reduce_by_key)
-def reduce_by_key(context: Context, *, keys: Any, values: Any, op: Resolved, trim: bool) -> tuple:
+def reduce_by_key(context: Context, *, keys: Any, values: Any, op: Resolved, trim: bool, any_order: bool) -> tuple:
     if not trim:
         raise unsupported("trim")
     graph, values, (_, results, _, _) = context.graph, lazy_values(values), context.results
+    op = any_order_op(op, values, results) if any_order else op
     op, values = with_positions(summary_fold(op, values, results), values, (np.ndim(keys) - 1,))
     (keys, arrays, has_rows), is_tuple = _arguments(keys, values), isinstance(values, tuple)
     combiner, lead = Combiner.of(op, results, context.device), arrays[0]

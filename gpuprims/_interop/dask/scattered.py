@@ -16,7 +16,18 @@ from ..._model.summaries import SPREADS, SUMMARIES, variance_fold
 from . import graphs
 from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside
-from .states import Combiner, Partial, as_tuple, finished, gathered, lazy_values, summary_fold, with_positions
+from .states import (
+    Combiner,
+    Partial,
+    any_order_op,
+    as_initial_state,
+    as_tuple,
+    finished,
+    gathered,
+    lazy_values,
+    summary_fold,
+    with_positions,
+)
 
 
 @builds(_ops.groups.bincount)
@@ -47,7 +58,7 @@ def _as_number(fill_value: Any) -> Any:
 def group_reduce(
     context: Context, *, ids: Any, values: Any, op: Resolved, check: bool, initial: Any = None,
     fill_value: Any = None, num_groups: int | None = None, skipna: bool = False, ddof: float = 0,
-    drop_negative: bool = False, deterministic: bool = True, least: int = 0,
+    drop_negative: bool = False, deterministic: bool = True, any_order: bool = False, least: int = 0,
 ) -> Any:  # fmt: skip
     """`least` is the shortest that the result may be."""
     if isinstance(op, str | tuple) and op not in (*NAMES, *SUMMARIES, *SPREADS, "count"):
@@ -57,6 +68,9 @@ def group_reduce(
         raise ValueError("num_groups is None; batches in a Dask array need it, to agree on their length")
     values = graphs.aligned(ids, values)[1] if np.isscalar(values) else lazy_values(values)
     is_count, skipna = op == "count", bool(skipna) and dtypes.kind(as_tuple(values)[0].dtype.name) in "fc"
+    if any_order:
+        op = any_order_op(op, values, context.results)
+        initial = as_initial_state(op, initial)
     op, values = with_positions(_between_chunks(op, values, context.results, skipna, ddof), values, (axis,))
     arrays, is_tuple = as_tuple(values), isinstance(values, tuple)
     combiner, lead = Combiner.of(op, context.results, context.device), arrays[0]

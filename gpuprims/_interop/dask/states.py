@@ -1,7 +1,7 @@
 """An operator as chunks share it: values and partial results are tuples, in types that have not been rounded yet."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import dask.array as da
@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import reductions
 from ..._model import dtypes, summaries
+from ..._model.any_order import any_order_fold
 from ..._model.folds import Fold
 from ..._model.operators import Operator, Resolved, past_nan
 from .builders import Context
@@ -127,6 +128,22 @@ def summary_fold(op: Resolved, values: Any, result: Any) -> Resolved:
     if op in ("argmin", "argmax"):
         return summaries.position_fold(values.dtype.name, result.type, op == "argmax", counting=True)
     return op
+
+
+def any_order_op(op: Resolved, values: Any, results: Any, skipna: bool = False) -> Resolved:
+    """The fold for a sum or a mean in any order, unless that is a sum of integers."""
+    if type(results) is tuple or dtypes.kind(results.type) not in "fc":
+        return op
+    name = results.type if isinstance(values, tuple) else values.dtype.name
+    return any_order_fold(name, results.type, op == "mean", counting=True, skipna=bool(skipna))
+
+
+def as_initial_state(op: Resolved, initial: Any) -> Any:
+    """For the calls on chunks, which pass states on."""
+    if initial is None or not (isinstance(op, Fold) and op.lift_initial):
+        return initial
+    term = np.asarray(initial, dtypes.working(*op.results)) if np.isscalar(initial) else initial
+    return reductions.reduce(term[None], cast(Any, replace(op.unfinished(), lift=op.lift_initial)), axis=0)
 
 
 def with_positions(op: Resolved, values: Any, axes: tuple[int, ...]) -> tuple[Resolved, Any]:
