@@ -134,8 +134,9 @@ class Groups(statistics.Indexing):
     ) -> Arrays:  # fmt: skip
         """Combine each group's items, in their order. Item e is `weights[e] * transform(values[index[e]])`.
 
-        `op` is an operator; or "mean", "var", "std", "count", "first", "last", "argmin", "argmax" or "median"; or a
-        list of names, for a list of results. `fill_value` is the result of a group with nothing in it.
+        `op` is an operator; or "mean", "average", "var", "std", "count", "first", "last", "argmin", "argmax" or
+        "median"; or a list of names, for a list of results. "average" divides by the sum of the weights, and "mean" by
+        the count. `fill_value` is the result of a group with nothing in it.
 
         >>> rows = Groups.from_offsets([0, 2, 3])     # a sparse matrix times a vector
         >>> rows.reduce([1.0, 10.0], index=[0, 1, 1], weights=[2.0, 3.0, 4.0])

@@ -274,6 +274,7 @@ EXAMPLES = RECORDED + [
     Example("group_reduce: in bins", partial(_sums, 4096), IN_REGISTERS),
     Example("group_reduce: tables of a list", partial(_sums, GROUPS, op=["std", "max"], skipna=True), FIT),
     Example("group_reduce: in any order", partial(_sums, GROUPS, any_order=True), FIT),
+    Example("group_reduce: averages", lambda d: _sums(GROUPS, d, op="average", weights=d.counts), FIT),
     Example("group_reduce: counted bins", partial(_sums, 4096, op="mean"), FIT),
     Example("group_reduce: fixed point", partial(_sums, 1 << 20), FIT),
     Example("group_reduce: atomics", partial(_sums, 1 << 22, deterministic=False), IN_REGISTERS, VARIES),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._model.folds import Fold, Statistics
-from .._model.rebuild import Compiler
+from .._model.rebuild import Compiler, Jit
 from .folds import State, compile_fold, compile_transform, make_masked
 from .memory import make_blank, make_cast, make_convert
 
@@ -19,7 +19,7 @@ class CompiledStatistics(NamedTuple):
 
 
 class _Folds(NamedTuple):
-    lift: Callable  # (item, position) -> state
+    lift: Callable  # (item, weight, position) -> state
     combine: Callable
     conclude: Callable
 
@@ -31,11 +31,17 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
         compiled = compile_statistics(replace(statistics, lifted=False), compiler)
         return compiled._replace(lift=jit(lambda state, weight, position: as_state(state)))
 
-    lift, combine, conclude = _side_by_side(statistics.folds, compiler)
-    weigh = _make_weigh(statistics, compiler)
+    if statistics.transform:
+        compiled = compile_statistics(replace(statistics, transform=None), compiler)
+        transform, lift_result = compile_transform(statistics.transform, compiler), compiled.lift
+        return compiled._replace(
+            lift=jit(lambda item, weight, position: lift_result(transform(item), weight, position))
+        )
+
+    weigh = _make_weigh(statistics.product, jit)
+    lift, combine, conclude = _side_by_side(statistics.folds, weigh, compiler)
     if not statistics.counter:
-        lift_weighed = jit(lambda item, weight, position: lift(weigh(item, weight), position))
-        return CompiledStatistics(lift_weighed, combine, conclude, count_of=jit(lambda _, items: items))
+        return CompiledStatistics(lift, combine, conclude, count_of=jit(lambda _, items: items))
 
     blank, skips_nan, combine_present = make_blank(statistics.state), statistics.skips_nan, make_masked(combine, jit)
 
@@ -44,7 +50,7 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
         product = weigh(item, weight)
         if skips_nan and product[0] != product[0]:
             return blank()
-        return as_state((1,) + lift(product, position))
+        return as_state((1,) + lift(item, weight, position))
 
     return CompiledStatistics(
         lift_counted,
@@ -54,30 +60,25 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
     )
 
 
-def _make_weigh(statistics: Statistics, compiler: Compiler) -> Callable:
-    """`weigh(item, weight)` gives what the folds are to lift."""
-    jit = compiler.jit
-    if statistics.transform:
-        transform = compile_transform(statistics.transform, compiler)
-        weigh = _make_weigh(replace(statistics, transform=None), compiler)
-        return jit(lambda item, weight: weigh(transform(item), weight))
-    if not statistics.product:
+def _make_weigh(product: str, jit: Jit) -> Callable:
+    if not product:
         return jit(lambda item, _: item)
-    as_product = make_cast(statistics.product)
+    as_product = make_cast(product)
     return jit(lambda item, weight: (as_product(as_product(weight[0]) * as_product(item[0])),))
 
 
-def _side_by_side(folds: tuple[Fold, ...], compiler: Compiler) -> _Folds:
+def _side_by_side(folds: tuple[Fold, ...], weigh: Callable, compiler: Compiler) -> _Folds:
     jit = compiler.jit
     if len(folds) == 1:
         fold = compile_fold(folds[0], compiler)
         conclude, finish, convert = fold.conclude, fold.finish, fold.convert
         concluded = jit(lambda state, initial, n: conclude(state, initial, n) if n else finish(convert(initial), n))
-        return _Folds(fold.lift, fold.combine, concluded)
+        lift, given = fold.lift, jit(lambda item, weight: item + weight) if folds[0].takes_weight else weigh
+        return _Folds(jit(lambda item, weight, position: lift(given(item, weight), position)), fold.combine, concluded)
 
     halves = folds[: len(folds) // 2], folds[len(folds) // 2 :]
-    lift_left, left, conclude_left = _side_by_side(halves[0], compiler)
-    lift_right, right, conclude_right = _side_by_side(halves[1], compiler)
+    lift_left, left, conclude_left = _side_by_side(halves[0], weigh, compiler)
+    lift_right, right, conclude_right = _side_by_side(halves[1], weigh, compiler)
     cut = sum(len(fold.state) for fold in halves[0])
 
     @jit
@@ -85,7 +86,7 @@ def _side_by_side(folds: tuple[Fold, ...], compiler: Compiler) -> _Folds:
         return conclude_left(state[:cut], initial[:cut], count) + conclude_right(state[cut:], initial[cut:], count)
 
     return _Folds(
-        jit(lambda item, position: lift_left(item, position) + lift_right(item, position)),
+        jit(lambda item, weight, position: lift_left(item, weight, position) + lift_right(item, weight, position)),
         jit(lambda a, b: left(a[:cut], b[:cut]) + right(a[cut:], b[cut:])),
         conclude_both,
     )

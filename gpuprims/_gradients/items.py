@@ -15,7 +15,7 @@ from .rules import Gradients
 from .statistics import pull_logsumexp, pull_variance
 
 LINEAR, EXTREMES = ("add", "mean"), ("min", "max")
-NAMES = (*LINEAR, *EXTREMES, "mul", "var", "std", "logaddexp")
+NAMES = (*LINEAR, *EXTREMES, "mul", "average", "var", "std", "logaddexp")
 _PARTS = 16  # into which features are cut, where a gradient needs the gathered items themselves
 
 
@@ -40,6 +40,8 @@ class Items(NamedTuple):
 
 def pull_items(statistic: Statistic, items: Items, grad: Array) -> Gradients:
     xp, name = statistic.xp, statistic.name
+    if name == "average" and items.weights is None:
+        return pull_items(statistic._replace(name="mean"), items, grad)
     if name in LINEAR and not (statistic.skipna and items.weights is not None):
         return _pull_linear(statistic, items, grad)
     if name in EXTREMES:
@@ -98,9 +100,23 @@ def _pull_rows(statistic: Statistic, items: Items, grad: Array) -> Gradients:
         return {"values": _pull_products(statistic, values, counted, grad)}
 
     values, weights = xp.only(counted, values), xp.only(counted, items.weights[..., None])
-    of_products = _pull_products(statistic, values * weights, counted, grad)
+    if statistic.name == "average":
+        of_products, values = _pull_average(statistic, values, xp.like(weights, values), counted, grad)
+    else:
+        of_products = _pull_products(statistic, values * weights, counted, grad)
     found = {"values": of_products * weights.conj()} if items.wants_values else {}
     return found | ({"weights": (of_products * values.conj()).sum(-1)} if items.wants_weights else {})
+
+
+def _pull_average(
+    statistic: Statistic, values: Array, weights: Array, counted: Array | None, grad: Array
+) -> tuple[Array, Array]:
+    """The products' gradient, and each value's gap from its average, which is what its weight acts on."""
+    xp, members = statistic.xp, statistic.members
+    total = members.reduce(weights)
+    is_defined, total = total != 0, xp.where(total != 0, total, 1)  # where it is zero, no item changes the result
+    gaps = values - members.gather(members.reduce(values * weights) / total)
+    return xp.only(counted, members.gather(xp.only(is_defined, grad) / total.conj())), xp.only(counted, gaps)
 
 
 def _counted(statistic: Statistic, items: Items) -> Array | None:

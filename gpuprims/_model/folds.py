@@ -50,6 +50,7 @@ class Fold:
     lift_tupled: bool = False
     transform: Transform | None = None  # it comes before all else
     indexed: bool = False  # each value's position becomes the last field
+    takes_weight: bool = False  # among `Statistics`, it is given a value and its weight, rather than their product
     masked: bool = False  # the last input is a mask, and the state starts with how many values passed it
     heads: str = ""  # the type of a count of run heads in front of the state; a head discards what came before
     seeded: bool = False  # the initial value is combined in, rather than only standing for an empty result

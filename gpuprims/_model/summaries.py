@@ -49,6 +49,21 @@ def skipping_mean_fold(name: str, result: str) -> Fold:
     return replace(mean_fold(name, result, counting=True), for_nan=(0, 0))
 
 
+def average_fold(name: str, result: str) -> Fold:
+    """Of values and weights, whose product has the type `name`. It is made in floats, so that it cannot wrap."""
+    term = dtypes.promoted(dtypes.working(dtypes.inexact(name)), dtypes.working(result))
+    cast, nan = np.dtype(term).type, math.nan if dtypes.kind(term) == "f" else complex(math.nan, math.nan)
+    return replace(
+        fold_of("add", (term, term)),
+        lift=Function.of(lambda pair: (cast(pair[0]) * cast(pair[1]), cast(pair[1]))),
+        read=(term, term),
+        lift_tupled=True,
+        finish=Function.of(lambda state, _: (state[0] / state[1] if state[1] != 0 else nan,)),
+        takes_weight=True,
+        results=(result,),
+    )
+
+
 def position_fold(name: str, result: str, largest: bool, counting: bool = False, skipna: bool = False) -> Fold:
     beats = make_beats(largest, name, skipna)
     winner = Function.of(lambda a, b: b if beats(a[0], b[0]) else a)

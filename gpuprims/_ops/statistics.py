@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from .._algorithms.groups.choose import reduce_groups
 from .._algorithms.groups.quantile import Quantiles, find_quantiles
-from .._algorithms.segments.problem import ANY_ORDER, NEED_A_COUNT, Ids, Items, Members, Outputs, Reduction
+from .._algorithms.segments.problem import ANY_ORDER, NOT_PLAIN, Ids, Items, Members, Outputs, Reduction
 from .._model import dtypes, summaries
 from .._model.aliases import DType
 from .._model.dtypes import Types
@@ -25,7 +25,7 @@ from .options import real_number
 from .rules import asked_types, index_type, initial_states, initial_views, natural_type, single_type
 from .transforms import Values, bind, values_of, with_captured
 
-_STATISTICS = (*summaries.SUMMARIES, *NEED_A_COUNT, "median")
+_STATISTICS = (*summaries.SUMMARIES, *NOT_PLAIN, "median")
 
 ARGUMENTS = {
     "values": INPUT, "index": INDICES, "weights": INPUT, "initial": NUMBERS, "fill_value": NUMBERS, "out": OUTPUT,
@@ -219,7 +219,7 @@ def _result_types(call: Call, op: Any, values: Values, dtype: DType, place: int,
             return (index_type(call, None if is_list else dtype, place),)
         case "count":
             return (single_type(call, "int64", None if is_list else dtype, place),)
-        case "mean" | "median":
+        case "mean" | "median" | "average":
             return (single_type(call, dtypes.inexact(given[0]), dtype, place),)
         case "var" | "std":
             return (single_type(call, dtypes.real_part(dtypes.inexact(given[0])), dtype, place),)
@@ -236,6 +236,8 @@ def _fold(wanted: _Wanted, given: Types, tupled: bool, ddof: float) -> Fold:
             return summaries.mean_fold(given[0], results[0], counting=False)
         case "var" | "std":
             return summaries.variance_fold(given[0], results[0], float(ddof), root=op == "std")
+        case "average":
+            return summaries.average_fold(given[0], results[0])
         case "count":
             return summaries.count_fold(given[0], results[0])
         case "first" | "last":

@@ -85,7 +85,7 @@ def test_no_nan_crosses_a_cut_backwards(d):
     assert found.tolist() == [1.75, 1.5, 1, 1, 1.75, 1.5, 1]
 
 
-STATISTICS = ["add", "mul", "mean", "var", "std", "min", "max", "logaddexp"]
+STATISTICS = ["add", "mul", "mean", "average", "var", "std", "min", "max", "logaddexp"]
 
 
 @pytest.mark.parametrize("op", STATISTICS)

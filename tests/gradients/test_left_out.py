@@ -13,7 +13,7 @@ import gpuprims as gp
 torch = pytest.importorskip("torch")
 NAN, INF = float("nan"), float("inf")
 ANYTHING = (NAN, INF, -INF)
-STATISTICS = ["add", "mul", "mean", "var", "std", "min", "max", "logaddexp"]
+STATISTICS = ["add", "mul", "mean", "average", "var", "std", "min", "max", "logaddexp"]
 ROUNDS = 4
 
 

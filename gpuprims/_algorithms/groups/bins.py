@@ -56,7 +56,7 @@ from ..segments import pieces
 from ..segments.problem import ANY_ORDER, Items, Members, Reduction
 from .places import Bins, Scatter, is_flat, make_bin_of
 
-_SUMS = ("add", "mean", "var", "std")
+_SUMS = ("add", "mean", "average", "var", "std")
 _NAMES = (*_SUMS, ANY_ORDER, "count", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
 _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
 _LANE_BITS = 5

@@ -30,7 +30,7 @@ def _along(name, **keywords):
 CASES = {  # a function, and its arguments' shapes
     **{name: _along(name) for name in ("sum", "prod", "mean", "var", "std", "max", "minmax", "logsumexp", "sort")},
     **{name: _along(name, reverse=True) for name in ("cumsum", "cumprod", "cummin", "logcumsumexp")},
-    **{f"groups' {op}": _statistic(op) for op in ("add", "mul", "mean", "std", "max", "logaddexp")},
+    **{f"groups' {op}": _statistic(op) for op in ("add", "mul", "mean", "average", "std", "max", "logaddexp")},
     "where": _along("mean", where=KEEP[:, None]),
     "tuples": (lambda x, y: gp.sum((x, y), 0), (7, 2), (2,)),
     "initial": (lambda x, start: gp.cumsum(x, 0, initial=start, exclusive=True), (7, 2), ()),
@@ -42,6 +42,8 @@ CASES = {  # a function, and its arguments' shapes
     "segment_reduce": (lambda x: gp.segment_reduce(x, CUTS), (7, 2)),
     "segment_scan": (lambda x: gp.segment_scan(x, CUTS), (7, 2)),
     "softmax": (lambda x: groups(x).softmax(x), (7, 2)),
+    "softmax along an axis": _along("softmax", log=True),
+    "in any order": _along("cumsum", any_order=True, initial=1.0),
     "gather and scan": (lambda x: groups(x).scan(groups(x).gather(x)), (5, 2)),
     "runs": (lambda x: gp.sum_by_key(KEYS, gp.scan_by_key(KEYS, x), trim=False).values[:4], (7,)),
     "select": (lambda x: gp.select(x, KEEP, trim=False)[0][:5], (7, 2)),
