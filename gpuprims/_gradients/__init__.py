@@ -8,4 +8,4 @@ What the forward pass left out has a gradient of exactly zero, and touches no ot
 that to a NaN, so a rule replaces such items before it computes with them, and again in what it returns.
 """
 
-from . import groups, missing, order, quantiles, recurrences, reductions, rows, scans, windows, within_groups  # noqa: F401 (they fill the table)
+from . import groups, missing, order, quantiles, recurrences, reductions, rows, scans, softmax, windows, within_groups  # noqa: F401 (they fill the table)

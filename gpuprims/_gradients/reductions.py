@@ -14,7 +14,7 @@ from .rules import Asked, Gradient, Gradients, Lack, Saved, gradient_of, lack_of
 from .statistics import pull_logsumexp, pull_variance
 
 
-class _Along(NamedTuple):
+class Along(NamedTuple):
     """The `Members` of a reduction along axes. Its results keep those axes, at length one."""
 
     shape: Shape
@@ -37,7 +37,7 @@ class _Along(NamedTuple):
         return reduced.reshape([1 if axis in self.axes else size for axis, size in enumerate(self.shape)])
 
 
-_Pull = Callable[[Saved, _Along, Array | None, Array], Array]  # (saved, along, the mask `where`, grad) -> that of x
+_Pull = Callable[[Saved, Along, Array | None, Array], Array]  # (saved, along, the mask `where`, grad) -> that of x
 
 
 def _gradient(pull: _Pull, *keeps: str) -> Gradient:
@@ -47,29 +47,29 @@ def _gradient(pull: _Pull, *keeps: str) -> Gradient:
             return {"x": xp.zeros(shape, grad)}
         if mask is not None:
             mask = xp.broadcast_to(mask if xp.is_array(mask) else xp.constant(mask, "bool", grad), shape)
-        along = _Along(shape, several_axes(saved.options.axis, len(shape)))
+        along = Along(shape, several_axes(saved.options.axis, len(shape)))
         return {"x": xp.broadcast_to(pull(saved, along, mask, along.with_axes(grad)), shape)}
 
     return Gradient(("x",), pull_x, keeps)
 
 
-def _pull_sum(saved: Saved, _: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_sum(saved: Saved, _: Along, mask: Array | None, grad: Array) -> Array:
     return saved.xp.only(mask, grad)
 
 
-def _pull_mean(saved: Saved, along: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_mean(saved: Saved, along: Along, mask: Array | None, grad: Array) -> Array:
     xp = saved.xp
     count = along.length if mask is None else xp.clip(along.reduce(mask), 1, None)
     return xp.only(mask, xp.working(grad) / count)
 
 
-def _pull_variance(saved: Saved, along: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_variance(saved: Saved, along: Along, mask: Array | None, grad: Array) -> Array:
     xp, options = saved.xp, saved.options
     x, count = xp.working(saved.x, grad), along.length if mask is None else along.reduce(mask)
     return pull_variance(xp, along, x, mask, xp.working(grad), count, options.ddof, options.root)
 
 
-def _pull_logsumexp(saved: Saved, along: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_logsumexp(saved: Saved, along: Along, mask: Array | None, grad: Array) -> Array:
     xp, initial = saved.xp, saved.initial
     if xp.is_array(initial):
         kept = tuple(size for axis, size in enumerate(along.shape) if axis not in along.axes)
@@ -77,7 +77,7 @@ def _pull_logsumexp(saved: Saved, along: _Along, mask: Array | None, grad: Array
     return pull_logsumexp(xp, along, xp.working(saved.x, grad), mask, xp.working(grad), initial)
 
 
-def _pull_product(saved: Saved, along: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_product(saved: Saved, along: Along, mask: Array | None, grad: Array) -> Array:
     """The product of the items before each, times that of those after it. Nothing is divided, so zeros are no case."""
     xp, kept = saved.xp, len(along.shape) - len(along.axes)
     last = tuple(range(kept, len(along.shape)))
@@ -90,7 +90,7 @@ def _pull_product(saved: Saved, along: _Along, mask: Array | None, grad: Array) 
     return xp.only(mask, grad * xp.moveaxis(others.reshape(moved.shape), last, along.axes).conj())
 
 
-def _pull_extreme(op_of: Callable[[Saved], str], saved: Saved, along: _Along, mask: Array | None, grad: Array) -> Array:
+def _pull_extreme(op_of: Callable[[Saved], str], saved: Saved, along: Along, mask: Array | None, grad: Array) -> Array:
     """To the first item that attains it. None does if the initial value won."""
     xp, op = saved.xp, op_of(saved)
     x, lengths = xp.detach(saved.x), [size if axis in along.axes else 1 for axis, size in enumerate(along.shape)]

@@ -1,14 +1,13 @@
-"""Gradients of what gives each item of a run, a segment or a group a result: scans, the softmax, and gathers."""
+"""Gradients of what gives each item of a run, a segment or a group a result: scans and gathers."""
 
 from collections.abc import Callable
 from typing import Any
 
 from .. import _ops, keyed, reductions, segments
-from .._model import dtypes
 from .._model.aliases import Array
 from .._runtime.op import Op
 from .membership import Membership
-from .rules import RESULT, Asked, Gradient, Gradients, Saved, gradient_of, lack_of
+from .rules import Gradient, Gradients, Saved, gradient_of, lack_of
 
 
 def _register_scan(
@@ -48,29 +47,6 @@ def _of_members(saved: Saved, grad: Array) -> Array:
 _register_scan(_ops.runs.scan_by_key, _scan_runs, keys=("keys",))
 _register_scan(_ops.segments.segment_scan, _scan_segments)
 _register_scan(_ops.held_groups.scan, _scan_groups, counted=_of_members)
-
-
-def _pull_softmax(saved: Saved, grad: Array, result: Array) -> Gradients:
-    """A dropped item's share is zero, and so is what it gathers."""
-    xp, members = saved.xp, Membership.of_held(saved, saved.options.is_whole)
-    grad = xp.only(members.mask(xp, grad.ndim), grad)
-    if saved.options.log:
-        return {"values": grad - xp.exp(result) * members.gather(members.reduce(grad))}
-    return {"values": result * (grad - members.gather(members.reduce(grad * result)))}
-
-
-def _pull_rounded_softmax(saved: Saved, grad: Array) -> Gradients:
-    """Its result has too few digits to subtract with, so it is worked out again."""
-    grad = saved.xp.working(grad)
-    groups = Membership.of_held(saved, saved.options.is_whole).groups
-    return _pull_softmax(saved, grad, groups.softmax(saved.values, log=saved.options.log, dtype=saved.xp.type_of(grad)))
-
-
-@gradient_of(_ops.held_groups.softmax)
-def _of_softmax(asked: Asked) -> Gradient:
-    if asked.options.dtype is not None or asked.types["values"] in dtypes.HALVES:
-        return Gradient(("values",), _pull_rounded_softmax, ("values",))
-    return Gradient(("values",), lambda saved, grad: _pull_softmax(saved, grad, saved.result), (RESULT,))
 
 
 def _pull_gathered(saved: Saved, grad: Array) -> Gradients:

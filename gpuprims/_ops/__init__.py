@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     groups,
     held_groups,
     keys,
+    logits,
     quantiles,
     recurrences,
     reductions,

@@ -26,8 +26,8 @@ from . import statistics
 from .along_axes import restarting_scan
 from .checks import riding_checks
 from .ids import check_none_empty, ids_of, number_of_groups
+from .logits import softmax_type
 from .offsets import check_offsets, offsets_of
-from .rules import single_type
 
 HELD = {"offsets": INDICES, "order": INDICES, "ids": INDICES, "size": LENGTH}
 _NAMED = "the number of items"
@@ -137,9 +137,7 @@ def scan(
 def softmax(call: Call, *, log: bool, dtype: DType, is_whole: bool) -> None:
     found, given = held_members(call), call.array("values", "biuf")
     (scores,) = statistics.items_of(call, found.order.shape, _NAMED).values
-    if dtypes.kind(result := single_type(call, dtypes.inexact(given.type), dtype)) != "f":
-        raise TypeError(f"dtype is {result}; a softmax gives real floats")
-    (target,) = call.targets((result,), scores.shape)
+    (target,) = call.targets((softmax_type(call, given, dtype),), scores.shape)
     _then_with_ids(call, lambda plan, ids: within.softmax(plan, scores, ids, found, bool(log), target))
 
 

@@ -15,6 +15,10 @@ def _whole_axis(axis: Any, accepted: str) -> int:
     return operator.index(axis)
 
 
+def required_axis(axis: Any) -> int:
+    return axis if type(axis) is int else _whole_axis(axis, "an integer")
+
+
 def one_axis(axis: Any, ndim: int, accepted: str = "None or an integer") -> int:
     if not -ndim <= (axis := _whole_axis(axis, accepted)) < ndim:
         raise AxisError(axis, ndim)

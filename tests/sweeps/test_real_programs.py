@@ -15,7 +15,8 @@ import gpuprims as gp
 from gpuprims._backends.cuda import scratch
 
 EVERY = CALLS | WAITING
-# All but the three that take exponentials use only IEEE arithmetic, so their bits are the same under any compiler too.
+# All but those that take exponentials use only IEEE arithmetic, so their bits are the same under any compiler too.
+# A null has yet to be recorded on a GPU.
 RECORDED = json.loads((Path(__file__).parents[1] / "checksums.json").read_text())
 gpu, stress = pytest.mark.gpu, pytest.mark.stress
 
@@ -34,7 +35,7 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
     data = moved(host, cupy.asarray)
     with ThreadPoolExecutor(1) as fresh_thread:
         expected = fresh_thread.submit(lambda: checksum(call(data))).result()
-    assert expected == RECORDED[name], f"{name}: {expected}"
+    assert RECORDED[name] in (expected, None), f"{name}: {expected}"
 
     def fill_pools_with_ones():
         for size in (1 << 9, 1 << 14, 1 << 19, 1 << 22):
@@ -59,6 +60,8 @@ def test_in_a_real_program(cupy, torch, name, monkeypatch):
     _check_side_streams(cupy, torch, call, data, expected)
     if name in CALLS:
         _check_graphs(cupy, torch, call)
+    if RECORDED[name] is None:
+        pytest.skip(f"it repeats here, but no checksum is recorded for other GPUs to match; {name}: {expected}")
 
 
 def _check_side_streams(cupy, torch, call, data, expected):

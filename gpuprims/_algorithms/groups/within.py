@@ -4,19 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
-from ..._model import dtypes
 from ..._model.folds import Statistics
 from ..._model.functions import Function
-from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
-from ..._model.summaries import with_one_logarithm
-from ..._model.views import View, Views, stored_types
+from ..._model.views import View, Views, constants, stored_types
 from ..segments import pieces
 from ..segments.problem import Items, Members, Outputs, Reduction
 from ..segments.scan import scan_segments
+from ..softmax import Passes
 from .members import unsort
 from .spread import Mixing, spread
 
@@ -53,34 +49,13 @@ def scan_members(plan: Plan, problem: Problem, members: Members, reverse: bool) 
     through_order(plan, problem.source, problem.target, members, scan)
 
 
-def _add_the_maximum(state: tuple, _: int) -> tuple:
-    """Subtracting an infinite maximum from itself makes the whole group NaN."""
-    largest, others = state
-    return largest, others + np.float32(1) + (largest - largest)
-
-
-def _take_the_logarithm(state: tuple, _: int) -> tuple:
-    largest, others = state
-    return largest, math.log1p(others) + (largest - largest)
-
-
-def _share(own: tuple, group: tuple) -> tuple:
-    return (math.exp(own[0] - group[0]) / group[1],)
-
-
-def _log_share(own: tuple, group: tuple) -> tuple:
-    return (own[0] - group[0] - group[1],)
-
-
 def softmax(plan: Plan, scores: View, ids: View, members: Members, log: bool, target: View) -> None:
     """One pass finds each group's maximum and its sum of exponentials, and another gives each item its share."""
-    name = dtypes.promoted(dtypes.working(dtypes.inexact(scores.type)), dtypes.working(target.type))
-    finish, share, nothing = (_take_the_logarithm, _log_share, -math.inf) if log else (_add_the_maximum, _share, 0)
-    fold = replace(with_one_logarithm(fold_of("logaddexp", (name,)), scores.type), finish=Function.of(finish))
+    fold, share = Passes.of(scores, target, log)
     features = scores.shape[1:]
     table = plan.temporary(fold.types, (members.offsets.size - 1, *features))
     if table[0].size:
         outputs = Outputs(table, tuple(map(View.scalar, fold.types)))
         pieces.run(plan, Reduction(Statistics((fold,)), Items.plain((scores,), features), members, outputs))
-    dropped = View.scalar(name, dtypes.encode(nothing, name, "dropped"))
+    (dropped,) = constants(fold.types[:1], (-math.inf if log else 0,))
     spread(plan, ids, table, (target,), Mixing(Function.of(share), (scores,), dropped))
