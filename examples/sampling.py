@@ -1,35 +1,42 @@
-"""Top-k and top-p sampling whose tokens depend only on each row's logits and its random number, never on the batch."""
+"""A tiny language model writes for several requests at once, and each gets the text that it would have got alone."""
+
+import importlib.util
 
 import numpy as np
 
 import gpuprims as gp
 
-
-def sample(logits, uniforms, k, p):
-    """One token for each row. `uniforms` lie in [0, 1). For CuPy arrays, the same lines run on the GPU."""
-    best, tokens = gp.topk(logits, k)  # ties go to the lower token
-    weights = np.exp(best - best[:, :1])
-
-    # These sums never fall, and never rise at a zero, so a masked token cannot be drawn.
-    running = gp.cumsum(weights, 1, monotone=True)
-    last_kept = gp.searchsorted(running, p * running[:, -1:])
-    kept_total = np.take_along_axis(running, last_kept, 1)
-    drawn = np.minimum(gp.searchsorted(running, uniforms[:, None] * kept_total, side="right"), last_kept)
-    return np.take_along_axis(tokens, drawn, 1)[:, 0]
+TEXT = "the cat sat on the mat and the dog sat on the cat and the rat ran to the mat and sat"
+WORDS, TOKENS = np.unique(TEXT.split(), return_inverse=True)
+STEPS = 8
 
 
-def sample_by_numpy(row, uniform, k, p):
-    tokens = np.argsort(-row, kind="stable")[:k]
-    running = np.exp(row[tokens] - row.max()).cumsum()
-    running = running[: np.searchsorted(running, p * running[-1]) + 1]
-    return tokens[np.searchsorted(running, uniform * running[-1], side="right")]
+def next_word_logits():
+    """For each word, the logarithm of how often each other one follows it."""
+    pairs = gp.bincount(TOKENS[:-1] * len(WORDS) + TOKENS[1:], size=len(WORDS) ** 2)
+    with np.errstate(divide="ignore"):
+        return np.log(pairs.reshape(len(WORDS), -1), dtype=np.float32)
+
+
+def generate(logits, tokens, seeds, temperatures):
+    """Each request has its own first token, seed and temperature. The arrays may be of any library, on any device."""
+    steps = []
+    for step in range(STEPS):
+        tokens, _ = gp.sample(logits[tokens], seeds * STEPS + step, temperature=temperatures, top_k=3, top_p=0.9)
+        steps.append(tokens.tolist())
+    return [" ".join(WORDS[list(request)]) for request in zip(*steps, strict=True)]
 
 
 if __name__ == "__main__":
-    rng = np.random.default_rng(0)
-    logits, uniforms = np.round(rng.standard_normal((64, 32_000)), 1), rng.random(64)
-    logits[rng.random(logits.shape) < 0.5] = -np.inf
-    together = sample(logits, uniforms, k=50, p=0.9).tolist()
-    assert together == [sample(logits[[row]], uniforms[[row]], 50, 0.9)[0] for row in range(64)]
-    assert together == [sample_by_numpy(*pair, 50, 0.9) for pair in zip(logits, uniforms, strict=True)]
-    print(f"tokens {together[:4]}..., the same alone as in a batch; agrees with NumPy")
+    logits, requests = next_word_logits(), (TOKENS[:4], np.arange(4), np.float32([0, 0.7, 1, 2]))
+    together = generate(logits, *requests)
+    print(*together, sep="\n")
+    assert together == [generate(logits, *(array[[row]] for array in requests))[0] for row in range(4)]
+    assert together[0].startswith(WORDS[logits[TOKENS[0]].argmax()])
+
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        device = "cuda" if gp.cuda_available() else "cpu"
+        assert together == generate(*(torch.tensor(array, device=device) for array in (logits, *requests)))
+    print("the same alone as in a batch; at temperature 0 it agrees with NumPy's argmax")

@@ -14,7 +14,7 @@ from .grouped import Groups, group_by
 from .groups import bincount, group_reduce
 from .keyed import Runs, reduce_by_key, run_length_encode, scan_by_key, sum_by_key
 from .keys import isin, lexsort
-from .logits import softmax
+from .logits import sample, softmax
 from .quantiles import median, quantile
 from .reductions import all, any, max, min, prod, reduce, sum
 from .scans import cummax, cummin, cumprod, cumsum, linear_recurrence, logcumsumexp, scan
@@ -33,7 +33,7 @@ __all__ = [
     "clear_cache", "copy_ranges", "cuda_available", "cummax", "cummin", "cumprod", "cumsum", "flatnonzero", "group_by",
     "group_reduce", "histogram", "isin", "lexsort", "linear_recurrence", "logcumsumexp", "logsumexp", "max", "mean",
     "median", "merge", "min", "minmax", "precompile", "prod", "quantile", "reduce", "reduce_by_key", "repeat",
-    "rolling", "run_length_encode", "scan", "scan_by_key", "searchsorted", "segment_reduce", "segment_scan",
+    "rolling", "run_length_encode", "sample", "scan", "scan_by_key", "searchsorted", "segment_reduce", "segment_scan",
     "segment_sort", "select", "softmax", "sort", "sort_by_key", "std", "sum", "sum_by_key", "take_strings", "topk",
     "unique", "var",
 ]  # fmt: skip

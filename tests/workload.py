@@ -152,6 +152,11 @@ def _long_segments_sorted(d):
     return gp.segment_sort(d.ids, offsets, check=False)
 
 
+def _tokens(d):
+    tokens, _ = gp.sample(d.wide, d.picks, temperature=0.5, top_k=d.lengths, top_p=0.9)
+    return tokens
+
+
 def _length(array):
     return array.shape[0]
 
@@ -225,6 +230,7 @@ RECORDED = [
     Example("quantile", lambda d: gp.quantile(d.wide, [0.1, 0.9], 0), IN_REGISTERS, compiled_at=Sizes(0, 4000, 999)),
     Example("rolling", lambda d: gp.rolling(d.wide, 100, "max", axis=0, center=True), GLOBAL_ONLY),
     Example("softmax", lambda d: gp.softmax(d.wide), IN_REGISTERS),
+    Example("sample", _tokens, IN_REGISTERS, compiled_at=Sizes(0, 256, 128_256)),
     Example("searchsorted", lambda d: gp.searchsorted(d.keys, d.ids)),
     Example("searchsorted: few", lambda d: gp.searchsorted(d.keys, d.lengths, "right")),
     Example("histogram", lambda d: gp.histogram(d.x, 50, (-1, 1)), IN_REGISTERS),

@@ -16,7 +16,9 @@ from .arguments import Argument, Read, home_of
 from .op import ARGUMENT_NAMES, MEASURED, OUTPUT, Op
 from .validation import Validation
 
-_KINDS_IN_WORDS = {"b": "bool", "iu": "integers", "biu": "integers", "biuf": "bool, integers or real floats"}
+_KINDS_IN_WORDS = {
+    "b": "bool", "iu": "integers", "biu": "integers", "f": "real floats", "biuf": "bool, integers or real floats",
+}  # fmt: skip
 
 
 class _Unknown(int):

@@ -27,6 +27,10 @@ def test_the_workload_has_every_function():
     assert len(BY_NAME) == len(EXAMPLES)
 
 
+def test_the_cpu_draws_the_tokens_that_any_gpu_must():
+    assert checksum(CALLS["sample"](moved(inputs(), lambda array: array))) == RECORDED["sample"]
+
+
 @gpu
 @pytest.mark.parametrize("name", EVERY)
 def test_in_a_real_program(cupy, torch, name, monkeypatch):

@@ -72,7 +72,7 @@ def make_is_nan(key: str, jit: Jit) -> Callable:
     return jit(lambda rank: is_float and rank == highest)
 
 
-def _make_value_of(key: str, jit: Jit) -> Callable:
+def make_value_of(key: str, jit: Jit) -> Callable:
     """`value_of(rank)`. Both zeros have one rank, which gives 0.0."""
     sign, kind = rising_order(key).flip, dtypes.kind(key)
     is_float, flip = kind == "f", 0 if kind in "bu" else sign
@@ -117,7 +117,7 @@ def make_locate_quantile(jit: Jit) -> Callable:
 
 
 def make_write_quantile(key: str, jit: Jit) -> Callable:
-    locate, value_of, interpolate = make_locate_quantile(jit), _make_value_of(key, jit), jit(between)
+    locate, value_of, interpolate = make_locate_quantile(jit), make_value_of(key, jit), jit(between)
     as_double = make_cast("float64")
 
     @jit

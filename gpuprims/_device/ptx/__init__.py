@@ -23,6 +23,7 @@ from .elements import (
 )
 from .instructions import (
     add_atomically,
+    add_shared,
     await_arrival,
     await_bulk_stores,
     await_copies,

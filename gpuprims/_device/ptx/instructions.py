@@ -41,6 +41,7 @@ opaque = instruction("mov.u32 $0, $1;", "=r,r")  # hides what the compiler knows
 sync_warp = instruction("bar.warp.sync 0xffffffff;")
 ballot = instruction("{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32 $0, p, -1; }", "=r,r")
 flip_bits = instruction("atom.relaxed.cta.shared.xor.b32 $0, [$1], $2;", "=r,r,r")  # returns the old word
+add_shared = instruction("atom.relaxed.cta.shared.add.u32 $0, [$1], $2;", "=r,r,r")  # likewise
 set_bits = instruction("red.relaxed.gpu.global.or.b64 [$0], $1;", "l,l")
 swap_shared = instruction("atom.relaxed.cta.shared.exch.b64 $0, [$1], $2;", "=l,r,l")
 fence_for_gpu = instruction("fence.acq_rel.gpu;")

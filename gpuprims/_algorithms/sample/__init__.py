@@ -1,0 +1,1 @@
+"""Drawing a token from each row of logits, with no sort."""
