@@ -119,7 +119,7 @@ def reduce(
     if learns:
         check_none_empty(call, members.count_members, found.offsets, (found.offsets.size - 1,))
     call.returned = call.returned, call.slots("offsets")[0] if learns else None
-    declared.add_steps(call)
+    declared.add_steps(call, ids=call.array("ids") if call.has("ids") else None)
 
 
 @declare_op(values=INPUT, initial=NUMBERS, captured=NUMBERS, out=OUTPUT, **HELD)

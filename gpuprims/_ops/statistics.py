@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
-from .._algorithms.groups.choose import reduce_groups
+from .._algorithms.groups.choose import reduce_groups, reduce_sorted_groups
 from .._algorithms.groups.quantile import Quantiles, find_quantiles
 from .._algorithms.segments.problem import ANY_ORDER, NOT_PLAIN, Ids, Items, Members, Outputs, Reduction
 from .._model import dtypes, summaries
@@ -84,10 +84,14 @@ class Declared(NamedTuple):
     medians: list[Quantiles]
     needs_items: bool  # whether an empty group would have no result
 
-    def add_steps(self, call: Call, may_vary: bool = False) -> None:
-        """Once every check has been declared."""
+    def add_steps(self, call: Call, may_vary: bool = False, ids: View | None = None) -> None:
+        """Once every check has been declared. `ids` are those of the members, if they are held."""
         if self.reduction:
-            call.then(reduce_groups, replace(self.reduction, checks=riding_checks(call), may_vary=may_vary))
+            reduction = replace(self.reduction, checks=riding_checks(call), may_vary=may_vary)
+            if ids:
+                call.then(reduce_sorted_groups, reduction, ids)
+            else:
+                call.then(reduce_groups, reduction)
         for median in self.medians:
             call.then(find_quantiles, self.items, self.grouping, median)
 

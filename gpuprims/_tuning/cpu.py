@@ -13,3 +13,7 @@ LONGEST_COUNTED = 48  # rows up to this long are sorted by counting smaller keys
 DIGIT_BITS = 8
 PIECE_BITS = 12  # ranges are copied a page at a time
 LANES = 8  # chunks of floats that are added up at once, in a vector; `lanes.py` is written for this number
+
+FEWEST_FOR_TABLES = 1 << 16  # items, for few groups to be reduced in tables rather than sorted
+ITEMS_FOR_A_BIN = 8  # in a chunk with a table of its own...
+SHORTEST_TABLE_CHUNK = 1 << 12  # ...which is kept short, since its sums are running totals

@@ -47,3 +47,5 @@ COUNTING_BLOCKS = 96  # the most, unless the ranges alone need more
 COUNTING_BATCH_BITS = 8  # a warp loads 2^8 ids at once
 
 WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places
+
+FEWEST_SORTED_FOR_TABLES = 1 << 20  # single values, for a `Groups` to leave its order aside. Measured on a CPU only

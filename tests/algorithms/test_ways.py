@@ -24,8 +24,8 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "any order": Case(((9000,), 50), ((300,), 50), deterministic=False),
-    "any order, checked as it is read": Case(((9_000_000,), 20_000), ((700,), 300), deterministic=False),
+    "varying bits": Case(((9000,), 50), ((300,), 50), deterministic=False),
+    "varying bits, checked as it is read": Case(((9_000_000,), 20_000), ((700,), 300), deterministic=False),
     "bins": Case(((90_000,), 50), ((600,), 50), type="float64"),
     "bins, checked as they are read": Case(((9_000_000,), 50), ((700,), 50), "max"),
     "bins of a list": Case(((90_000,), 50), ((700,), 9), ["std", "count"]),
@@ -151,14 +151,14 @@ def test_the_counting_sort_is_stable_for_any_spread_of_ids(kernels, rng):
     ids=str,
 )
 @pytest.mark.parametrize(("batches", "features"), [((), ()), ((2,), (3,))], ids=str)
-def test_tables_serve_every_statistic(kernels, rng, names, given, batches, features):
-    shape, groups = (*batches, kernels.long // 4), 5
+def test_tables_serve_every_statistic(gp, rng, names, given, batches, features):
+    shape, groups = (*batches, gp.long // 2 if gp.name == "cpu" else gp.long // 4), 5
     ids, x = rng.integers(-1, groups, shape), 1000 + sample(rng, shape + features, "float32")
     weights = sample(rng, shape, "float32") if "weights" in given else None
     if "skipna" in given:
         x[rng.random(x.shape) < 0.2] = np.nan
     keywords = {"num_groups": groups, "drop_negative": True, "skipna": "skipna" in given, "weights": weights}
-    found = kernels.group_reduce(ids, x, names, **keywords)
+    found = gp.group_reduce(ids, x, names, **keywords)
 
     items = precise(x if weights is None else x * weights.reshape(shape + (1,) * len(features)))
     ids, axis = ids.reshape(shape + (1,) * len(features)), len(batches)
@@ -167,6 +167,16 @@ def test_tables_serve_every_statistic(kernels, rng, names, given, batches, featu
         oracle = oracles.get(name) or getattr(np, f"nan{name}")
         expected = [oracle(np.where(ids == group, items, np.nan), axis) for group in range(groups)]
         check(result, np.stack(expected, axis), result.dtype)
+
+
+def test_held_groups_of_many_single_values_go_by_tables_too(gp, rng):
+    size = gp.module("_tuning.groups").FEWEST_SORTED_FOR_TABLES
+    ids, x = rng.integers(-1, 4, size), sample(rng, size, "float32")
+    groups = gp.Groups(ids, 5, drop_negative=True)
+    sums, largest = groups.reduce(x, ["add", "max"], fill_value=7)
+    check(sums, [*(precise(x[ids == group]).sum() for group in range(4)), 7], np.float32)
+    check(largest, [*(x[ids == group].max() for group in range(4)), 7], np.float32)
+    check(groups.reduce(x, initial=1), [*(sums[:4] + 1), 1], np.float32)
 
 
 def _launches(work):

@@ -83,6 +83,7 @@ def _shrink(tuning):
         SCATTER_BYTES=512,
         SCATTER_BATCHES=2,
         HOT_BINS=32,
+        FEWEST_SORTED_FOR_TABLES=800,
         BIN_TABLE=128,
         BIN_WARPS=2,
         BIN_BATCH=2,

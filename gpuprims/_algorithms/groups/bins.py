@@ -100,7 +100,7 @@ class Partials(NamedTuple):
 
 
 def suits(reduction: Reduction) -> bool:
-    items, counted = reduction.items, _counted(reduction)
+    items, counted = reduction.items, counted_statistics(reduction)
     is_tuple = any(len(fold.results) > 1 for fold in counted.folds)
     if is_tuple or not items.indices.counting or not all(map(_is_served, reduction.names, counted.folds)):
         return False
@@ -120,7 +120,7 @@ def _largest_table(statistics: Statistics) -> int:
     return min((1 << fitting.bit_length()) >> 1, tuning.groups.BIN_TABLE)
 
 
-def _counted(reduction: Reduction) -> Statistics:
+def counted_statistics(reduction: Reduction) -> Statistics:
     """The statistics as tables hold them."""
 
     def widened(name: str, fold: Fold) -> Fold:
@@ -132,14 +132,16 @@ def _counted(reduction: Reduction) -> Statistics:
 
 
 def run(plan: Plan, reduction: Reduction) -> None:
-    """The tables are the rows of one segment, so pieces join and finish them."""
-    counted = _counted(reduction)
+    counted = counted_statistics(reduction)
     read = tuple(dtypes.working(view.type) for view in reduction.items.values)
     folds = Folds(counted, counted, (0,) * len(counted.state), read)
-    partials, offsets = _fold_chunks(plan, reduction, folds)
+    join_tables(plan, reduction, *_fold_chunks(plan, reduction, folds))
 
+
+def join_tables(plan: Plan, reduction: Reduction, partials: Views, offsets: View) -> None:
+    """They are the rows of one segment, so pieces join and finish them."""
     chunks, *results = partials[0].shape
-    joining = replace(counted, counter="int64", lifted=True)
+    joining = replace(counted_statistics(reduction), counter="int64", lifted=True)
     outputs = reduction.outputs._replace(target=tuple(view.with_axes([0]) for view in reduction.outputs.target))
     pieces.run(
         plan, Reduction(joining, Items.plain(partials, tuple(results)), Members.in_order(offsets, chunks), outputs)

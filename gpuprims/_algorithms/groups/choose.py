@@ -4,8 +4,10 @@ Sorting and then pieces serve every request. Each of the other ways is quicker f
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
+from ... import _tuning as tuning
 from ..._model.folds import Statistics
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
@@ -13,7 +15,7 @@ from ..._model.views import View
 from ..segments import chunks, pieces, tiles
 from ..segments.problem import Ids, Items, Members, Outputs, Reduction
 from ..validation import Checks, validate
-from . import bins, by_sorting, empty, fixed_point, scatter_add, short_rows
+from . import bins, by_sorting, cpu_tables, empty, fixed_point, scatter_add, short_rows
 
 
 class Way(NamedTuple):
@@ -47,12 +49,23 @@ WAYS = (
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
     Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False),
     Way(Ids, scatter_add.suits_integers, scatter_add.run),
+    Way(Ids, cpu_tables.suits, cpu_tables.run, on_gpu=False, needs_plain=False, fills=True),
     Way(Ids, by_sorting.suits_sparse, _run_sparse, fills=True),
     Way(Ids, _always, by_sorting.run, needs_plain=False),
     Way(Members, tiles.suits, tiles.run, on_cpu=False),
     Way(Members, chunks.suits, chunks.run, on_gpu=False),
     Way(Members, _always, pieces.run, needs_plain=False, fills=True),
 )
+
+
+def reduce_sorted_groups(plan: Plan, reduction: Reduction, ids: View) -> None:
+    """Of members whose ids are at hand too. Many single values in few groups are best read as they lie, into tables.
+
+    Rows are not: they fill their cache lines in any order, and each group's bits must ignore the others.
+    """
+    by_ids = replace(reduction, grouping=Ids(ids, reduction.members.offsets.size - 1))
+    is_large = reduction.features == 1 and ids.size >= tuning.groups.FEWEST_SORTED_FOR_TABLES
+    reduce_groups(plan, by_ids if is_large and bins.suits(by_ids) else reduction)
 
 
 def reduce_groups(plan: Plan, reduction: Reduction) -> None:
