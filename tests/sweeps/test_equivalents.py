@@ -1,5 +1,6 @@
 """Runs each row of docs/equivalents.md: the call on the left, and ours on the right."""
 
+import math
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -57,7 +58,7 @@ def test_numpy(theirs, ours, note):
     import scipy.signal
     import scipy.special
 
-    compare(theirs, ours, note, {"scipy": scipy})
+    compare(theirs, ours, note, {"scipy": scipy, "math": math})
 
 
 @pytest.mark.parametrize(("theirs", "ours", "_"), rows_of(LABELLED))
