@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from numba import cloudpickle
 from tqdm import tqdm
 
-from . import groups, keyed, reductions, scans, segments, selection, sorting, summaries
+from . import groups, keyed, logits, reductions, scans, segments, selection, sorting, summaries
 from ._algorithms.keys.packing import layout_size
 from ._backends import backend_for, building, guard
 from ._backends.cpu import runtime
@@ -55,6 +55,9 @@ def _calls(name: str, device: int) -> Iterator[Callable]:
         yield from _steps_of_unique_by_table(x, array)
     for function in _ALONG_AXES:
         yield from (call(function, rows, axis) for axis in (0, 1))
+    if dtypes.kind(name) == "f":
+        yield call(logits.softmax, rows)
+        yield call(logits.sample, rows, ids)
     yield call(selection.select, x, array(_ITEMS, "bool"))
     yield call(keyed.sum_by_key, ids, x)
     yield call(groups.bincount, ids)
