@@ -13,6 +13,7 @@ from pathlib import Path
 import block_cases  # noqa: F401 (it adds to CASES)
 import cases
 import first_calls
+import fused_cases  # noqa: F401 (it adds to CASES)
 import graph_cases  # noqa: F401 (it adds to CASES)
 import irregular_cases  # noqa: F401 (it adds to CASES)
 import key_cases  # noqa: F401 (it adds to CASES)
