@@ -89,6 +89,13 @@ KEPT = {
         "test_training_repeats_in_separate_processes": NONE,
     },
     "model/test_operators.py": {"test_a_faulty_operator_gets_a_short_error": ("*-uncompilable", "*-arity")},
+    "ops/test_any_order.py": {
+        "test_sums_and_prefixes_are_as_defined": ("*-float32",),
+        "test_every_way_gives_the_same_bits": ("*-rows", "emulator-runs", "emulator-few groups"),
+        "test_means": ("emulator-float32",),
+        "test_complex_numbers_and_integers": EMULATED,
+        "test_dask_chunks_change_nothing": NONE,
+    },
     "ops/test_grouped.py": {
         "test_sparse_times_dense": (*EMULATED, "*-(4,)"),
         "test_sums_of_rows_by_every_entry": COMMON_TYPES,
@@ -114,6 +121,7 @@ KEPT = {
         "test_sum_of_each_type": (*COMMON_TYPES, "*-bfloat16"),
         "test_each_operator_on_every_type_it_takes": (*EMULATED, "*-max"),
     },
+    "ops/test_sample.py": {"test_each_token_is_a_kept_one_with_its_probability": ("*-float32",)},
     "ops/test_scan.py": {
         "test_cumsum_of_each_type": (*COMMON_TYPES, "*-float16"),
         "test_each_operator": (*EMULATED, "*-max"),

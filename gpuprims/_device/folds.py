@@ -140,7 +140,7 @@ def _make_skipping_lift(fold: Fold, fields_of: Callable, jit: Jit) -> Callable:
 def _make_fields_of(fold: Fold, compiler: Compiler) -> Callable | None:
     """From an item to its state's fields, not yet cast. None if they are the item's own."""
     if not fold.lift:
-        return fold.transform and compile_transform(fold.transform, compiler)
+        return compile_transform(fold.transform, compiler) if fold.transform else None
     own = compile_transform(Transform(fold.lift, fold.read, fold.lift_tupled, captured=()), compiler)
     if not fold.transform:
         return own

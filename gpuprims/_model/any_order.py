@@ -50,7 +50,7 @@ def _make_cut(digits: Digits) -> Callable:
 
         # Take the significand's bits from the top, a place at a time.
         rest = fraction | (1 << fraction_bits) if exponent else fraction
-        leading = np.int32(max(exponent, 1) + shift)
+        leading = np.int32((exponent if exponent else 1) + shift)
         place = np.uint32(leading) // np.uint32(bits)
         below = fraction_bits - (leading - bits * np.int64(place))  # of its bits, under this place
         sums = zeros
@@ -83,12 +83,12 @@ def _make_add(digits: Digits) -> Callable:
     return add
 
 
-def _bit_length(number: int) -> int:
+def _bit_length(number: Any) -> Any:
     """Of its magnitude. It is one too many if that rounds up to a power of two, and negative for zero."""
     return ((np.int64(np.float32(np.int64(number)).view(np.int32)) >> 23) & 255) - 126
 
 
-def _power_of_two(exponent: int) -> float:
+def _power_of_two(exponent: Any) -> float:
     return np.int64((exponent + 1023) << 52).view(np.float64)
 
 
