@@ -1,26 +1,36 @@
 """What `make test` leaves to `make test-all`, which runs everything.
 
 Nearly all of the suite's time is compiling. So a sweep keeps a few cases, of the types and operators whose kernels
-other tests need anyway, and its emulator cases, which compile nothing. A test can also carry the mark itself.
+other tests need anyway, and most of its emulator cases, which compile nothing. A test can carry the mark itself.
 """
 
 from fnmatch import fnmatchcase
 
 NONE = ()
-EMULATED = ("emulator*",)
+EMULATED = ("*emulator*",)
+ON_CPU = ("*cpu*",)
 COMMON_TYPES = (*EMULATED, "*-float32*", "*-int64*")
 HOPPER = ("*-(9, 0)",)
 
 # For each test, patterns for the ids of the cases that stay in `make test`.
 KEPT = {
-    "algorithms/test_batches.py": {"test_a_row_ignores_its_batch": ("*-cumsum", "*-sum")},
+    "algorithms/test_batches.py": {"test_a_row_ignores_its_batch": ("cpu-*-cumsum", "cpu-*-sum")},
     "algorithms/test_monotone.py": {"test_other_types": EMULATED, "test_across_dask_chunks": NONE},
+    "algorithms/test_same_bits.py": {"test_every_load_path": ON_CPU, "test_twenty_million_ones": EMULATED},
+    "algorithms/test_ways.py": {
+        "test_tables_serve_every_statistic": EMULATED,
+        "test_held_groups_of_many_single_values_go_by_tables_too": EMULATED,
+        "test_a_fill_changes_only_the_empty_groups": ON_CPU,
+        "test_a_few_plans_serve_a_cpu_when_items_features_and_groups_all_change": NONE,
+        "test_every_way_reports_the_first_bad_id_and_then_forgets_it": ON_CPU,
+    },
     "backends/test_cache.py": {"test_eight_processes_fill_one_cache_and_survive_its_damage": NONE},
     "backends/test_processes.py": {
         "test_a_fork_while_another_thread_compiles": ("numba.core.types",),
         "test_an_interrupt_while_the_first_call_imports": ("numba.core.types",),
         "test_new_operators_do_not_pile_up": NONE,
         "test_a_mishap_while_workers_compile": NONE,
+        "test_workers_share_the_compiling_and_end_with_their_caller": NONE,
     },
     "device/test_shortcuts.py": {"test_kernels_compile_to_the_same_ptx_without_the_shortcuts": NONE},
     "gradients/test_gradients.py": {
@@ -37,8 +47,12 @@ KEPT = {
         "test_complex_values": NONE,
         "test_a_tie_goes_to_the_first": NONE,
         "test_integer_results_raise_nothing_and_the_rest_is_refused": NONE,
-        "test_no_array_has_a_row_for_each_edge": ("*-add",),
+        "test_no_array_has_a_row_for_each_edge": NONE,
         "test_a_recurrences_last_derivative_matches_the_one_that_can_be_differentiated": ("*-float64-*",),
+        "test_infinities_and_nothing_give_no_nan": NONE,
+        "test_a_result_for_each_item": NONE,
+        "test_no_gradient_is_taken_from_a_rounded_result": NONE,
+        "test_groups_that_drop_nothing": NONE,
     },
     "gradients/test_left_out.py": {
         "test_masked_items": ("*-sum", "*-max"),
@@ -51,6 +65,17 @@ KEPT = {
         "test_what_is_not_selected": NONE,
         "test_the_weight_of_an_item_that_is_minus_infinity": NONE,
     },
+    "interop/switch/test_reproducible.py": {
+        "test_unchanged_models_train_to_the_same_bits": NONE,
+        "test_what_pytorch_can_do_it_still_can": NONE,
+    },
+    "interop/switch/test_switched_operators.py": {
+        "test_nothing_is_rounded_before_the_end": NONE,
+        "test_index_put_with_accumulate": NONE,
+        "test_under_strict_sparse_products_are_ours": NONE,
+        "test_scatters": NONE,
+        "test_gathers_of_many_short_rows": NONE,
+    },
     "interop/test_dask.py": {
         "test_summaries": NONE,
         "test_runs_across_chunks": NONE,
@@ -59,22 +84,36 @@ KEPT = {
         "test_std_topk_and_histogram": NONE,
         "test_the_checks_and_folds_are_the_plain_calls": NONE,
         "test_on_a_cluster_with_too_little_memory_that_loses_a_worker": NONE,
+        "test_reductions": NONE,
+        "test_groups_with_missing_values": NONE,
     },
-    "interop/switch/test_reproducible.py": {"test_unchanged_models_train_to_the_same_bits": NONE},
+    "interop/test_dask_statistics.py": {
+        "test_skipna": NONE,
+        "test_quantiles": NONE,
+        "test_skipna_with_the_rest": NONE,
+        "test_rolling": NONE,
+    },
     "interop/test_torch_compile.py": {
-        "test_one_graph_serves_every_size": ("*-attention",),
+        "test_one_graph_serves_every_size": NONE,
         "test_func_grad": ("*-attention",),
         "test_every_call_that_does_not_wait_traces": NONE,
         "test_other_calls_break_the_graph_and_stay_right": NONE,
         "test_the_first_call_of_a_process_may_be_compiled": NONE,
         "test_an_old_pytorch_is_refused_clearly": NONE,
+        "test_vmap": NONE,
+        "test_a_pytorch_without_its_private_members_still_trains": NONE,
     },
-    "interop/test_torch_tensors.py": {"test_torch_compile_goes_around_a_call_even_the_first": NONE},
     "interop/test_torch_scatter.py": {
-        "test_scatter": ("*-sum", "*-max"),
+        "test_scatter": ("*-sum",),
         "test_segments": ("*-sum",),
         "test_softmax": NONE,
+        "test_second_derivatives": NONE,
+        "test_out_is_the_starting_value": NONE,
+        "test_results_are_contiguous": NONE,
+        "test_an_extreme_passes_over_nan_and_the_worst_infinity": NONE,
+        "test_the_csr_forms_overwrite_out": NONE,
     },
+    "interop/test_torch_tensors.py": {"test_torch_compile_goes_around_a_call_even_the_first": NONE},
     "interop/with_jax/test_jax_calls.py": {
         "test_a_traced_example_has_the_plain_bits": ("*-sum", "*-cumsum", "*-sum_by_key", "*-group_reduce: measured"),
         "test_the_stand_ins_agree_with_jax": ("*-float32-*-segment_sum",),
@@ -87,6 +126,7 @@ KEPT = {
     "interop/with_jax/test_jax_programs.py": {
         "test_the_persistent_cache_serves_a_new_process_and_is_never_stale": NONE,
         "test_training_repeats_in_separate_processes": NONE,
+        "test_shard_map_over_several_devices": NONE,
     },
     "model/test_operators.py": {"test_a_faulty_operator_gets_a_short_error": ("*-uncompilable", "*-arity")},
     "ops/test_any_order.py": {
@@ -96,14 +136,19 @@ KEPT = {
         "test_complex_numbers_and_integers": EMULATED,
         "test_dask_chunks_change_nothing": NONE,
     },
+    "ops/test_axes.py": {"test_scan_along_each_axis_in_order": ON_CPU},
     "ops/test_grouped.py": {
-        "test_sparse_times_dense": (*EMULATED, "*-(4,)"),
-        "test_sums_of_rows_by_every_entry": COMMON_TYPES,
+        "test_sparse_times_dense": NONE,
+        "test_sums_of_rows_by_every_entry": EMULATED,
         "test_statistics_as_pandas_has_them": EMULATED,
         "test_unchecked_garbage_stays_inside_the_arrays": EMULATED,
         "test_any_layout": EMULATED,
         "test_scans_leave_items_in_place": (*EMULATED, "*-()-False"),
         "test_softmax_of_extremes": COMMON_TYPES,
+        "test_every_statistic_sees_the_same_weighted_items": EMULATED,
+        "test_softmax_and_gather": EMULATED,
+        "test_empty_groups_and_nan": EMULATED,
+        "test_a_groups_bits_depend_on_its_own_items_alone": EMULATED,
     },
     "ops/test_groups.py": {
         "test_sums": ("*-3", "*-300", "*-20000"),
@@ -113,15 +158,39 @@ KEPT = {
         "test_far_more_groups_than_items": (*EMULATED, "*-()"),
     },
     "ops/test_keyed.py": {"test_run_lengths_of_each_key_type": COMMON_TYPES, "test_values_of_other_sizes": EMULATED},
-    "ops/test_merges.py": {
-        "test_segments_of_each_type": COMMON_TYPES,
-        "test_merges_of_each_type_are_stable": COMMON_TYPES,
+    "ops/test_keys.py": {
+        "test_each_type_of_key": NONE,
+        "test_lexsort": ON_CPU,
+        "test_isin": ON_CPU,
+        "test_more_keys_than_are_packed_at_once": NONE,
+        "test_unique_of_many_integers": ON_CPU,
+        "test_distinct_rows_of_any_shape": NONE,
     },
+    "ops/test_merges.py": {
+        "test_segments_of_each_type": ("*-float32*", "*-int64*"),
+        "test_merges_of_each_type_are_stable": COMMON_TYPES,
+        "test_one_long_segment_among_many": ON_CPU,
+    },
+    "ops/test_missing.py": {
+        "test_a_skipped_value_has_no_gradient_and_changes_no_other": NONE,
+        "test_the_other_functions": NONE,
+    },
+    "ops/test_quantiles.py": {"test_gradients_are_pytorchs": NONE, "test_columns": EMULATED, "test_types": EMULATED},
+    "ops/test_recurrence.py": {"test_packed_sequences_with_features_after": EMULATED},
     "ops/test_reduce.py": {
         "test_sum_of_each_type": (*COMMON_TYPES, "*-bfloat16"),
         "test_each_operator_on_every_type_it_takes": (*EMULATED, "*-max"),
     },
-    "ops/test_sample.py": {"test_each_token_is_a_kept_one_with_its_probability": ("*-float32",)},
+    "ops/test_rolling.py": {
+        "test_each_window_joins_just_its_items_in_order": EMULATED,
+        "test_nothing_leaves_a_trace_once_it_has_passed": EMULATED,
+        "test_a_deviation_far_from_zero": EMULATED,
+        "test_gradients": NONE,
+    },
+    "ops/test_sample.py": {
+        "test_each_token_is_a_kept_one_with_its_probability": ("*-float32",),
+        "test_ties_at_the_cut_go_by_position": ON_CPU,
+    },
     "ops/test_scan.py": {
         "test_cumsum_of_each_type": (*COMMON_TYPES, "*-float16"),
         "test_each_operator": (*EMULATED, "*-max"),
@@ -133,16 +202,23 @@ KEPT = {
         "test_narrow_weights_widen": (*EMULATED, "*-uint8"),
         "test_a_range_as_wide_as_the_type": COMMON_TYPES,
     },
-    "ops/test_segments.py": {"test_order_coverage_and_padding": (*EMULATED, "*-plain")},
+    "ops/test_segments.py": {
+        "test_order_coverage_and_padding": ("cpu-plain",),
+        "test_unchecked_garbage_stays_inside_the_arrays": EMULATED,
+        "test_runs_take_summaries_and_features": EMULATED,
+    },
     "ops/test_selection.py": {"test_predicate": COMMON_TYPES, "test_repeat_by_one_count": (*EMULATED, "*-3")},
+    "ops/test_softmax.py": {"test_derivatives_are_pytorchs": NONE},
     "ops/test_sorting.py": {
         "test_each_type_is_stable_in_both_directions": COMMON_TYPES,
         "test_keys_that_leave_digits_unused": NONE,
-        "test_rows_of_a_few_tiles": ("*-float32",),
+        "test_rows_of_a_few_tiles": ON_CPU,
+        "test_short_rows_of_wide_keys_near_and_far": ON_CPU,
     },
-    "ops/test_topk.py": {"test_each_type_keeps_ties_in_order": COMMON_TYPES},
+    "ops/test_strings.py": {"test_offsets_beyond_32_bits": EMULATED},
+    "ops/test_topk.py": {"test_each_type_keeps_ties_in_order": COMMON_TYPES, "test_every_regime": ON_CPU},
     "ops/test_transforms.py": {
-        "test_it_is_the_call_on_transformed_values": ("*-scan-single", "*-group_reduce-single"),
+        "test_it_is_the_call_on_transformed_values": ("emulator-scan-single", "emulator-group_reduce-single"),
         "test_dask_arrays": NONE,
         "test_a_new_float_compiles_nothing": (*EMULATED, "*-closure"),
     },
@@ -156,6 +232,7 @@ KEPT = {
         "test_warming_for_a_gpu_that_is_not_here": NONE,
         "test_warming_covers_a_notebooks_first_calls": NONE,
     },
+    "runtime/test_runner.py": {"test_calls_keep_no_reference_and_no_memory": NONE},
     "sweeps/test_compiled_kernels.py": {
         "test_tiles_arrive_by_the_widest_copy": ("cumsum-*", "sum-(9, 0)", "sum_by_key-(9, 0)"),
         "test_a_kernel_that_may_start_early_first_waits_for_the_previous_one": ("(9, 0)",),
@@ -176,9 +253,14 @@ KEPT = {
         "test_pytorch": NONE,
         "test_torch_scatter": NONE,
         "test_cub": NONE,
+        "test_labelled_arrays": NONE,
     },
     "sweeps/test_new_sizes.py": {
-        "test_reused_and_fresh_plans_launch_the_same": ("gpu plans-*",),
+        "test_reused_and_fresh_plans_launch_the_same": (
+            "gpu plans-sum*",
+            "gpu plans-cumsum*",
+            "gpu plans-group_reduce*",
+        ),
         "test_a_few_programs_serve_a_range_of_sizes": ("*-sum", "*-cumsum"),
     },
 }
