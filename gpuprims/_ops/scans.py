@@ -46,7 +46,7 @@ def _declare(
     target, spare = scan_targets(call, source, fold, axis, (-1 if reverse else 0) if include_initial else None)
 
     if include_initial:
-        call.then(copy, initial, spare)
+        call.then(copy, initial, spare, fold)
     else:
         call.allow_in_place("x", source, target)
     problem = Problem(fold, arrange(source, along), with_captured(call, source), target, initial, bool(exclusive))

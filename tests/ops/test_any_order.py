@@ -147,6 +147,12 @@ def test_infinities_nan_and_zeros(gp):
     same_bits(gp.sum(rows[:, :0], 1, any_order=True), np.zeros(len(rows), np.float32))
 
 
+def test_a_scan_may_include_its_initial_value(gp):
+    x = np.float32([1, -(2**40)])
+    assert gp.cumsum(x, initial=2**40, include_initial=True, any_order=True).tolist() == [2**40, 2**40, 1]
+    same_bits(gp.cumsum(x[:0], include_initial=True, any_order=True), np.float32([0]))
+
+
 def test_complex_numbers_and_integers(gp, rng):
     real, imaginary = (terms_of(rng, 300, "float32") for _ in range(2))
     same_bits(gp.sum(real + 1j * imaginary, any_order=True), np.float32([defined(real), defined(imaginary)]))
@@ -186,6 +192,7 @@ def _lazy_results(x, ids):
         gpuprims.sum(x, initial=0.1, any_order=True),
         gpuprims.mean(x, where=ids > 0, any_order=True),
         gpuprims.cumsum(x, initial=0.1, exclusive=True, any_order=True),
+        gpuprims.cumsum(x, include_initial=True, reverse=True, any_order=True),
         gpuprims.sum_by_key(ids // 4, x, any_order=True).values,
         gpuprims.group_reduce(ids, x, num_groups=6, initial=0.1, any_order=True),
         gpuprims.group_reduce(ids, x, "mean", num_groups=6, any_order=True),
