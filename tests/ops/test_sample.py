@@ -58,6 +58,13 @@ def test_the_distribution(rng, settings):
     assert ((seen - expected) ** 2 / expected).sum() < len(seen) + 5 * math.sqrt(2 * len(seen))
 
 
+@pytest.mark.parametrize("name", ["int64", "int32", "uint8"])
+def test_a_seed_means_the_same_in_any_type(gp, name):
+    """Among 256 equal logits, the token is the first byte of SplitMix64's first number."""
+    tokens, _ = gp.sample(np.zeros((2, 256), np.float32), np.array([0, 1], name))
+    assert tokens.tolist() == [0xE2, 0x91]
+
+
 def test_a_token_ignores_its_batch_its_layout_and_padding(gp, rng):
     logits, seeds = logits_of(rng, (2, 3, 50)), rng.integers(0, 99, (2, 3))
     together = gp.sample(logits, seeds, top_p=0.8)

@@ -28,7 +28,7 @@ _BY_COUNT, _BY_MASS, _BY_POSITION = range(3)
 
 # Taylor's series of 2^-f about f = 1/2, highest power first. On 0..1 it is right to 2e-7.
 _POWER_SERIES = tuple(np.float32(0.5**0.5 * (-math.log(2)) ** n / math.factorial(n)) for n in range(6, -1, -1))
-_SPLITMIX = tuple(word - 2**64 for word in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_SPLITMIX = tuple(map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)))
 
 
 class DrawConfig(NamedTuple):
@@ -188,16 +188,16 @@ def _make_select(config: DrawConfig, team: Team, ranking: Ranking, jit: Jit) -> 
 
 
 def _make_uniform(jit: Jit) -> Callable:
-    wrapped, as_double, (gamma, first_factor, second_factor) = make_cast("int64"), make_cast("float64"), _SPLITMIX
-    top_bits = jit(lambda word, dropped: (word >> dropped) & ((1 << (64 - dropped)) - 1))
+    unsigned, as_double, (gamma, first_factor, second_factor) = make_cast("uint64"), make_cast("float64"), _SPLITMIX
+    folded = jit(lambda word, shift: word ^ (word >> unsigned(shift)))
 
     @jit
     def uniform(seed: int) -> float:
-        """The first number of SplitMix64, in 0 <= u < 1."""
-        word = wrapped(seed + gamma)
-        word = wrapped((word ^ top_bits(word, 30)) * first_factor)
-        word = wrapped((word ^ top_bits(word, 27)) * second_factor)
-        return as_double(top_bits(word ^ top_bits(word, 31), 11)) * 2.0**-53
+        """The first number of SplitMix64, in 0 <= u < 1. The compiler takes it that signed words never wrap."""
+        word = unsigned(unsigned(seed) + gamma)
+        word = unsigned(folded(word, 30) * first_factor)
+        word = unsigned(folded(word, 27) * second_factor)
+        return as_double(folded(word, 31) >> unsigned(11)) * 2.0**-53
 
     return uniform
 
