@@ -28,7 +28,7 @@ NUMPY = Arrays(
     placed=placed,
     detach=lambda array: array,
     is_last=lambda _: True,
-    **{name: getattr(np, name) for name in Arrays._fields if hasattr(np, name) and name != "arange"},
+    **{name: getattr(np, name) for name in Arrays._fields if hasattr(np, name) and name not in ("arange", "cast")},
 )
 X = np.array([[1.0, 2, 3], [5, 0, 4]])
 X.flags.writeable = False

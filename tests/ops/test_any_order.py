@@ -163,15 +163,12 @@ def test_more_terms_than_32_bits_count():
     """Doubling a state stands for as many terms again. Each of this term's digits is nearly as large as any can be."""
     from gpuprims._model.any_order import any_order_fold
 
-    for name in ("float32", "float64"):
-        fold, term = (
-            any_order_fold(name, name),
-            np.nextafter(np.dtype(name).type(2 ** (10 if name == "float32" else 13)), 0),
-        )
+    for name, next_place in (("float32", 2**10), ("float64", 2**13)):
+        fold, term = any_order_fold(name, name), np.nextafter(*np.array([next_place, 0], name))
         state = fold.lift(term)
         for _ in range(40):
             state = fold.combine(state, state)
-        assert fold.finish(state, 0) == (term * 2**40,)
+        assert fold.finish(state, 0) == (float(term) * 2**40,)
 
 
 def test_what_it_refuses():

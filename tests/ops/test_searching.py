@@ -198,7 +198,8 @@ def test_a_range_as_wide_as_the_type(gp, name):
         counts, edges = gp.histogram(x, 4, ends)
         check(counts, np.array([2, 1, 1, 3]))
         wanted = [float(low) * (1 - step / 4) + float(high) * (step / 4) for step in range(5)]
-        check(edges, np.array(wanted), name if dtypes.kind(name) == "f" else "float64")
+        numpys = np.result_type(*(ends or x[:1]), x)  # before NumPy 2, Python's floats near the limits widen it
+        check(edges, np.array(wanted), numpys if dtypes.kind(name) == "f" else "float64")
 
 
 def test_edges_widen_to_hold_a_range_beyond_the_type(gp):
