@@ -17,6 +17,15 @@ SUM_AND_SCAN(float, float32)
 SUM_AND_SCAN(double, float64)
 SUM_AND_SCAN(int, int32)
 
+// The public way to ask for "GPU to GPU" determinism allocates at each call; this is the call that it then makes.
+#define GPU_TO_GPU_SUM(T, name)                                               \
+  extern "C" int gpu_to_gpu_sum_##name(SCRATCH, const T *in, T *out, int n) { \
+    return cub::detail::rfa::dispatch(scratch, *bytes, in, out, n, T(0));     \
+  }
+
+GPU_TO_GPU_SUM(float, float32)
+GPU_TO_GPU_SUM(double, float64)
+
 extern "C" int min_float32(SCRATCH, const float *in, float *out, int n) {
   return cub::DeviceReduce::Min(scratch, *bytes, in, out, n);
 }

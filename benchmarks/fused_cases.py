@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import cub
 import numpy as np
 import pytest
 from cases import HOST, cupy
@@ -24,7 +25,11 @@ def in_any_order(function: Callable, *arguments: Any, written: int = 0, **keywor
 
 
 def summed(shape: tuple[int, ...], axis: int | None, dtype: str = "float32") -> Trial:
-    return in_any_order(gp.sum, uniform(shape, dtype), axis=axis)
+    x = uniform(shape, dtype)
+    trial = in_any_order(gp.sum, x, axis=axis)
+    if axis is None:
+        trial.peers["CUB, GPU to GPU"] = cub.prepared(f"gpu_to_gpu_sum_{dtype}", x, cupy.empty(1, dtype))
+    return trial
 
 
 def summed_into(groups: int) -> Trial:

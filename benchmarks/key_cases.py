@@ -1,5 +1,6 @@
 """The usual group-by questions, beside PyTorch on keys packed by hand and pandas; and `lexsort`, `isin` and rows."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 from cases import HOST, cupy
-from trials import Trial, case, power
+from trials import Trial, case, matches, power, spell, uniform, with_torch
 
 import gpuprims as gp
 
@@ -113,6 +114,50 @@ def equals(peer: Callable[[], Any]) -> Callable[[Any], None]:
     return check
 
 
+def by_small_keys() -> Trial:
+    keys, values = integers(ON_GPU, 100), uniform(ON_GPU)
+    peers = {"gpuprims, group_reduce": lambda: gp.group_reduce(keys, values, num_groups=100)}
+    check = matches(lambda: cupy.bincount(keys, values))
+    return Trial(lambda: gp.group_by(keys).reduce(values), check, keys.nbytes + values.nbytes, peers)
+
+
+def into_few_groups(op: Any, keywords: dict) -> Trial:
+    """Beside a plain sum. The first group's last statistic is checked."""
+    ids, values = integers(ON_GPU, 100), uniform(ON_GPU)
+    reduce = functools.partial(gp.group_reduce, ids, values, num_groups=100)
+    last = op[-1] if isinstance(op, list) else op
+    check = matches(lambda: getattr(cupy, "sum" if last == "add" else last)(values[ids == 0].astype("float64")))
+    return Trial(
+        lambda: reduce(op=op, **keywords),
+        lambda found: check((found[-1] if isinstance(op, list) else found)[0]),
+        ids.nbytes + values.nbytes,
+        {"gpuprims, a plain sum": reduce},
+    )
+
+
+def into_many_groups(groups: int) -> Trial:
+    ids, values = integers(1 << 26, groups).astype("int64"), uniform(1 << 26, "float64")
+    peers = with_torch(lambda _, ids, values: values.new_zeros(groups).index_add_(0, ids, values), ids, values)
+    check = matches(lambda: cupy.bincount(ids, values), 1e-12)
+    return Trial(lambda: gp.group_reduce(ids, values, num_groups=groups), check, ids.nbytes + values.nbytes, peers)
+
+
+def one_long_segment(is_median: bool) -> Trial:
+    """Among a million empty ones, beside our own sort of it."""
+    x, offsets = uniform(ON_GPU), cupy.repeat(cupy.array([0, ON_GPU]), 500_000)
+    peers = {"gpuprims, that segment alone": lambda: gp.sort(x)}
+    if is_median:
+        check = matches(lambda: cupy.median(x))
+        return Trial(lambda: gp.segment_reduce(x, offsets, "median"), lambda found: check(found[499_999]), peers=peers)
+    return Trial(lambda: gp.segment_sort(x, offsets), equals(lambda: cupy.sort(x)), peers=peers)
+
+
+def sorted_rows(length: int) -> Trial:
+    x = uniform(((1 << 26) // length, length))
+    peers = with_torch(lambda _, tensor: tensor.sort(), x)
+    return Trial(lambda: gp.sort(x), equals(lambda: cupy.sort(x)), 2 * x.nbytes, peers)
+
+
 def isin(count: int) -> Trial:
     x, values = integers(1 << 25, 1 << 24), integers(count, 1 << 24, seed=1)
     peers = {"CuPy": lambda: cupy.isin(x, values)}
@@ -135,6 +180,20 @@ def distinct_rows() -> Trial:
 for _work, _question in QUESTIONS.items():
     case(SECTION, f"{_work}, 10^8 items", on_gpu, _question)
     case(HOST, f"{_work}, 10^7 items", on_host, _question)
+case(SECTION, "group_by and a sum of 10^8 float32, 100 keys", by_small_keys)
+for _work, _op, _keywords in (
+    ("std", "std", {}),
+    ("sums with skipna", "add", {"skipna": True}),
+    ("sums with a fill_value", "add", {"fill_value": -1}),
+    ("mean, min and max", ["mean", "min", "max"], {}),
+):
+    case(SECTION, f"{_work} of 10^8 float32 into 100 groups", into_few_groups, _op, _keywords)
+for _groups in (10**4, 10**5, 10**6):
+    case(SECTION, f"sums of 2^26 float64 into {_groups:,} groups", into_many_groups, _groups)
+case(SECTION, "segment_sort of one segment of 10^8 among a million", one_long_segment, False)
+case(SECTION, "medians of one segment of 10^8 among a million", one_long_segment, True)
+for _length in (2000, 2982, 5000, 8000):
+    case(SECTION, f"sort of {spell(((1 << 26) // _length, _length))}", sorted_rows, _length)
 for _count in (1 << 10, 1 << 22):
     case(SECTION, f"isin of 2^25 int32 in {power(_count)}", isin, _count)
 for _span in (1000, 1 << 30):
