@@ -4,7 +4,9 @@ It is loaded in a way that works under NumPy 2.5, and that leaves SciPy unloaded
 """
 
 import contextlib
+import functools
 import importlib
+import math
 import threading
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
@@ -25,9 +27,10 @@ _lacks_row_stack = "row_stack" not in vars(np)
 vars(np).setdefault("row_stack", np.vstack)
 try:
     from numba import cuda
-    from numba.cuda.np import linalg
+    from numba.cuda.np import linalg, ufunc_db
 
     importlib.import_module("numba.cuda.np.arrayobj")
+    importlib.import_module("numba.cuda.ufuncs")
 finally:
     if _lacks_row_stack:
         del vars(np)["row_stack"]
@@ -61,6 +64,26 @@ def shortcuts() -> Iterator[None]:
         remembering(cuda.core.base),
     ):
         yield
+
+
+_OF_ANY_TARGET = (
+    *(np.add, np.subtract, np.multiply, np.floor_divide, np.remainder, np.fmod, np.power, np.square, np.reciprocal),
+    *(np.negative, np.positive, np.absolute, np.sign, np.signbit, np.copysign, np.isinf, np.isfinite),
+    *(np.floor, np.ceil, np.trunc),
+)
+_AS_IN_MATH = (np.exp, np.expm1, np.log1p, np.sqrt, np.fabs)
+
+
+def _loops_of(ufunc: np.ufunc, usual: Callable) -> dict[str, Callable]:
+    if ufunc in _AS_IN_MATH:
+        of_type = functools.partial(cuda.mathimpl.get_unary_impl_for_fn_and_ty, getattr(math, ufunc.__name__))
+        return {"f->f": of_type(cuda.types.float32), "d->d": of_type(cuda.types.float64)}
+    return ufunc_db.get_ufunc_info(ufunc) if ufunc in _OF_ANY_TARGET else usual(ufunc)
+
+
+def more_ufuncs() -> contextlib.AbstractContextManager:
+    """numba-cuda types `np.exp` and other everyday ufuncs, but has no code for them. For use inside `targeting`."""
+    return replaced(cuda.ufuncs, "get_ufunc_info", lambda usual: functools.partial(_loops_of, usual=usual))
 
 
 def load_registries() -> None:

@@ -11,10 +11,13 @@ import weakref
 import numba
 import numpy as np
 import pytest
+from offline import plan_of
 from oracles import check, precise, sample
 
 import gpuprims
+from gpuprims._backends.cuda.compiler import compile_kernel
 from gpuprims._model.functions import TRANSIENT, Function
+from gpuprims._runtime.arrays.described import Described
 
 LIMIT = 4
 settings = types.ModuleType("settings")
@@ -104,6 +107,24 @@ def test_builtins_and_ufuncs(gp):
     x = np.float32([3, 4])
     assert gp.reduce(x, math.hypot) == 5
     assert gp.reduce(x, operator.mul) == gp.reduce(x, np.multiply) == gp.reduce(x, "prod") == 12
+
+
+def everyday_ufuncs(v):
+    rounded = np.floor(v) + np.ceil(v) + np.trunc(v) + np.remainder(v, 2) + np.fmod(v, 3) + np.floor_divide(v, 2)
+    powers = np.exp(v) + np.expm1(v) + np.log1p(v) + np.sqrt(v) + np.square(v) + np.power(v, 1.5) + np.reciprocal(v)
+    signs = np.abs(np.negative(v)) + np.fabs(v) + np.sign(v) + np.copysign(v, -1) + np.signbit(v) + np.positive(v)
+    return np.add(np.multiply(rounded, signs), np.subtract(powers, np.isinf(v))) + np.isfinite(v)
+
+
+def test_a_function_may_use_numpys_everyday_ufuncs(gp):
+    x = np.float32([0.5, 2.25, 3])
+    np.testing.assert_allclose(gp.reduce(x, transform=everyday_ufuncs), everyday_ufuncs(x).sum(), rtol=1e-6)
+
+
+@pytest.mark.compile
+def test_those_ufuncs_compile_for_a_gpu():
+    (launch,) = plan_of(lambda: gpuprims.reduce(Described(9), transform=everyday_ufuncs)).launches
+    assert ".extern .func" not in compile_kernel(launch.kernel, (9, 0)).ptx
 
 
 def uses_a_dictionary(a, b):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from numba import types
 
-from ..._device.numba_cuda import llvm_modules, ptx_of, shortcuts, targeting
+from ..._device.numba_cuda import llvm_modules, more_ufuncs, ptx_of, shortcuts, targeting
 from ..._device.operands import parameter_type
 from ..._device.ptx import COMPILER
 from ..._model.plan import Kernel
@@ -26,7 +26,7 @@ class Compiled(NamedTuple):
 
 @contextlib.contextmanager
 def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
-    with targeting(capability), shortcuts():
+    with targeting(capability), shortcuts(), more_ufuncs():
         yield COMPILER
 
 
