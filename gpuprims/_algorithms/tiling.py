@@ -10,7 +10,7 @@ from .._model.sizes import smaller
 from .._model.tiles import INDEPENDENT, FlatInput, TileConfig, TileStatus, overlay
 from .._model.views import View, Views, stored_types
 
-_BLOCK_BYTES = 46 << 10  # of the 48 KiB of shared memory that a kernel can declare; the rest is for small things
+BLOCK_BYTES = 46 << 10  # of the 48 KiB of shared memory that a kernel can declare; the rest is for small things
 
 
 def tile_config(
@@ -18,9 +18,9 @@ def tile_config(
 ) -> TileConfig:
     """The largest tile of this kind that the problem's items allow, beside so many bytes of other shared memory."""
     fold, loading = problem.fold, plan.chip.loading
-    item_bytes = _item_bytes(problem, results)
+    item_bytes = staged_bytes(problem.source, results, problem.keys)
     shape = (tuning.tiles.SHAPES | tuning.tiles.WIDE_SHAPES if item_bytes > 4 else tuning.tiles.SHAPES)[kind]
-    threads, items = _fitted(shape, item_bytes, min(shape.max_bytes, _BLOCK_BYTES - reserved))
+    threads, items = _fitted(shape, item_bytes, min(shape.max_bytes, BLOCK_BYTES - reserved))
 
     # Registers are capped only where the kernel is known to fit.
     words = word_count(fold.state)
@@ -35,11 +35,11 @@ def tile_config(
     return TileConfig(fold, threads, items, results, loading, bits, blocks, window, key, heads, problem.exclusive)
 
 
-def _item_bytes(problem: Problem, results: Types) -> int:
-    """Of shared memory. Results lie over the values where they can."""
-    stored = stored_types(problem.source)
+def staged_bytes(source: Views, results: Types, keys: Views = ()) -> int:
+    """Of shared memory, for each item. Results lie over the values where they can."""
+    stored = stored_types(source)
     apart = [name for name, place in zip(results, overlay(stored, results), strict=True) if place is None]
-    return max(size_of([*stored, *stored_types(problem.keys), *apart]), 1)
+    return max(size_of([*stored, *stored_types(keys), *apart]), 1)
 
 
 def _fitted(shape: tuning.tiles.TileShape, item_bytes: int, room: int) -> tuple[int, int]:

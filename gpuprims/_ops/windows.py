@@ -88,6 +88,9 @@ def _declare(
     if skipna or op in STATISTICS:
         call.check_count(name, 1, tupled=False)
     fold, skips = _fold(call, name, op, ddof, dtype), skips_nan(call.types(name)[0], skipna)
+    if op in ("mean", *summaries.SPREADS) and fold.types[-1] == "float32":
+        counts_vary = skips or name != "x" or call.has("on")
+        fold = replace(fold, finish=_quick_finish(str(op), float(ddof) if op != "mean" else 0.0, counts_vary))
     if op == "count":
         min_count = 0
     elif skips and (op in ("min", "max") or fold.identity is None) and not min_count:  # nothing has no such result
@@ -114,11 +117,21 @@ def _fold(call: Call, argument: str, op: Resolved, ddof: float, dtype: DType) ->
         return summaries.variance_fold(name, result, float(ddof), root=op == "std")
     if op != "mean":
         return fold_for(call, argument, op, dtype)
-    fold = summaries.mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
-    if fold.types != ("float32",):
-        return fold
-    # There is a division for each item, and a GPU's is slow in float64.
-    return replace(fold, finish=Function.of(lambda state, count: (state[0] / np.float32(count),)))
+    return summaries.mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
+
+
+def _quick_finish(op: str, ddof: float, counts_vary: bool) -> Function:
+    """There is a division for each item. Where the count stays the same, the compiler finds its reciprocal once."""
+    is_root = op == "std"
+
+    def finish(state: tuple, count: int) -> tuple:
+        if counts_vary:
+            result = state[-1] / max(np.float32(count) - np.float32(ddof), np.float32(0))
+        else:
+            result = np.float32(state[-1] * (1 / max(np.float64(count) - ddof, 0.0)))
+        return (math.sqrt(result) if is_root else result,)
+
+    return Function.of(finish)
 
 
 def _fill(call: Call, fold: Fold, is_needed: bool) -> Views:

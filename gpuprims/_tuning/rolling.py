@@ -1,4 +1,4 @@
-"""Rolling windows. The GPU's numbers are reasoned, not measured."""
+"""Rolling windows."""
 
 CHUNK = 8  # results that a thread takes: a 32-byte sector of float32
 LONG_CHUNK = 16  # on a CPU, and down columns, where a warp's loads are whole lines anyway...
@@ -7,15 +7,24 @@ MOST_WORDS = 10  # a larger state has chunks of 2, and is never put in shared me
 CHUNKS_ON_THE_SPOT = 4  # the longest window whose middle each thread folds for itself
 STRIP = 256  # columns
 
-THREADS = 512  # of a block that finds its middles in shared memory...
-HALO_SHARE = 4  # ...if no more than one in so many of them only totals what lies before its tile
+THREADS = 256  # of a block that stages a tile...
+HALO_SHARE = 2  # ...if no more than one in so many of them only totals what lies before it
+ODD_CHUNKS = {1: 23, 5: 15, MOST_WORDS: 7}  # of such a thread, by the most words in a state
 
-RESIDENT = 1024  # threads that registers must leave room for on a multiprocessor, along rows...
-MOST_RESIDENT_WORDS = 2  # ...for states of up to so many words
+BLOCKS = {32: 4, 48: 3, 80: 2}  # that registers must leave room for on a multiprocessor, by the words of all suffixes
 
 BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
-STARTS = 8  # whose starts a thread finds
+STARTS = 16  # whose starts a thread finds
 
 
 def chunk_for(words: int, may_be_long: bool) -> int:
     return LONG_CHUNK if may_be_long and words <= MOST_LONG_WORDS else CHUNK if words <= MOST_WORDS else 2
+
+
+def odd_chunk_for(words: int) -> int:
+    return next(chunk for most, chunk in ODD_CHUNKS.items() if words <= most)
+
+
+def blocks_for(words: int, chunk: int) -> int:
+    """Left alone, the compiler spends registers on the rare chunks at a row's ends."""
+    return next((blocks for most, blocks in BLOCKS.items() if words * chunk <= most), 1)

@@ -32,7 +32,8 @@ WIDE_SHAPES = {
     "scan short rows": TileShape(256, 31, 43 << 10, 5),
 }
 
-PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan"], 5 << 20)  # ahead, into L2
+# How far ahead of its tile a block asks for items in L2.
+PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan", "rolling"], 5 << 20)
 FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import State, compile_fold, compile_statistics, divide, load, make_convert, make_load_group
+from ..._device.lazy import State, compile_fold, compile_statistics, divide, i32, load, make_convert, make_load_group
 from ..._model import dtypes
 from ..._model.axes import Axes
 from ..._model.dtypes import Types, word_count
@@ -29,6 +29,7 @@ class RollingConfig(NamedTuple):
     chunk: int  # items that a thread takes
     has_columns: bool
     on_gpu: bool
+    is_staged: bool = False  # whether the items are in shared memory
 
 
 class Ends(NamedTuple):
@@ -93,6 +94,10 @@ class Rolling:
         results = tuple(dtypes.working(view.type) for view in self.target)
         return RollingConfig(self.statistics, results, chunk, bool(self.axes.inner), bool(plan.gpu))
 
+    def windows(self, window: int, lead: int, wholes: int) -> Windows:
+        source, target, results = self.by_row(self.source), self.by_row(self.target), self.target[0].shape[self.axis]
+        return Windows(source, self.length, target, results, window, lead, wholes, self.ends)
+
     def by_row(self, views: Views) -> Operand:
         return operand(views, self.axes.along, self.axes.outer + self.axes.inner)
 
@@ -139,6 +144,7 @@ def make_combine(config: RollingConfig, compiler: Compiler) -> Callable:
 
 def make_fold_range(config: RollingConfig, compiler: Compiler) -> Callable:
     lift, combine = make_lift(config, compiler), make_combine(config, compiler)
+    is_staged = config.is_staged  # then loads are quick, and a loop of them spares code
     group = config.chunk if config.on_gpu else min(config.chunk, tuning.tasks.GROUP)
     load_group = make_load_group(group)
 
@@ -158,7 +164,12 @@ def make_fold_range(config: RollingConfig, compiler: Compiler) -> Callable:
         while at + group <= stop:
             state = combine(state, fold_group(source, at, group))
             at += group
-        return combine(state, fold_group(source, at, stop - at)) if at < stop else state
+        if is_staged:
+            for loose in range(i32(at), i32(stop)):
+                state = combine(state, lift(load(source, loose)))
+        elif at < stop:
+            state = combine(state, fold_group(source, at, (stop - at) & (group - 1)))
+        return state
 
     return fold_range
 

@@ -2,7 +2,7 @@
 
 The row is cut into small blocks, and each item keeps its block's suffix from it and its prefix up to it. The blocks'
 totals are cut likewise, and so on. A window is then a suffix and a prefix from each of a few levels, around a short
-stretch of one block. A block's total is its longest suffix, so the levels need no other array.
+stretch of one block.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ... import _tuning as tuning
 from ..._device.lazy import (
     at_row,
+    i32,
     load,
     load_one,
     make_bisect,
@@ -21,6 +22,7 @@ from ..._device.lazy import (
     shifted,
     store,
     store_group,
+    store_one,
 )
 from ..._model import dtypes
 from ..._model.operands import Operand, operand
@@ -29,6 +31,7 @@ from ..._model.rebuild import Compiler, Jit
 from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.views import View, Views
 from ..tasks import Task, run_tasks
+from ..tiling import counter_type
 from .problem import (
     Ends,
     Grid,
@@ -36,7 +39,6 @@ from .problem import (
     RollingConfig,
     make_combine,
     make_find_place,
-    make_fold_range,
     make_lift,
     make_result_of,
 )
@@ -47,6 +49,17 @@ class TimesConfig(NamedTuple):
     backwards: bool
 
 
+class StartsConfig(NamedTuple):
+    times: TimesConfig
+    place: str  # the type of a place in the row
+    lanes: int  # threads whose items lie side by side
+
+
+class JoinConfig(NamedTuple):
+    rolling: RollingConfig
+    place: str
+
+
 class Levels(NamedTuple):
     """End to end in each row, and each padded to whole blocks."""
 
@@ -54,15 +67,21 @@ class Levels(NamedTuple):
     prefixes: Operand
 
 
+def place_type(rolling: Rolling) -> str:
+    """Steps and levels reach past the row's end, but never twice as far."""
+    return counter_type(2 * rolling.length)
+
+
 def roll(plan: Plan, rolling: Rolling, times: View, span: View, backwards: bool) -> None:
     """With `backwards`, result j combines the items whose windows hold j."""
     if backwards:
         source, target = (tuple(v.flipped([rolling.axis]) for v in views) for views in (rolling.source, rolling.target))
         rolling, times = replace(rolling, source=source, target=target), times.flipped([0])
-    (starts,) = plan.temporary(("int64",), times.shape)
-    task, batch = Task(make_find_starts, TimesConfig(dtypes.kind(times.type) == "f", backwards)), tuning.rolling.STARTS
+    (starts,) = plan.temporary((place_type(rolling),), times.shape)
+    batch, lanes = tuning.rolling.STARTS, 32 if plan.gpu else 1
+    config = StartsConfig(TimesConfig(dtypes.kind(times.type) == "f", backwards), starts.type, lanes)
     arguments = operand((times,)), operand((span,)), operand((starts,)), times.size
-    run_tasks(plan, task, ceil_div(times.size, batch), 8 * batch, *arguments)
+    run_tasks(plan, Task(make_find_starts, config), ceil_div(times.size, lanes * batch) * lanes, 8 * batch, *arguments)
     roll_between(plan, rolling, (starts, View.positions("int64", starts.shape)))
 
 
@@ -74,23 +93,23 @@ def roll_between(plan: Plan, rolling: Rolling, bounds: Views) -> None:
         blocks.append(ceil_div(blocks[-1], block))
     suffixes, prefixes = (rolling.states(plan, sum(blocks) * block) for _ in range(2))
 
-    def part(views: Views, first: int, size: int, step: int = 1) -> Views:
-        return tuple(view.sliced(rolling.axis, first, size, step) for view in views)
+    def part(views: Views, first: int, size: int) -> Views:
+        return tuple(view.sliced(rolling.axis, first, size) for view in views)
 
     level, first = rolling, 0
     for count in blocks:
         own = Levels(*(rolling.by_row(part(views, first, count * block)) for views in (suffixes, prefixes)))
-        tasks, grid = rolling.grid(count)
-        arguments = level.by_row(level.source), level.length, own, rolling.ends.neutral, grid
+        (tasks, grid), totals = rolling.grid(count), rolling.states(plan, count)
+        arguments = level.by_row(level.source), level.length, own, rolling.by_row(totals), rolling.ends.neutral, grid
         run_tasks(plan, Task(make_scan_block, level.config(plan, block)), tasks, 2 * block, *arguments)
-        totals = part(suffixes, first, count, block)
         level = replace(rolling, statistics=replace(rolling.statistics, lifted=True), source=totals)
         first += count * block
 
     tasks, grid = rolling.grid(rolling.length)
     levels = Levels(rolling.by_row(suffixes), rolling.by_row(prefixes))
     arrays = rolling.by_row(rolling.source), levels, operand(bounds), rolling.by_row(rolling.target)
-    run_tasks(plan, Task(make_join_window, rolling.config(plan, block)), tasks, block, *arrays, rolling.ends, grid)
+    config = JoinConfig(rolling.config(plan, block), place_type(rolling))
+    run_tasks(plan, Task(make_join_window, config), tasks, block, *arrays, rolling.ends, grid)
 
 
 def make_is_outside(config: TimesConfig, jit: Jit) -> Callable:
@@ -111,23 +130,29 @@ def make_is_outside(config: TimesConfig, jit: Jit) -> Callable:
     return jit(lambda times, other, own: not are_near(load_one(times, other), own[0], own[1]))
 
 
-def make_find_starts(config: TimesConfig, compiler: Compiler) -> Callable:
-    batch, is_outside = tuning.rolling.STARTS, make_is_outside(config, compiler.jit)
-    bisect, repeat = make_bisect(is_outside, compiler.jit), make_repeat(batch)
+def make_find_starts(config: StartsConfig, compiler: Compiler) -> Callable:
+    batch, lanes, is_outside = tuning.rolling.STARTS, config.lanes, make_is_outside(config.times, compiler.jit)
+    bisect, as_place = make_bisect(is_outside, compiler.jit), make_cast(config.place)
+
+    @compiler.jit
+    def start_near(guess: int, at: int, times: Operand, own: tuple) -> int:
+        """Gallops from the guess, down or up, until the start lies between `low` and `high`."""
+        low, high, step = as_place(guess), as_place(guess), as_place(1)
+        while low > 0 and not is_outside(times, low - 1, own):
+            low, high, step = as_place(max(low - step, 0)), as_place(low - 1), as_place(2 * step)
+        while high >= guess and high < at and is_outside(times, high, own):
+            low, high, step = as_place(high + 1), as_place(min(high + step, at)), as_place(2 * step)
+        return bisect(low, high, times, own)
 
     @compiler.jit
     def find_starts(task: int, times: Operand, span: Operand, starts: Operand, length: int) -> None:
-        """Each search gallops on from the start before."""
-        found, start = repeat((0,)), 0
-        for k in range(batch):
-            at = min(task * batch + k, length - 1)
-            own, step = (load_one(times, at), load_one(span, 0)), 1
-            while start + step <= at and is_outside(times, start + step - 1, own):
-                start += step
-                step *= 2
-            start = bisect(start, min(start + step - 1, at), times, own)
-            found = shifted(found, (start,))
-        store_group(starts, task * batch, length - task * batch, found)
+        """A thread's items are `lanes` apart. It guesses that each window holds as many as the one before."""
+        at = (task // lanes) * lanes * batch + task % lanes
+        stop, held = min(at + lanes * batch, length), 0
+        while at < stop:
+            start = start_near(at - held, at, times, (load_one(times, at), load_one(span, 0)))
+            store_one(starts, at, start)
+            at, held = at + lanes, at - start
 
     return find_starts
 
@@ -138,45 +163,52 @@ def make_scan_block(config: RollingConfig, compiler: Compiler) -> Callable:
     load_group, repeat = make_load_group(block), make_repeat(block)
 
     @compiler.jit
-    def scan_block(task: int, source: Operand, length: int, level: Levels, neutral: Operand, grid: Grid) -> None:
+    def scan_block(
+        task: int, source: Operand, length: int, level: Levels, totals: Operand, neutral: Operand, grid: Grid
+    ) -> None:
         row, number = find_place(task, grid)
         if row < 0:
             return
         first = number * block
-        items = load_group(at_row(source, row), first, length - first)
+        count = i32(min(length - first, block))
+        items = load_group(at_row(source, row), first, count)
         prefix = suffix = load(neutral, 0)
         prefixes = shortest_first = suffixes = repeat(prefix)
         for k in range(block):
-            if first + k < length:
+            if k < count:
                 prefix = combine(prefix, lift(items[k]))
-            if first + block - 1 - k < length:
+            if block - 1 - k < count:
                 suffix = combine(lift(items[block - 1 - k]), suffix)
             prefixes, shortest_first = shifted(prefixes, prefix), shifted(shortest_first, suffix)
         for k in range(block):
             suffixes = shifted(suffixes, shortest_first[block - 1 - k])
         store_group(at_row(level.prefixes, row), first, block, prefixes)
         store_group(at_row(level.suffixes, row), first, block, suffixes)
+        store(at_row(totals, row), number, prefix)
 
     return scan_block
 
 
-def make_join_window(config: RollingConfig, compiler: Compiler) -> Callable:
+def make_join_window(join: JoinConfig, compiler: Compiler) -> Callable:
+    config, as_place = join.rolling, make_cast(join.place)
     bits, find_place = tuning.rolling.BLOCK_BITS, make_find_place(config, compiler.jit)
     combine = make_combine(config, compiler)
-    fold_range, result_of = make_fold_range(config, compiler), make_result_of(config, compiler)
+    lift, result_of = make_lift(config, compiler), make_result_of(config, compiler)
+    blocks_between = compiler.jit(lambda low, high: (as_place((low >> bits) + 1), as_place((high >> bits) - 1)))
 
     @compiler.jit
-    def climb(suffixes: Operand, prefixes: Operand, length: int, low: int, high: int) -> tuple:
-        """The state of the items from `low` to `high`, which lie in different blocks."""
-        left, right = load(suffixes, low), load(prefixes, high)
-        level, blocks = 0, ceil_shift(length, bits)  # where the last level that was read starts, and its size
-        low, high = (low >> bits) + 1, (high >> bits) - 1
-        while low < high and (low >> bits) != (high >> bits):
-            level, blocks = level + (blocks << bits), ceil_shift(blocks, bits)
-            left, right = combine(left, load(suffixes, level + low)), combine(load(prefixes, level + high), right)
-            low, high = (low >> bits) + 1, (high >> bits) - 1
-        for block in range(low, high + 1):
-            left = combine(left, load(suffixes, level + (block << bits)))
+    def climb(suffixes: Operand, prefixes: Operand, length: int, first: int, last: int) -> tuple:
+        """The state of the items from `first` to `last`, which lie in different blocks."""
+        left, right = load(suffixes, first), load(prefixes, last)
+        level, blocks = as_place(0), as_place(ceil_shift(length, bits))  # where the last level read starts; its size
+        low, high = blocks_between(first, last)
+        while (low >> bits) < (high >> bits):
+            level, blocks = as_place(level + (blocks << bits)), as_place(ceil_shift(blocks, bits))
+            left = combine(left, load(suffixes, as_place(level + low)))
+            right = combine(load(prefixes, as_place(level + high)), right)
+            low, high = blocks_between(low, high)
+        while low <= high:  # a block's total is its longest suffix
+            left, low = combine(left, load(suffixes, as_place(level + (low << bits)))), as_place(low + 1)
         return combine(left, right)
 
     @compiler.jit
@@ -186,11 +218,14 @@ def make_join_window(config: RollingConfig, compiler: Compiler) -> Callable:
         row, place = find_place(task, grid)
         if row < 0:
             return
-        (first, last), length = load(bounds, place), grid.places.size
+        window, length = load(bounds, place), grid.places.size
+        first, last = as_place(window[0]), as_place(window[1])
         if (first >> bits) == (last >> bits):
-            state = fold_range(at_row(source, row), length, first, last + 1, load(ends.neutral, 0))
+            state = load(ends.neutral, 0)
+            for at in range(first, last + 1):
+                state = combine(state, lift(load(at_row(source, row), at)))
         else:
             state = climb(at_row(levels.suffixes, row), at_row(levels.prefixes, row), length, first, last)
-        store(at_row(target, row), place, result_of(state, last + 1 - first, ends))
+        store(at_row(target, row), place, result_of(state, as_place(last + 1 - first), ends))
 
     return join_window

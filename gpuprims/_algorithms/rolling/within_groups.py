@@ -16,7 +16,7 @@ from ..segments.piece_phases import make_span_of
 from ..segments.problem import Members
 from ..tasks import Task, run_tasks
 from .problem import Rolling
-from .spans import TimesConfig, make_is_outside, roll_between
+from .spans import TimesConfig, make_is_outside, place_type, roll_between
 
 
 class Reach(NamedTuple):
@@ -44,7 +44,7 @@ class Places(NamedTuple):
 def roll(plan: Plan, rolling: Rolling, members: Members, window: Reach | ByTime) -> None:
     offsets, size = members.offsets, rolling.length
     places = Places(operand((ids_of_offsets(plan, offsets, size),)), operand((offsets,)), offsets.size - 1, size)
-    bounds = plan.temporary(("int64", "int64"), (size,))
+    bounds = plan.temporary((place_type(rolling),) * 2, (size,))
     if isinstance(window, Reach):
         run_tasks(plan, Task(make_bound_by_count), size, 1, places, operand(bounds), window)
     else:

@@ -46,7 +46,7 @@ def _each_way(array: Lowered, start: Value, count: Value, width: int, wide: Call
                 narrow(place, moved, at)
             moved, at = moved.from_item(builder.add(at, I64(1)))  # adding a stride is cheaper than multiplying it
 
-    if not (bits.on_gpu(builder) and array.is_dense and chunk > array.size):
+    if not (bits.on_gpu(builder) and array.is_dense and chunk > array.size) or width & (width - 1):
         return one_by_one()
     address, items = array.address(start), chunk // array.size
     aligned = builder.icmp_unsigned("==", builder.and_(address, I64(chunk - 1)), I64(0))
