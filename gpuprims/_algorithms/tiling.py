@@ -26,6 +26,7 @@ def tile_config(
     words = word_count(fold.state)
     blocks = min(shape.blocks, tuning.tiles.FINISHING_BLOCKS) if fold.finish else shape.blocks
     blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
+    blocks = tuning.tiles.AT_ONCE_BLOCKS if loading.bulk and fold.at_once and not (heads or fold.masked) else blocks
 
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)

@@ -7,11 +7,10 @@ total keeps a tree's rounding error.
 from collections.abc import Callable
 
 from .. import _tuning as tuning
-from .._model.folds import Fold
 from .._model.operands import Operand
 from .._model.rebuild import Compiler
 from .._model.tiles import StretchConfig
-from .any_order import MOST_AT_ONCE, adds_at_once, make_add_terms
+from .at_once import folds_at_once, make_fold_at_once
 from .folds import State, compile_fold
 from .lanes import make_add_chunks
 from .memory import make_load_group, make_repeat, shifted, store_group
@@ -21,24 +20,10 @@ def _make_load_group(config: StretchConfig, compiler: Compiler) -> Callable:
     return compiler.jit(lambda items, at, count: items) if config.held else make_load_group(config.group)
 
 
-def _make_add_stretch(fold: Fold, compiler: Compiler) -> Callable:
-    add_terms, compiled = make_add_terms(fold, compiler), compile_fold(fold, compiler)
-    combine, blank = compiled.combine, compiled.blank
-
-    @compiler.jit
-    def add_stretch(source: Operand, first: int, stop: int) -> State:
-        state = blank()  # which is this fold's identity
-        while first < stop:
-            state = combine(state, add_terms(source, first, min(stop - first, MOST_AT_ONCE), 1))
-            first += MOST_AT_ONCE
-        return state
-
-    return add_stretch
-
-
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
-    if adds_at_once(config.fold) and not config.held:
-        return _make_add_stretch(config.fold, compiler)
+    if folds_at_once(config.fold) and not (config.held or config.short):
+        fold_at_once = make_fold_at_once(config.fold, compiler)
+        return compiler.jit(lambda source, first, stop: fold_at_once(source, first, stop - first, 1))
     fold = compile_fold(config.fold, compiler)
     jit = compiler.jit
     lift, combine = fold.lift, fold.combine

@@ -7,7 +7,7 @@ from .._model.dtypes import Types
 from .._model.operands import Operand
 from .._model.rounding import ceil_div
 from .._model.tiles import FlatInput, TileConfig, TileStatus
-from .any_order import adds_at_once, make_add_terms
+from .at_once import folds_at_once, make_fold_at_once
 from .block import make_block_scan
 from .folds import State, compile_fold, make_differ
 from .memory import divide, load, make_blank, make_repeat, shifted, store
@@ -110,6 +110,9 @@ def make_load_tile(config: TileConfig) -> Callable:
 
 
 def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
+    if folds_at_once(config.fold) and not (keep or config.segmented):
+        fold_at_once = make_fold_at_once(config.fold, COMPILER)
+        return device(lambda tile, share, _: fold_at_once(tile.values, share.first, share.size, share.step))
     fold = compile_fold(config.fold, COMPILER)
     items = config.items
     lift, combine, blank = fold.lift, fold.combine, fold.blank
@@ -123,13 +126,6 @@ def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
             if keep:
                 store(kept, share.first + k * share.step, state)
         return state
-
-    if adds_at_once(config.fold) and not (keep or config.segmented):
-        # Unrolled, its two loops would keep every term in a register.
-        add_terms = make_add_terms(config.fold, COMPILER)
-        fold_items = device(
-            lambda count, tile, share, _: add_terms(tile.values, share.first, opaque(count), share.step)
-        )
 
     @device
     def fold_share(tile: Tile, share: Share, kept: Operand) -> State:
@@ -168,6 +164,7 @@ def make_scan_share(config: TileConfig) -> Callable:
     seeded = config.fold.seeded
     exclusive = config.exclusive
     chained = config.fold.costly
+    unrolls = not config.fold.at_once  # or its code would outgrow the instruction cache
 
     @device
     def scan_items(
@@ -196,7 +193,7 @@ def make_scan_share(config: TileConfig) -> Callable:
     @device
     def scan_share(tile: Tile, share: Share, results: Operand, before: State, initial: Operand, row: int) -> None:
         """Writes this thread's results, given the state `before` its first item, and its row."""
-        if share.size == items:
+        if unrolls and share.size == items:
             scan_items(items, tile, share, results, before, initial, row)
         else:
             scan_items(opaque(share.size), tile, share, results, before, initial, row)

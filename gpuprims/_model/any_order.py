@@ -16,12 +16,13 @@ from . import dtypes
 from .dtypes import Types
 from .folds import Digits, Fold
 from .functions import Function
+from .rounding import ceil_div
 
 # A digit leaves an int64 room for 2^40 terms, and an int32 for a thread's 256. It is also exact as a float32.
 FORMATS = {"float32": Digits("float32", bits=20, kept=4), "float64": Digits("float64", bits=23, kept=5)}
 MOST_TERMS = 1 << 40
 
-_BEYOND = 1000  # the place of infinities, whose first two sums count the positive and the negative. NaN is both
+BEYOND = 1000  # the place of infinities, whose first two sums count the positive and the negative. NaN is both
 _ROOM = 62  # bits of a total that are gathered in an int64
 
 # Rounding to odd at these many bits does not change the rounding to the result that follows.
@@ -39,6 +40,7 @@ def _make_cut(digits: Digits) -> Callable:
     as_float, as_bits = (np.float32, np.int32) if digits.type == "float32" else (np.float64, np.int64)
     bits, kept, shift, fraction_bits = digits.bits, digits.kept, digits.shift, digits.fraction_bits
     top_exponent, zeros = 2 * digits.bias + 1, (np.int64(0),) * digits.kept
+    reach = 1 + ceil_div(fraction_bits, bits)  # the most places that one term touches
 
     def cut(value: Any) -> tuple:
         word = np.int64(as_float(value).view(as_bits))
@@ -46,20 +48,18 @@ def _make_cut(digits: Digits) -> Callable:
         fraction = word & ((1 << fraction_bits) - 1)
         if exponent == top_exponent:
             is_nan = fraction != 0
-            return (np.int64(_BEYOND), np.int64(is_nan | (word > 0)), np.int64(is_nan | (word < 0))) + zeros[2:]
+            return (np.int64(BEYOND), np.int64(is_nan | (word > 0)), np.int64(is_nan | (word < 0))) + zeros[2:]
 
         # Take the significand's bits from the top, a place at a time.
         rest = fraction | (1 << fraction_bits) if exponent else fraction
         leading = np.int32((exponent if exponent else 1) + shift)
         place = np.uint32(leading) // np.uint32(bits)
-        below = fraction_bits - (leading - bits * np.int64(place))  # of its bits, under this place
-        sums = zeros
-        for _ in range(kept):
-            digit = rest >> max(below, 0)
-            rest -= digit << max(below, 0)
-            digit <<= max(-below, 0)
-            sums = sums[1:] + (-digit if word < 0 else digit,)
-            below -= bits
+        below = fraction_bits - np.int64(np.uint32(leading) % np.uint32(bits))  # of its bits, under this place
+        digit, sums, sign = rest >> below, zeros, -1 if word < 0 else 1
+        rest = (rest - (digit << below)) << (_ROOM - below)
+        for step in range(kept):
+            sums = sums[1:] + (np.int64(np.int32(sign * digit) if step < reach else 0),)
+            digit, rest = rest >> (_ROOM - bits), (rest & ((1 << (_ROOM - bits)) - 1)) << bits
         return (np.int64(place),) + sums
 
     return cut
@@ -85,7 +85,7 @@ def _make_add(digits: Digits) -> Callable:
 
 def _bit_length(number: Any) -> Any:
     """Of its magnitude. It is one too many if that rounds up to a power of two, and negative for zero."""
-    return ((np.int64(np.float32(np.int64(number)).view(np.int32)) >> 23) & 255) - 126
+    return np.int64(np.int32(((np.float32(np.int64(number)).view(np.int32) >> 23) & 255) - 126))
 
 
 def _power_of_two(exponent: Any) -> float:
@@ -96,9 +96,11 @@ def _make_value(digits: Digits, result: str, is_mean: bool) -> Callable:
     bits, kept, lowest = digits.bits, digits.kept, -digits.shift - digits.bias
     precision = _BITS_BEFORE_ROUNDING["float64" if is_mean else result]
     rounded = np.float32 if digits.type == "float32" else np.float64
+    words = ceil_div((kept - 1) * bits, _ROOM)
+    word_bits = (kept - 1) * bits // words
 
     def value(state: tuple, divisor: int) -> Any:
-        if state[0] == _BEYOND:
+        if state[0] == BEYOND:
             return rounded(math.nan if state[1] and state[2] else math.inf if state[1] else -math.inf)
 
         # Carry upwards. That leaves a signed head, and digits that are not negative.
@@ -109,16 +111,19 @@ def _make_value(digits: Digits, result: str, is_mean: bool) -> Callable:
             sums = (total & ((1 << bits) - 1),) + sums[:-1]
         head, exponent = sums[-1] + carry, lowest + bits * np.int64(state[0])
 
-        # Append the digits while they fit, and note whether any bit is lost.
+        # Append the digits while they fit, a word of them at a time, and note whether any bit is lost.
         is_full = is_inexact = False
-        for _ in range(kept - 1):
-            room = 0 if is_full else max(min(_ROOM - _bit_length(head), bits), 0)
-            head = (head << room) | (sums[0] >> (bits - room))
-            is_inexact |= (sums[0] & ((1 << (bits - room)) - 1)) != 0
-            is_full, exponent, sums = room < bits, exponent - room, sums[1:] + sums[:1]
+        for _ in range(words):
+            word = np.int64(0)
+            for _ in range(word_bits // bits):
+                word, sums = (word << bits) | sums[0], sums[1:] + sums[:1]
+            room = 0 if is_full else _ROOM - min(max(_bit_length(head), _ROOM - word_bits), _ROOM)
+            head = (head << room) | (word >> (word_bits - room))
+            is_inexact |= (word & ((1 << (word_bits - room)) - 1)) != 0
+            is_full, exponent = room < word_bits, exponent - room
 
         # Round to odd: a lost bit sets the last. Two factors keep each power within range.
-        excess = max(_bit_length(head) - precision, 0)
+        excess = max(_bit_length(head), precision) - precision
         is_inexact |= (head & ((1 << excess) - 1)) != 0
         whole, exponent = np.float64((head >> excess) | np.int64(is_inexact)), exponent + excess
         if is_mean:
@@ -161,7 +166,7 @@ def _counting(plain: _Accumulator) -> _Accumulator:
 def any_order_fold(name: str, result: str, is_mean: bool = False, counting: bool = False, skipna: bool = False) -> Fold:
     """The sum or the mean of values of type `name`, as a real or complex `result`."""
     accumulator = _real(dtypes.real_part(result), is_mean)
-    digits: Digits | None = FORMATS[dtypes.working(dtypes.real_part(result))]
+    digits: Digits | None = FORMATS[dtypes.working(dtypes.real_part(result))]._replace(skips_nan=skipna)
     if dtypes.kind(result) == "c":
         accumulator, digits = _by_parts(accumulator, result), None
     if is_mean and (counting or skipna):
@@ -176,7 +181,8 @@ def any_order_fold(name: str, result: str, is_mean: bool = False, counting: bool
         lift=Function.of((lambda term: cut(term) if term == term else nothing) if skipna else cut),
         read=(dtypes.working(name),),
         finish=Function.of(lambda state, count: (value(state, count),)),
-        digits=digits,
+        costly=True,
+        at_once=digits,
         results=(result,),
         identity=(0,) * len(types),
         commutative=True,

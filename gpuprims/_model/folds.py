@@ -1,5 +1,6 @@
 """What a kernel computes, apart from how: values are lifted to states, combined, and finished."""
 
+import enum
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Digits(NamedTuple):
     type: str  # of the terms
     bits: int  # in a place
     kept: int  # places
+    skips_nan: bool = False
 
     @property
     def fraction_bits(self) -> int:
@@ -36,6 +38,13 @@ class Digits(NamedTuple):
     def shift(self) -> int:
         """Added to a biased exponent, so that a place starts at 2^-10, and holds most of the usual values."""
         return (10 - self.bias) % self.bits
+
+
+class AtOnce(enum.Enum):
+    """States, beside `Digits`, that `_device/at_once.py` can make from many terms at once."""
+
+    MOMENTS = enum.auto()  # of a variance that skips NaN
+    EXPONENTIALS = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class Fold:
     lifted: bool = False  # the inputs are states already
     costly: bool = False  # combining takes longer than moving the values
     for_nan: tuple = ()  # if NaN is skipped, the state that one is lifted to; in a masked fold it is masked out
-    digits: Digits | None = None  # if it is a real sum in any order, of which a thread can add many terms at once
+    at_once: Digits | AtOnce | None = None  # what its state is, if a thread can fold many real terms at once
 
     # What the caller sees of it. These are not in the repr, since they change no kernel.
     results: Types = field(default=(), repr=False)
@@ -75,7 +84,7 @@ class Fold:
         """The same fold, continued from partial results."""
         # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.
         lifted = self.state != self.types
-        plain = replace(self, lift=None, read=(), lift_tupled=False, transform=None, digits=None, lift_initial=None)
+        plain = replace(self, lift=None, read=(), lift_tupled=False, transform=None, at_once=None, lift_initial=None)
         return replace(plain, indexed=False, for_nan=(), lifted=lifted)
 
     def unfinished(self) -> "Fold":

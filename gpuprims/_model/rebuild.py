@@ -33,6 +33,7 @@ class Compiler(NamedTuple):
     return_type: Callable[[Any, tuple], Any]  # of a jitted function, for these argument types
     declare: Callable[[Any, Typing], None]  # holds a jitted function to what its own decorator declared
     most_captured_bytes: int
+    on_gpu: bool = False
 
 
 def rebuild(description: Node, compiler: Compiler) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import dtypes
-from .folds import Fold
+from .folds import AtOnce, Fold
 from .functions import Function
 from .operators import fold_of, function_of, make_beats
 
@@ -151,6 +151,7 @@ def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool =
         combine=Function.of(lambda a, b: merge(a, b) if (a[0] > 0) & (b[0] > 0) else a if a[0] > 0 else b),
         lift=Function.of(lambda v: (v == v, v, 0, (v - v).real + (v - v).imag)),
         finish=Function.of(variance),
+        at_once=AtOnce.MOMENTS if dtypes.kind(fold.types[1]) == "f" and fold.types[1] == fold.types[-1] else None,
     )
 
 

@@ -4,6 +4,7 @@ THREADS = 256
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
 CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
 GROUP = 8  # items that such a thread loads at once; `lanes.py` is written for this number
+AT_ONCE = {"float32": 16, "float64": 8}  # terms that a GPU's thread holds, where it folds many at once
 
 
 def group_for(item_bytes: int, narrow_group: int) -> int:

@@ -130,6 +130,11 @@ def make_from_bits(name):
 truncated = int
 
 
+def whole_units(magnitude, unit):
+    assert 0 <= magnitude / unit < 2**23
+    return int(magnitude / unit), np.trunc(magnitude / unit) * unit
+
+
 def make_blank(names):
     blank = tuple(cast(0, name) for name in names)
     return lambda: blank

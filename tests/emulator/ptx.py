@@ -43,7 +43,7 @@ def _declare(function, typing):
     raise NotImplementedError("the emulator runs helpers as plain Python, which has no declared types")
 
 
-COMPILER = Compiler(device, _return_type, _declare, 64 << 10)
+COMPILER = Compiler(device, _return_type, _declare, 64 << 10, on_gpu=True)
 cuda = SimpleNamespace(
     jit=lambda function=None, **_: function or device,
     syncthreads=_syncthreads,

@@ -39,7 +39,8 @@ def reduce(plan: Plan, problem: Problem) -> None:
         arrays = problem.flat(problem.source), row_results(problem)
         columns.launch_tiles(plan, make_reduce_narrow, config, tiles, strips, *arrays)
     else:
-        config = columns.wide_config(problem, StretchConfig.of(problem, tuning.columns.GROUP).group, blocks=1)
+        group = tuning.columns.GROUP if problem.fold.at_once else StretchConfig.of(problem, tuning.columns.GROUP).group
+        config = columns.wide_config(problem, group, blocks=tuning.tiles.AT_ONCE_BLOCKS if problem.fold.at_once else 1)
         tiles, strips = columns.cut_strips(problem, config, _deepest_band(problem))
         arrays = problem.by_row(problem.source), row_results(problem)
         columns.launch_tiles(plan, make_reduce_wide, config, tiles, strips, *arrays)

@@ -85,6 +85,24 @@ def truncated(_: Any, builder: ir.IRBuilder, __: Any, number: Value) -> Value:
     return builder.fptosi(number, I32)
 
 
+@generated(lambda magnitude, _: types.Tuple((types.int32, magnitude)))
+def whole_units(_: Any, builder: ir.IRBuilder, kinds: Any, magnitude: Value, unit: Value) -> list[Value]:
+    """How many of a power of two fit in a float, which must be under 2^23; and what they come to.
+
+    A GPU converts slowly. So it adds a number whose last bit is one unit, rounding down, and reads the sum's bits.
+    """
+    real, width = magnitude.type, kinds[0].bitwidth
+    if not bits.on_gpu(builder):
+        count = builder.fptosi(builder.fmul(magnitude, builder.fdiv(real(1), unit)), I32)
+        return [count, builder.fmul(builder.sitofp(count, real), unit)]
+    fraction_bits, constraints = (23, "=f,f,f") if width == 32 else (52, "=d,d,d")
+    offset = builder.fmul(unit, real(2.0**fraction_bits))
+    signature = ir.FunctionType(real, [real, real])
+    total = builder.asm(signature, f"add.rz.f{width} $0, $1, $2;", constraints, [magnitude, offset], side_effect=False)
+    count = builder.sub(*(builder.bitcast(number, ir.IntType(width)) for number in (total, offset)))
+    return [builder.trunc(count, I32), builder.fsub(total, offset)]
+
+
 @functools.cache
 def make_blank(names: Types) -> Any:
     """`blank()` gives a variable of these types something to hold before it has a value."""

@@ -73,4 +73,4 @@ def _declare(function: Any, typing: Typing) -> None:
     restrict(function, typing, lambda signature: compile_device(function, signature.args, signature.return_type))
 
 
-COMPILER = Compiler(device, compile_device, _declare, _CONSTANT_BYTES)
+COMPILER = Compiler(device, compile_device, _declare, _CONSTANT_BYTES, on_gpu=True)
