@@ -18,6 +18,7 @@ from ..._device.lazy import (
     i32,
     load,
     load_one,
+    make_cast,
     make_large_shared,
     make_load_group,
     make_repeat,
@@ -46,7 +47,7 @@ from .digits import (
     make_settle_target,
     make_write_settled,
 )
-from .problem import QuantileRows, make_rising_rank
+from .problem import QuantileRows, make_is_nan, make_rising_rank
 
 _LONGEST_CHUNK = 1 << 30  # a block counts in 32 bits
 
@@ -107,39 +108,81 @@ def _make_note_all_suspects(config: BlockConfig) -> Callable:
     note_suspects = make_note_suspects(config.narrowing, device)
 
     @device
-    def note_all_suspects(tables: Tables, targets: int, digit: Digit) -> None:
+    def note_all_suspects(tables: Tables, targets: int, digit: Digit) -> Digit:
         value = cuda.threadIdx.x + 0
         while value < digits:
             note_suspects(tables, targets, digit, value)
             value += threads
         cuda.syncthreads()
+        return digit
 
     return note_all_suspects
+
+
+class Pair(NamedTuple):
+    """One quantile's two targets, in registers."""
+
+    shift: int
+    settled: int  # a mask of their bits that are
+    low: int
+    high: int
+
+
+def _make_counter_of_pair(config: BlockConfig) -> tuple[Callable, Callable]:
+    """`counter_for` with no branch and no load, and what prepares its pass."""
+    digits, is_nan, as_rank = (
+        config.narrowing.digits,
+        make_is_nan(config.narrowing.key, device),
+        make_cast(config.rank_type),
+    )
+
+    @device
+    def read_pair(tables: Tables, _: int, digit: Digit) -> Pair:
+        cuda.syncthreads()
+        if digit.settled == NOTHING:
+            return Pair(i32(digit.shift), as_rank(0), as_rank(0), as_rank(0))
+        low, high = as_rank(load_one(tables.ranks, 0)), as_rank(load_one(tables.ranks, 1))
+        return Pair(i32(digit.shift), as_rank(-1 << digit.settled), low, high)
+
+    @device
+    def counter_of(_: Tables, rank: int, pair: Pair) -> int:
+        start, value = as_rank(rank & pair.settled), as_rank(as_rank(rank) >> (pair.shift & 63)) & (digits - 1)
+        counter = value if start == pair.low else digits + value if start == pair.high else NOTHING
+        return digits if is_nan(rank) & (pair.settled == 0) else counter
+
+    return read_pair, counter_of
 
 
 def _make_count_digits(config: BlockConfig) -> Callable:
     narrowing, threads, batch = config.narrowing, config.threads, tuning.topk.BATCH
     rounds = narrowing.counters // threads
     rank = device(lambda rank: rank) if config.room else make_rising_rank(narrowing.key, device)
-    note_all_suspects, counter_for = _make_note_all_suspects(config), make_counter_for(narrowing, device)
     load_group = make_load_group(batch)
+    if narrowing.targets == 2:
+        begin_pass, counter_for = _make_counter_of_pair(config)
+    else:
+        begin_pass, counter_for = _make_note_all_suspects(config), make_counter_for(narrowing, device)
+
+    @device
+    def count_items(count: int, tables: Tables, this_pass: Digit | Pair, keys: Operand, at: int) -> None:
+        items = load_group(keys, at, count)
+        for k in range(batch):
+            if k < count:
+                counter = i32(counter_for(tables, rank(items[k][0]), this_pass))
+                if counter != NOTHING:
+                    add_atomically(tables.counts, counter, (1,))
 
     @device
     def count_digits(tables: Tables, targets: int, digit: Digit, keys: Operand, begin: int, stop: int) -> None:
         """Into counters in shared memory."""
         for k in range(rounds):
             store_one(tables.counts, k * threads + cuda.threadIdx.x, 0)
-        note_all_suspects(tables, targets, digit)
-        at = begin + cuda.threadIdx.x * batch
-        while at < stop:
-            left = i32(min(stop - at, batch))
-            items = load_group(keys, at, left)
-            for k in range(batch):
-                if k < left:
-                    counter = i32(counter_for(tables, rank(items[k][0]), digit))
-                    if counter != NOTHING:
-                        add_atomically(tables.counts, counter, (1,))
+        this_pass, at = begin_pass(tables, targets, digit), begin + cuda.threadIdx.x * batch
+        while at + batch <= stop:
+            count_items(batch, tables, this_pass, keys, at)
             at += threads * batch
+        if at < stop:
+            count_items(i32(stop - at), tables, this_pass, keys, at)
         cuda.syncthreads()
 
     return count_digits
