@@ -3,9 +3,10 @@
 import numbers
 from typing import Any
 
-from .._algorithms import softmax as algorithm
 from .._algorithms.sample import teams
-from .._algorithms.sample.draw import MASS_BITS, Draws
+from .._algorithms.sample.draw import Draws
+from .._algorithms.sample.rows import MASS_BITS
+from .._algorithms.softmax import choose
 from .._model import dtypes
 from .._model.aliases import DType
 from .._model.axes import memory_order
@@ -33,7 +34,7 @@ def softmax(call: Call, *, axis: int, log: bool, dtype: DType) -> None:
     (target,) = call.targets((softmax_type(call, x, dtype),), x.shape, order=memory_order((x,)))
     call.allow_in_place("x", (x,), (target,))
     if x.size:
-        call.then(algorithm.softmax, x, along, bool(log), target)
+        call.then(choose.softmax, x, along, bool(log), target)
 
 
 def check_settings(temperature: Any, top_k: Any, top_p: Any) -> None:

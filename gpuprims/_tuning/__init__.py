@@ -11,6 +11,7 @@ from . import (
     groups,
     interop,
     keys,
+    logits,
     lookback,
     quantile,
     rolling,

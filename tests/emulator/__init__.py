@@ -140,5 +140,5 @@ def _shrink(tuning):
     )
     _set(tuning.rolling, CHUNK=4, LONG_CHUNK=4, STRIP=2, THREADS=32, ODD_CHUNKS={10: 5}, BLOCK_BITS=2, STARTS=2)
     _set(tuning.quantile, DIGIT_BITS=5, WIDE_DIGIT_BITS=6, ROOMS=(32, 128), ROW_TO_SCRATCH=1, CHUNKS=1)
-    _set(tuning.quantile, SAMPLING_THREADS=64)
+    _set(tuning.logits, HELD_BYTES=16, THREADS=32, LARGEST_TEAM=64, SAMPLING_THREADS=64, SAMPLING_BATCH_BYTES=8)
     _set(tuning.search, FEWEST_FOR_A_TREE=100, TREE_BITS=3, SAMPLE_BITS=2, THREADS=32, BATCH=2)

@@ -90,6 +90,15 @@ def test_tiny_and_huge_temperatures(gp):
         np.testing.assert_allclose(log_probabilities, -math.log(len(kept)), rtol=1e-6)
 
 
+@pytest.mark.parametrize("settings", [{"top_p": 0.9}, {"top_k": 0.6}], ids=str)
+def test_more_ties_than_can_be_gathered(gp, settings):
+    length = 200 if gp.name == "emulator" else 20_000
+    settings = {name: int(value * length) if name == "top_k" else value for name, value in settings.items()}
+    row = np.float32(np.arange(length) % 2) * 1e-3
+    tokens, log_probabilities = gp.sample(np.tile(row, (4, 1)), np.arange(4), **settings)
+    np.testing.assert_allclose(np.exp(log_probabilities), distribution(row, **settings)[tokens], rtol=1e-4)
+
+
 def test_bad_rows_give_minus_one(gp):
     inf, nan = np.inf, np.nan
     logits = np.float32([[0, nan], [-inf, -inf], *[[0, inf]] * 6])

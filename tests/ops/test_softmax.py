@@ -21,6 +21,21 @@ def test_each_layout(gp, rng, layout):
     check(gp.softmax(x, axis, log=True), log_softmax(x, axis), np.float32)
 
 
+def test_rows_of_every_size_of_team(gp, rng):
+    for length in (1, 4, 5, 33, 128, 129, 256, 257) if gp.name == "emulator" else (1, 16, 17, 512, 513, 2049, 16_384):
+        x = rng.standard_normal((3, length), np.float32)
+        check(gp.softmax(x), np.exp(log_softmax(x, 1)), np.float32)
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_extremes_in_long_rows(gp, log):
+    x = np.full((4, 300 if gp.name == "emulator" else 20_000), -np.inf, np.float32)
+    x[1, 77], x[2, 77], x[3, [5, 77]] = np.inf, np.nan, (0, -20)
+    found = gp.softmax(x, log=log)
+    assert np.isnan(found[:3]).all()
+    np.testing.assert_allclose(found[3, 4:6], [-np.inf, -np.exp(-20)] if log else [0, 1], rtol=1e-6)
+
+
 @pytest.mark.parametrize("log", [False, True])
 def test_extremes_are_as_in_groups(gp, log):
     inf = np.inf

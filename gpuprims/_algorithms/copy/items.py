@@ -55,6 +55,21 @@ def transform_items(plan: Plan, transform: Transform, source: Views, target: Vie
     _each_item(plan, transform, source, target)
 
 
+def transform_rows(plan: Plan, transform: Transform, source: Views, target: Views) -> None:
+    """The same, for broadcast arrays: a task finds its row once, where each item would need a division.
+
+    It goes backwards, since what a pass before has read last is still in the cache.
+    """
+    *others, last = range(len(target[0].shape))
+    length, written = target[0].shape[last], operand(target, [last], others)
+    if length < tuning.copy.SHORTEST_TRANSFORMED_ROW or not plan.gpu:
+        return transform_items(plan, transform, source, target)
+    config = CopyConfig(transform, _group(plan, written))
+    lanes = ceil_div(length, config.group)
+    tasks, read = target[0].size // length * lanes, operand(source, [last], others)
+    run_tasks(plan, Task(make_copy_in_rows, config), tasks, 1, read, written, length, divisor(lanes), tasks - 1)
+
+
 def _each_item(plan: Plan, change: Fold | Transform | None, source: Views, target: Views) -> None:
     size, config = target[0].size, CopyConfig(change, _group(plan, operand(target)))
     run_tasks(plan, Task(make_copy, config), ceil_div(size, config.group), 1, operand(source), operand(target), size)
@@ -117,6 +132,17 @@ def make_copy(config: CopyConfig, compiler: Compiler) -> Callable:
         store_group(target, first, size - first, results)
 
     return finish_group
+
+
+def make_copy_in_rows(config: CopyConfig, compiler: Compiler) -> Callable:
+    copy_group = make_copy(config, compiler)
+
+    @compiler.jit
+    def copy_in_row(task: int, source: Operand, target: Operand, length: int, lanes: Divisor, last_task: int) -> None:
+        row, lane = divide(last_task - task, lanes)
+        copy_group(lane, at_row(source, row), at_row(target, row), length)
+
+    return copy_in_row
 
 
 def make_take(group: int, compiler: Compiler) -> Callable:

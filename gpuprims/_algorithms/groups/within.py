@@ -12,7 +12,7 @@ from ..._model.views import View, Views, constants, stored_types
 from ..segments import pieces
 from ..segments.problem import Items, Members, Outputs, Reduction
 from ..segments.scan import scan_segments
-from ..softmax import Passes
+from ..softmax.two_passes import Passes
 from .members import unsort
 from .spread import Mixing, spread
 

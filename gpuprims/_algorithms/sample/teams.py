@@ -15,10 +15,12 @@ from ..._device.lazy import (
     make_shared,
     store_one,
 )
+from ..._model.dtypes import SIZES, Types
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
-from .draw import DrawConfig, Draws, Team, make_draw
+from .draw import Draws, make_draw
+from .rows import DrawConfig, Tables, Team, better
 
 _LOW_WORD = 0xFFFFFFFF
 
@@ -28,28 +30,44 @@ def sample(plan: Plan, draws: Draws, rows: int, key: str) -> None:
     is_long = draws.length > tuning.topk.MOST_FOR_A_WARP
     bits = tuning.quantile.WIDE_DIGIT_BITS if is_long else tuning.quantile.DIGIT_BITS
     if plan.gpu:
-        threads = tuning.quantile.SAMPLING_THREADS if is_long else 32
-        plan.launch(make_draw_in_block, DrawConfig(key, bits, threads, tuning.topk.BATCH), rows, threads, draws)
+        threads = tuning.logits.SAMPLING_THREADS if is_long else 32
+        batch = tuning.tasks.group_of_bytes(SIZES[key], tuning.logits.SAMPLING_BATCH_BYTES if is_long else 16)
+        plan.launch(make_draw_in_block, DrawConfig(key, bits, threads, batch), rows, threads, draws)
     else:
         plan.launch(make_draw_alone, DrawConfig(key, bits, threads=1, batch=1), rows, 16 * draws.length, draws)
 
 
+def _table_shapes(config: DrawConfig) -> list[tuple[Types, int]]:
+    counters, candidate = (("int64",), config.digits), (f"int{8 * SIZES[config.key]}", "int32")
+    return [counters, counters, (("int64",), 2), (candidate, config.room)]
+
+
 def make_draw_alone(config: DrawConfig, compiler: Compiler) -> Callable:
-    jit, local = compiler.jit, make_local((1 << config.bits) + 2)
+    jit = compiler.jit
+
+    @jit
+    def add(counters: Operand, digit: int, amount: int) -> int:
+        before = load_one(counters, digit)
+        store_one(counters, digit, before + amount)
+        return before
+
     team = Team(
         member=jit(lambda: 0),
         sync=jit(lambda: None),
-        add=jit(lambda counters, digit, amount: store_one(counters, digit, load_one(counters, digit) + amount)),
+        add=add,
+        add_one=jit(lambda counters, digit: add(counters, digit, 1)),
         scan=jit(lambda own: (0, own)),
-        least=jit(lambda own: own),
+        best=jit(lambda own: own),
     )
     draw = make_draw(config, team, jit)
-    return jit(lambda row, draws: draw(draws, row, local()))
+    bins, counters, shared, candidates = (make_local(size, types) for types, size in _table_shapes(config))
+    return jit(lambda row, draws: draw(draws, row, Tables(bins(), counters(), shared(), candidates())))
 
 
-def _make_block_team(threads: int) -> Team:
+def _make_block_team(config: DrawConfig) -> Team:
+    threads, keep_better = config.threads, device(better)
     block_sum = make_block_sum("int64", threads)
-    block_least = make_block_scan(device(lambda a, b: (min(a[0], b[0]),)), ("int64",), threads)
+    block_best = make_block_scan(device(lambda a, b: (keep_better(a[0], b[0]),)), (config.real,), threads)
 
     @device
     def add(counters: Operand, digit: int, amount: int) -> None:
@@ -65,16 +83,22 @@ def _make_block_team(threads: int) -> Team:
         cuda.syncthreads()  # the last call's totals have been read
         return block_sum(own, threads)
 
-    least = device(lambda own: block_least((own,), threads)[1][0])
-    return Team(device(lambda: cuda.threadIdx.x + 0), device(lambda: cuda.syncthreads()), add, scan, least)
+    return Team(
+        member=device(lambda: cuda.threadIdx.x + 0),
+        sync=device(lambda: cuda.syncthreads()),
+        add=add,
+        add_one=device(lambda counters, digit: add_shared(address_of(counters) + 8 * digit, 1)),
+        scan=scan,
+        best=device(lambda own: block_best((own,), threads)[1][0]),
+    )
 
 
 def make_draw_in_block(config: DrawConfig, compiler: Compiler) -> Callable:
-    draw = make_draw(config, _make_block_team(config.threads), device)
-    counters = make_shared(("int64",), (1 << config.bits) + 2)
+    draw = make_draw(config, _make_block_team(config), device)
+    bins, counters, shared, candidates = (make_shared(*shape) for shape in _table_shapes(config))
 
-    @cuda.jit(launch_bounds=(config.threads, 1))
+    @cuda.jit(launch_bounds=(config.threads, tuning.logits.SAMPLING_BLOCKS))
     def draw_in_block(draws: Draws) -> None:
-        draw(draws, cuda.blockIdx.x, counters())
+        draw(draws, cuda.blockIdx.x, Tables(bins(), counters(), shared(), candidates()))
 
     return draw_in_block

@@ -1,0 +1,1 @@
+"""The softmax along an axis."""
