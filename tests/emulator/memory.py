@@ -155,7 +155,7 @@ def make_load_rows(width):
 
 
 def store_group(target, start, count, group):
-    for k, item in enumerate(group[:count]):
+    for k, item in enumerate(group[: max(count, 0)]):
         store(target, start + k, item)
 
 
