@@ -14,7 +14,7 @@ from .._algorithms.keys import by_hashing, by_sorting, by_table, membership, pac
 from .._algorithms.segments.problem import Ids, Members
 from .._backends.protocol import HOST
 from .._model import dtypes
-from .._model.sizes import smaller
+from .._model.sizes import larger, smaller
 from .._model.views import View, Views
 from .._runtime.call import UNKNOWN, Call
 from .._runtime.op import INDICES, INPUT, LENGTH, declare_op
@@ -93,9 +93,13 @@ def sort_items(call: Call) -> None:
 
 @declare_op(**_KEYS, layout=INPUT, bits=LENGTH)
 def rank_items(call: Call, *, axis: int) -> None:
+    """Returns the order, the ranks, and the sorted words if the keys can be read off those."""
     packed = _packed(call, axis)
-    order, ranks = call.targets((narrowest_type(packed.keys[0].size),) * 2, packed.keys[0].shape, tupled=True)
-    call.then(by_sorting.rank_items, packed, order, ranks)
+    shape = packed.keys[0].shape
+    order, ranks = (call.result(narrowest_type(shape[0]), shape) for _ in range(2))
+    words = call.result(packing.word_type(packed.bits).removeprefix("u"), shape) if packing.can_unpack(packed) else None
+    call.returns((order, ranks, words))
+    call.then(by_sorting.rank_items, packed, order, ranks, words)
 
 
 @declare_op(order=INPUT, ranks=INPUT)
@@ -166,6 +170,15 @@ def number_by_table(call: Call, *, wants_ids: bool, wants_members: bool) -> None
 def take_keys(call: Call) -> None:
     keys, places = _given_keys(call), call.array("places")
     call.then(spread, places, keys, call.targets(call.types("keys"), places.shape, call.is_tuple("keys")))
+
+
+@declare_op(keys=INPUT, layout=INPUT, words=INPUT, offsets=INDICES)
+def unpack_keys(call: Call) -> None:
+    """Each group's. The words are read in order, where `take_keys` would fetch a cache line for each key."""
+    offsets = call.array("offsets")
+    starts = offsets.sliced(0, 0, larger(offsets.size - 1, 0))
+    target = call.targets(call.types("keys"), starts.shape, tupled=True)
+    call.then(packing.unpack, call.array("layout"), call.array("words"), starts, target)
 
 
 @declare_op(keys=INPUT)

@@ -50,6 +50,7 @@ class Numbering(NamedTuple):
     samples: Array  # an item of each group, which is its first if there are members
     offsets: Array
     order: Array
+    packed: dict[str, Array] | None = None  # the layout and the sorted words, if the last turn's keys can be unpacked
 
 
 class Grouping(NamedTuple):
@@ -107,9 +108,11 @@ def _without_sorting(packed: dict[str, Any], axis: int, size: int, wanted: Wante
 
 
 def _by_sorting(packed: dict[str, Any], axis: int, place: Place) -> Numbering:
-    order, ranks = place.run(ops.rank_items, packed, axis)
+    order, ranks, words = place.run(ops.rank_items, packed, axis)
     ids, firsts, offsets = place.run(ops.number_by_ranks, {"order": order, "ranks": ranks})
-    return Numbering(ids, firsts, offsets, order)
+    return Numbering(
+        ids, firsts, offsets, order, None if words is None else {"layout": packed["layout"], "words": words}
+    )
 
 
 def _number(turns: Iterable[dict[str, Any]], axis: int, size: int, wanted: Wanted, place: Place) -> Numbering:
@@ -142,7 +145,10 @@ def group(keys: Arrays, device: Device, stream: Stream) -> Grouping:
     size = check_keys(arrays, names)
     turns = [{"keys": arrays[first : first + tuning.keys.MOST_KEYS]} for first in _turns(len(arrays))]
     found = _number(turns, 0, size, Wanted(), place)
-    distinct = [key for turn in turns for key in place.run(ops.take_keys, turn | {"places": found.samples})]
+    if found.packed and len(turns) == 1:
+        distinct = list(place.run(ops.unpack_keys, turns[0] | found.packed | {"offsets": found.offsets}))
+    else:
+        distinct = [key for turn in turns for key in place.run(ops.take_keys, turn | {"places": found.samples})]
     return Grouping(found.offsets, found.order, found.ids, tuple(distinct) if is_tuple else distinct[0], labels)
 
 

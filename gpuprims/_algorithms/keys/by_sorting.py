@@ -31,10 +31,14 @@ class SortedWord(NamedTuple):
     places: View
 
 
-def _sort_words(plan: Plan, packed: Packed, so_far: View, order: View) -> list[SortedWord]:
-    """Sorts the items, stably from the order `so_far`. It gives the words, from the highest."""
+def _sort_words(plan: Plan, packed: Packed, so_far: View, order: View, highest: View | None = None) -> list[SortedWord]:
+    """Sorts the items, stably from the order `so_far`. It gives the words, from the highest.
+
+    `highest` is room for that one, in order.
+    """
     count = int(larger(ceil_div(packed.bits, WORD_BITS), 1))
-    arranged, ordered = plan.temporary((word_type(packed.bits),) * 2, order.shape)  # they serve each word
+    (arranged,) = plan.temporary((word_type(packed.bits),), order.shape)  # these two serve each word
+    ordered = highest or plan.temporary((arranged.type,), order.shape)[0]
     (spare,) = plan.temporary((order.type,), order.shape) if count > 1 else (order,)
     words = []
     for number in range(count):
@@ -69,12 +73,12 @@ def sort_items(plan: Plan, packed: Packed, earlier: View | None, target: View) -
     copy(plan, (order,), (target,))
 
 
-def rank_items(plan: Plan, packed: Packed, order: View, ranks: View) -> None:
-    """`ranks` gets the group of each place in `order`."""
+def rank_items(plan: Plan, packed: Packed, order: View, ranks: View, words: View | None) -> None:
+    """`ranks` gets the group of each place in `order`, and `words` its highest word."""
     if not order.size:
         return
     changes = View.scalar(ranks.type).broadcast(ranks.shape, "keys")
-    for word in _sort_words(plan, packed, View.positions(order.type, order.shape), order):
+    for word in _sort_words(plan, packed, View.positions(order.type, order.shape), order, words):
         arrays = word.values.as_bits(), word.places, changes, ranks
         run_tasks(plan, Task(make_mark), order.size, 1, *(operand((view,)) for view in arrays))
         changes = ranks

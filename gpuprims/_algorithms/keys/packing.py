@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import load, make_load_group, make_repeat, shifted, store, store_group, store_one
+from ..._device.lazy import load, load_index, make_load_group, make_repeat, shifted, store, store_group, store_one
 from ..._model.axes import Axes
-from ..._model.dtypes import Types, size_of
+from ..._model.dtypes import Types, kind, size_of
 from ..._model.folds import Fold
 from ..._model.functions import Function
 from ..._model.operands import Operand, operand
@@ -102,6 +102,17 @@ def pack(plan: Plan, packed: Packed, word: int, target: View) -> None:
     run_tasks(plan, Task(make_pack, config), ceil_div(target.size, config.stretch), config.stretch, *arguments)
 
 
+def can_unpack(packed: Packed) -> bool:
+    """Equal floats may differ in their bits, so a word cannot give one back."""
+    return all(key.type != "uint64" and kind(key.type) != "f" for key in packed.keys) and packed.bits <= WORD_BITS
+
+
+def unpack(plan: Plan, layout: View, words: View, places: View, keys: Views) -> None:
+    """The keys in the words at these places."""
+    arrays = _fields(layout, len(keys)), operand((words.as_bits(),)), operand((places,)), operand(keys)
+    run_tasks(plan, Task(make_unpack, len(keys)), keys[0].size, len(keys), *arrays)
+
+
 def make_lay_out(_: None, compiler: Compiler) -> Callable:
     @compiler.jit
     def lay_out_fields(_: int, ranges: Operand, keys: int, descending: int, fields: Operand, total: Operand) -> None:
@@ -178,3 +189,19 @@ def make_pack(config: PackConfig, compiler: Compiler) -> Callable:
             store_group(target, first, size - first, words)
 
     return pack_items
+
+
+def make_unpack(count: int, compiler: Compiler) -> Callable:
+    for_keys = make_repeat(count)
+
+    @compiler.jit
+    def unpack_item(task: int, fields: Operand, words: Operand, places: Operand, target: Operand) -> None:
+        word, keys = load_index(words, load_index(places, task)), for_keys(0)
+        for key in range(count):
+            field = Field(*load(fields, key))
+            mask = -1 if field.width == WORD_BITS else ~(-1 << field.width)
+            distance = ((word >> min(field.start, WORD_BITS - 1)) & mask) << field.zeros
+            keys = shifted(keys, (distance + field.least) ^ field.flip)
+        store(target, task, keys)
+
+    return unpack_item
