@@ -15,26 +15,29 @@ from ..._device.lazy import (
     make_block_scan,
     make_cast,
     make_repeat,
+    make_retyped,
     make_shared,
     make_shared_over,
     opaque,
     shifted,
     store,
+    store_one,
 )
 from ..._model import dtypes
-from ..._model.operands import Divisor, divisor
+from ..._model.operands import Divisor, Operand, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.sizes import smaller
 from .network import RANK_BITS, Network, make_sort_tile
-from .problem import SortedRows, Sorting, make_carried, make_rank
+from .problem import SortedRows, Sorting, make_carried, make_rank, make_unrank
 
 
 class RowsConfig(NamedTuple):
     key: str
     network: Network
     nearby: str  # a narrower entry for tiles whose ranks lie close together, as int64 keys' mostly do; or ""
+    may_be_bare: bool  # whether tiles whose ranks give their keys back sort only those
     blocks: int  # that registers must leave room for on a multiprocessor
 
 
@@ -52,17 +55,20 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
     resident = tuning.sort.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.sort.ROOMY_SHARED_BYTES)
     network = Network(entry, tuning.sort.BITONIC_BITS, tuning.sort.BITONIC_HELD_BITS)
-    config = RowsConfig(sorting.key, network, nearby, resident)
+    may_be_bare = len(sorting.source) == 1 and sorting.key in ("float32", "int32", "uint32")
+    config = RowsConfig(sorting.key, network, nearby, may_be_bare, resident)
     plan.launch(make_sort_rows, config, blocks, network.threads, sorting.arguments(), row_bits, divisor(tiles))
 
 
+def _room(network: Network) -> int:
+    return network.threads * (network.held + 1)
+
+
 def _make_find_origins(config: RowsConfig) -> Callable:
-    count, threads = config.network.held, config.network.threads
+    count, threads, room = config.network.held, config.network.threads, _room(config.network)
     sort_tile = make_sort_tile(config.network)
-    room = threads * (count + 1)
-    shared = make_shared({"pair": ("int64", "int16"), "int32": ("int32",)}.get(config.network.entry, ("int64",)), room)
     if not config.nearby:
-        return device(lambda ranks, _, row_bits, length: sort_tile(shared(), ranks, row_bits, length))
+        return device(lambda entries, ranks, _, row_bits, length: sort_tile(entries, ranks, row_bits, length))
 
     sort_nearby = make_sort_tile(config.network._replace(entry=config.nearby))
     bits = RANK_BITS[config.nearby]
@@ -71,12 +77,11 @@ def _make_find_origins(config: RowsConfig) -> Callable:
     any_in_block = make_block_scan(device(lambda a, b: (i32(a[0] | b[0]),)), ("int32",), threads)
 
     @device
-    def find_origins(ranks: tuple, some_rank: int, row_bits: int, length: int) -> tuple:
+    def find_origins(entries: Operand, ranks: tuple, some_rank: int, row_bits: int, length: int) -> tuple:
         # Ranks are unsigned, so the window around one of them must not wrap past either end.
         is_low = (some_rank >> bits) == 0
         is_high = (some_rank >> bits) == -1
         lowest = 0 if is_low else -(1 << bits) if is_high else some_rank - (1 << (bits - 1))
-        entries = shared()
         near, beyond = ranks, 0
         for k in range(count):
             near = shifted(near, wrapped(ranks[k] - lowest))
@@ -98,6 +103,11 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
     find_origins = _make_find_origins(config)
     repeat = make_repeat(count)
     repeat_half = make_repeat(half)
+    entry_types = {"pair": ("int64", "int16"), "int32": ("int32",)}.get(config.network.entry, ("int64",))
+    shared = make_shared(entry_types, _room(config.network))
+    may_be_bare, is_float = config.may_be_bare, dtypes.kind(config.key) == "f"
+    sort_bare, as_bare = make_sort_tile(config.network._replace(entry="bare")), make_retyped("int32")
+    unrank = device(make_unrank(config.key))
 
     @device
     def locate(thread: int, k: int, row_bits: int) -> tuple[int, int]:
@@ -115,13 +125,24 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
         last = i32(min(arrays.length - begin, 1 << tile_bits) - 1)
 
         # Padding reads a real key too, which keeps the loads free of branches, and so in flight together.
-        ranks = repeat(0)
+        ranks, entries, needs_places = repeat(0), shared(), False
         some_rank = rank(load_one(at_row(arrays.keys, first_row), begin), arrays.order)
         for k in range(count):
             row, place = locate(cuda.threadIdx.x, k, row_bits)
             key = load_one(at_row(arrays.keys, first_row + min(row, last_row)), i32(begin + min(place, last)))
             ranks = shifted(ranks, rank(key, arrays.order))
-        origins = find_origins(ranks, some_rank, row_bits, i32(last + 1))
+            if may_be_bare and is_float:
+                needs_places |= unrank(ranks[-1], arrays.order) != key
+
+        if may_be_bare and not (is_float and cuda.syncthreads_or(1 if needs_places else 0)):
+            ordered = sort_bare(as_bare(entries), ranks, row_bits, i32(last + 1))
+            for k in range(count):
+                row, place = locate(i32(opaque(cuda.threadIdx.x)), k, row_bits)
+                if (row <= last_row) & (place <= last):
+                    bits = unrank(ordered[k] + 2**31, arrays.order)
+                    store_one(at_row(arrays.target, first_row + row), i32(begin + place), bits)
+            return
+        origins = find_origins(entries, ranks, some_rank, row_bits, i32(last + 1))
 
         # Move the items, half of a thread's at a time. Finding their rows again spares registers in the network.
         thread = i32(opaque(cuda.threadIdx.x))

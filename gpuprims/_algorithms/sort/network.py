@@ -1,6 +1,7 @@
 """A bitonic network over a tile in shared memory, whose rows are padded to a power of two.
 
 What is sorted is each key's rank joined to its place in the row, so no two entries are equal and the sort is stable.
+Keys that nothing follows, and that their ranks give back, need no place: those bare entries are half the size.
 Shared memory's bandwidth is the limit. So a thread holds 16 entries at a time, which takes it through four stages.
 """
 
@@ -84,21 +85,27 @@ def make_sort_tile(network: Network) -> Callable:
     bits, count, threads = network.held_bits, network.held, network.threads
     is_pair = network.entry == "pair"
     is_float = network.entry == "float64"
-    last_place = (1 << PLACE_BITS) - 1
-    highest = ~SIGN if is_pair else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
+    returned_bits = -1 if network.entry == "bare" else (1 << PLACE_BITS) - 1
+    is_bare = network.entry == "bare"
+    highest = ~SIGN if is_pair else 2**31 - 1 if is_bare else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
     exchange = _make_exchange(network)
     repeat = make_repeat(count)
     as_floats = make_retyped("float64")
 
     @device
     def sort_tile(entries: Operand, ranks: tuple, row_bits: int, length: int) -> tuple:
-        """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there."""
+        """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there.
+
+        Bare entries are their ranks less 2^31, and are returned themselves.
+        """
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
             place = i32(at & ((1 << row_bits) - 1))
             padded = i32(at + (at >> bits))
             if is_pair:
                 store(entries, padded, (ranks[k] ^ SIGN if place < length else highest, place))
+            elif is_bare:
+                store_one(entries, padded, ranks[k] - 2**31 if place < length else highest)
             else:
                 store_one(entries, padded, (ranks[k] << PLACE_BITS) | place if place < length else highest)
         cuda.syncthreads()
@@ -121,7 +128,7 @@ def make_sort_tile(network: Network) -> Callable:
         origins = repeat(i32(0))
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
-            origins = shifted(origins, i32(load(entries, at + (at >> bits))[-1] & last_place))
+            origins = shifted(origins, i32(load(entries, at + (at >> bits))[-1] & returned_bits))
         return origins
 
     return sort_tile

@@ -98,6 +98,17 @@ def infinity_of(key: str) -> int:
     return (1 << (8 * dtypes.SIZES[key] - 1)) - (1 << fraction_bits)
 
 
+def make_unrank(key: str) -> Callable[[int, Order], int]:
+    """`unrank(rank, order)`: the bits of a 32-bit key with this rank. Of equal floats, only one is given."""
+    sign, is_float, is_unsigned = -(1 << 31), dtypes.kind(key) == "f", dtypes.kind(key) == "u"
+
+    def unrank(rank: int, order: Order) -> int:
+        signed = (((rank ^ order.flip) & 0xFFFFFFFF) ^ -sign) + sign
+        return signed ^ sign if is_unsigned else -signed | sign if is_float and signed < 0 else signed
+
+    return unrank
+
+
 def make_rank(key: str) -> Callable[[int, Order], int]:
     """`rank(bits, order)`: an integer that, read as unsigned, is in the keys' order. Equal keys have equal ranks."""
     if key == IDS:
