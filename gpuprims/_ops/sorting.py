@@ -1,19 +1,16 @@
 """Sorts, merges and top-k."""
 
-from .. import _tuning as tuning
 from .._algorithms.by_key.problem import RunTargets
 from .._algorithms.merge import two_way
 from .._algorithms.segment_sort import choose as segment_sorts
 from .._algorithms.sort import choose
 from .._algorithms.sort.unique import Extras, find_unique
 from .._algorithms.topk.choose import top, top_of_all
-from .._backends.protocol import HOST
 from .._model.aliases import Axis
 from .._model.views import Shape, View, Views
 from .._runtime.call import Call
 from .._runtime.op import ALONG, INDICES, INPUT, LENGTH, OUTPUT, Batching, declare_op
-from .._runtime.validation import Validation
-from .offsets import check_offsets, offsets_of
+from .offsets import check_offsets, offsets_of, survey_lengths
 from .options import one_axis
 from .searching import merged_type
 
@@ -80,21 +77,10 @@ def topk(call: Call, *, axis: Axis, largest: bool) -> None:
     call.then(top, x.transposed(order), bool(largest), tuple(view.transposed(order) for view in target))
 
 
-def _survey_lengths(call: Call, offsets: View, size: int, check: bool) -> int:
-    """A look at the offsets means a wait, so it is for large calls that wait anyway, or that run on the host."""
-    if not (check or call.device == HOST) or size < tuning.segment_sort.FEWEST_SURVEYED or offsets.size < 2:
-        return int(segment_sorts.Lengths.ANY)
-    if call.device != HOST and segment_sorts.has_long_mean(size, offsets.size):
-        return int(segment_sorts.Lengths.ANY)
-    pairs = offsets.sliced(0, 0, offsets.size - 1), offsets.sliced(0, 1, offsets.size - 1)
-    numbers = size, tuning.segment_sort.LONG
-    return call.measure(Validation(pairs, numbers, segment_sorts.judge_length, segment_sorts.settle_lengths))
-
-
 @declare_op(values=INPUT, offsets=INDICES)
 def segment_sort(call: Call, *, descending: bool, return_indices: bool, check: bool) -> None:
     values, offsets = call.array("values", "biuf", ndim=1), offsets_of(call)
-    lengths = _survey_lengths(call, offsets, values.size, check)
+    lengths = survey_lengths(call, offsets, values.size, check)
     if check:
         check_offsets(call, offsets, values.size, must_cover=True)
     target = _with_indices(call, values.type, values.shape, return_indices)

@@ -16,13 +16,15 @@ from ..._model.rebuild import Compiler
 from ..._model.views import View
 from ..copy.items import transform_items
 from ..quantile.problem import METHODS, between, neighbours
-from ..segment_sort.merge_sort import sort_segments
+from ..segment_sort import choose as segment_sorts
+from ..segment_sort import merge_sort
 from ..segments.piece_phases import make_span_of
 from ..segments.problem import Ids, Items, Members
 from ..sort.problem import Sorting
 from ..tasks import Task, run_tasks
 from .members import members_of
 from .spread import Mixing, spread
+from .within import in_order
 
 
 class Quantiles(NamedTuple):
@@ -33,6 +35,7 @@ class Quantiles(NamedTuple):
     target: View  # of shape (fractions..., groups..., features...)
     method: str = "linear"
     transform: Transform | None = None
+    lengths: int = int(segment_sorts.Lengths.ANY)
 
 
 class Columns(NamedTuple):
@@ -63,7 +66,14 @@ def find_quantiles(plan: Plan, items: Items, grouping: Members | Ids, wanted: Qu
     unsorted, values = plan.temporary((name, name), shape, across + along)
     product = _product_as(dtypes.working(wanted.item_type))
     spread(plan, items.indices, items.values, (unsorted,), Mixing(product, (items.weights,), View.scalar(name)))
-    sort_segments(plan, Sorting((unsorted.as_bits(),), (values.as_bits(),), across, along, name), *members)
+    if len(shape) == 1 and segment_sorts.goes_by_radix(plan, shape[0], offsets.size, wanted.lengths):
+        segment_sorts.sort_segments(
+            plan, in_order(plan, (unsorted,), members), offsets, (values,), False, wanted.lengths
+        )
+    else:
+        merge_sort.sort_segments(
+            plan, Sorting((unsorted.as_bits(),), (values.as_bits(),), across, along, name), *members
+        )
 
     sizes = items.indices.size, divisor(offsets.size - 1), divisor(math.prod(items.features))
     columns = Columns(operand((values,), along, across), operand((offsets,)), *sizes)

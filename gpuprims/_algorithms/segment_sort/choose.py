@@ -44,12 +44,17 @@ def settle_lengths(found: Finding, size: int, _: int) -> int:
     return int(Lengths.ONE if found.largest == size else Lengths.MOSTLY_LONG if 2 * found.total > size else Lengths.ANY)
 
 
+def goes_by_radix(plan: Plan, size: int, entries: int, lengths: int) -> bool:
+    is_long = lengths == int(Lengths.MOSTLY_LONG) or has_long_mean(size, entries)
+    return lengths == int(Lengths.ONE) or (bool(plan.gpu) and is_long)
+
+
 def sort_segments(plan: Plan, source: Views, offsets: View, target: Views, descending: bool, lengths: int) -> None:
     """Of 1-D arrays."""
     sorting = Sorting.of(source, target, 0, descending)
     if lengths == int(Lengths.ONE):
         sort(plan, sorting)
-    elif plan.gpu and (lengths == int(Lengths.MOSTLY_LONG) or has_long_mean(source[0].size, offsets.size)):
+    elif goes_by_radix(plan, source[0].size, offsets.size, lengths):
         _sort_twice(plan, source, offsets, target, descending)
     else:
         merge_sort.sort_segments(plan, sorting, offsets, View.positions("int64", source[0].shape))
