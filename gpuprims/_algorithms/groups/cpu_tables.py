@@ -16,7 +16,7 @@ from ..._model.rounding import ceil_div
 from ..._model.sizes import larger
 from ..segments.problem import Reduction
 from . import bins
-from .bins import Partials
+from .bin_kernel import Partials
 from .places import Scatter, is_flat, make_bin_of
 
 
