@@ -33,10 +33,21 @@ BIN_TABLE_BYTES = 48 << 10  # of all of them
 MOST_BINNED_FEATURES = 8
 BIN_WARPS = 4  # that share the largest table
 BIN_BLOCKS = 6  # with the largest table, on a multiprocessor
+WIDE_BIN_BLOCKS = 4  # the same, where bins have up to 32 bytes
 BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
 FEW_BIN_CHUNKS = 2 * 132  # a small array has so many, if each then has half as many items as there are results
 BIN_BATCH = 8  # items that a thread loads at once...
 WIDE_BIN_BATCH = 4  # ...or this, if their states have over 16 bytes
+
+FEWEST_PARTITIONED = (
+    1 << 22
+)  # single values, for more groups than a table holds to be partitioned rather than sorted...
+PARTITIONED_FOR_A_GROUP = 4  # ...if there are so many for each group
+PARTITIONED_CHUNKS = 1056  # beside one more for each partition
+
+DIGIT_THREADS = 1024  # of the one block on each multiprocessor that adds digits, for sums in any order
+DIGIT_BATCH = 4  # items that a thread loads at once
+CACHED_LIMBS = 1 << 14  # in its shared memory, if that has room
 
 MOST_COUNTED_ITEMS = 1 << 17  # for the counting sort, each of whose blocks reads them all
 MOST_COUNTED_GROUPS = (1 << 15) - 1

@@ -32,6 +32,7 @@ CASES = {
     "short rows": Case(((900, 20), 9), ((30, 8), 9), "max"),
     "fixed point": Case(((90_000,), 20_000), ((600,), 300)),
     "integers": Case(((9_000_000,), 20_000), ((700,), 300), type="int64"),
+    "partitions": Case(((5_000_000,), 90_000), ((1300,), 300), type="float64"),
     "sparse": Case(((900,), 90_000), ((60,), 900), type="float64"),
     "counting sort": Case(((30_000,), 3000), ((300,), 50), type="float64", features=(9,)),
     "radix sort and tiles": Case(((2_000_000,), 90_000), ((700,), 300), type="float64"),
@@ -167,6 +168,21 @@ def test_tables_serve_every_statistic(gp, rng, names, given, batches, features):
         oracle = oracles.get(name) or getattr(np, f"nan{name}")
         expected = [oracle(np.where(ids == group, items, np.nan), axis) for group in range(groups)]
         check(result, np.stack(expected, axis), result.dtype)
+
+
+@pytest.mark.parametrize("spread", ["even", "skewed", "whole tables"])
+def test_partitions_serve_more_groups_than_a_table(kernels, rng, spread):
+    tuning = kernels.module("_tuning.groups")
+    size, groups = tuning.FEWEST_PARTITIONED + 5, 2 * tuning.BIN_TABLE + 40 * (spread != "whole tables")
+    ids = (rng.random(size) ** (40 if spread == "skewed" else 1) * (groups + 1)).astype(np.int64) - 1
+    ids[ids // (groups // 2) == (spread == "skewed")] = -1 if spread != "even" else 3  # which empties a partition
+    x, weights, kept = sample(rng, size, "float64"), sample(rng, size, "float32"), ids >= 0
+    sums, counts = np.bincount(ids[kept], (x * weights)[kept], groups), np.bincount(ids[kept], minlength=groups)
+    grouping = {"num_groups": groups, "drop_negative": True}
+    check(kernels.group_reduce(ids, x, weights=weights, **grouping), sums)
+    found = kernels.Groups(ids, **grouping).reduce(x * weights, ["add", "count"], fill_value=7)
+    for result, expected in zip(found, (sums, counts), strict=True):
+        check(result, np.where(counts, expected, 7))
 
 
 def test_held_groups_of_many_single_values_go_by_tables_too(gp, rng):

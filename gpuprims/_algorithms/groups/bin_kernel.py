@@ -5,7 +5,7 @@ combine among themselves first.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._device.lazy import (
     State,
@@ -18,8 +18,10 @@ from ..._device.lazy import (
     flip_bits,
     i32,
     load,
+    load_one,
     lowest_bit,
     make_convert,
+    make_find_owner,
     make_large_shared,
     make_repeat,
     make_same_lanes,
@@ -31,10 +33,12 @@ from ..._device.lazy import (
     store_one,
     sync_warp,
 )
+from ..._model import dtypes
 from ..._model.dtypes import Types
 from ..._model.folds import Statistics
 from ..._model.operands import Operand
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
 from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride
 from .places import Bins, make_bin_of
 
@@ -50,7 +54,24 @@ class BinConfig(NamedTuple):
     warps: int
     batch: int  # items that a thread loads at once
     blocks: int  # that registers must leave room for on a multiprocessor
-    riders: RiderConfigs
+    riders: RiderConfigs = ()
+    is_partitioned: bool = False
+
+    @property
+    def threads(self) -> int:
+        return 32 * self.warps
+
+    @property
+    def table_bytes(self) -> int:
+        return (self.table + 32) * dtypes.size_of(self.in_table.state)
+
+
+class Partitions(NamedTuple):
+    """Of items that are in the order of their ids' high bits. Each partition has a table's worth of ids."""
+
+    offsets: Operand
+    first_blocks: Operand
+    number: int
 
 
 class Binned(NamedTuple):
@@ -62,6 +83,7 @@ class Binned(NamedTuple):
     chunk: int
     copy_bits: int  # a table has 2^copy_bits copies of each result's bin
     start: Operand
+    partitions: Any = 0  # `Partitions`, if there are any
 
 
 class Partials(NamedTuple):
@@ -93,7 +115,7 @@ def _make_load_batch(config: BinConfig) -> Callable:
 def _make_find_bins(config: BinConfig, compiler: Compiler) -> Callable:
     threads, batch, table = 32 * config.warps, config.batch, config.table
     lift, bin_of = compile_statistics(config.in_table, compiler).lift, make_bin_of(config.flat, device)
-    repeat, as_read = make_repeat(batch), make_convert(config.read)
+    repeat, as_read, is_partitioned = make_repeat(batch), make_convert(config.read), config.is_partitioned
 
     @device
     def find_bins(items: tuple, at: int, stop: int, binned: Binned) -> tuple[tuple, bool]:
@@ -104,7 +126,8 @@ def _make_find_bins(config: BinConfig, compiler: Compiler) -> Callable:
         for k in range(batch):
             group, value, weight = items[k]
             result = i32(bin_of(group, at + threads * k, binned.bins))
-            place = (result << copy_bits) | copy if (result >= 0) & (threads * k < left) else table + lane
+            own = result & (table - 1) if is_partitioned else (result << copy_bits) | copy
+            place = own if (result >= 0) & (threads * k < left) else table + lane
             held = shifted(held, (i32(place), lift(as_read(value), weight, 0)))
             signs |= result
         return held, signs < 0
@@ -182,13 +205,32 @@ def _make_table_steps(config: BinConfig, compiler: Compiler) -> tuple[Callable, 
     return add_in_turns, write_table
 
 
+def _make_find_chunk(config: BinConfig) -> Callable:
+    if not config.is_partitioned:
+        return device(lambda binned, block: (block * binned.chunk, min((block + 1) * binned.chunk, binned.size)))
+    find_owner = make_find_owner(device)
+
+    @device
+    def find_chunk(binned: Binned, block: int) -> tuple[int, int]:
+        """A partition's blocks share it evenly. An empty chunk stops after an item, since the last is always loaded."""
+        offsets, first_blocks, partitions = binned.partitions
+        own = find_owner(1, partitions, first_blocks, block) - 1
+        first_block, begin, stop = load_one(first_blocks, own), load_one(offsets, own), load_one(offsets, own + 1)
+        span = ceil_div(stop - begin, load_one(first_blocks, own + 1) - first_block)
+        begin += (block - first_block) * span
+        return (begin, min(begin + span, stop)) if begin < stop else (1, 1)
+
+    return find_chunk
+
+
 def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
     table, warps, batch = config.table, config.warps, config.batch
     threads, mark_words = 32 * warps, table // 32 + 1
+    is_one_segment = not config.is_partitioned
     shared_bins = make_large_shared(config.in_table.state, table + 32)
     shared_marks = make_shared(("int32",), warps * mark_words)
     ride, check_chunk = make_ride(config.riders, threads, compiler), make_check_chunk(config.riders, threads, compiler)
-    load_batch = _make_load_batch(config)
+    load_batch, find_chunk = _make_load_batch(config), _make_find_chunk(config)
     find_bins, merge_clashes = _make_find_bins(config, compiler), _make_merge_clashes(config, compiler)
     add_in_turns, write_table = _make_table_steps(config, compiler)
 
@@ -197,7 +239,7 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
         block, thread = ride(riders), cuda.threadIdx.x
         if block < 0:
             return
-        begin, stop = block * binned.chunk, min((block + 1) * binned.chunk, binned.size)
+        begin, stop = find_chunk(binned, block)
         coming = load_batch(binned, begin + thread, stop)
 
         # Empty the table.
@@ -222,7 +264,7 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
 
         check_chunk(riders, has_strays, block * binned.chunk, stop)
         write_table(bins, binned, partials, block)
-        if (block == 0) & (thread < 2):
+        if is_one_segment and (block == 0) & (thread < 2):
             store_one(partials.offsets, thread, thread * partials.chunks)
 
     return fold_chunk

@@ -21,6 +21,7 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rounding import ceil_div
 from ..._model.sizes import larger, smaller
+from ..._model.summaries import SPREADS
 from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
 from ..riders import riders_of_chunks
@@ -41,15 +42,22 @@ class Folds(NamedTuple):
     read: Types  # to which values are cast first
 
 
-def suits(reduction: Reduction) -> bool:
+def serves(reduction: Reduction) -> bool:
+    """Whether tables can hold its statistics, for however many groups."""
     items, counted = reduction.items, counted_statistics(reduction)
     is_tuple = any(len(fold.results) > 1 for fold in counted.folds)
     if is_tuple or not items.indices.counting or not all(map(_is_served, reduction.names, counted.folds)):
         return False
     is_real = all(dtypes.kind(view.type) != "c" for view in (*items.values, items.weights))
-    table = tuning.groups.BIN_TABLE if reduction.is_plain else _largest_table(counted)
-    fits = table >= 32 and reduction.results <= table and reduction.features <= tuning.groups.MOST_BINNED_FEATURES
-    return is_real and fits and reduction.ids.view.size > 0
+    return is_real and (reduction.is_plain or largest_table(counted) >= 32)
+
+
+def suits(reduction: Reduction) -> bool:
+    if not serves(reduction):
+        return False
+    table = tuning.groups.BIN_TABLE if reduction.is_plain else largest_table(counted_statistics(reduction))
+    fits = reduction.results <= table and reduction.features <= tuning.groups.MOST_BINNED_FEATURES
+    return fits and reduction.ids.view.size > 0
 
 
 def _is_served(name: str, fold: Fold) -> bool:
@@ -57,7 +65,7 @@ def _is_served(name: str, fold: Fold) -> bool:
     return name in _NAMES and (kind == "f" if name == "mean" else kind != "c")
 
 
-def _largest_table(statistics: Statistics) -> int:
+def largest_table(statistics: Statistics) -> int:
     fitting = tuning.groups.BIN_TABLE_BYTES // dtypes.size_of(statistics.state)
     return min((1 << fitting.bit_length()) >> 1, tuning.groups.BIN_TABLE)
 
@@ -66,25 +74,31 @@ def counted_statistics(reduction: Reduction) -> Statistics:
     """The statistics as tables hold them."""
 
     def widened(name: str, fold: Fold) -> Fold:
-        types = tuple("float64" if one == "float32" and name in _SUMS else one for one in fold.types)
-        return replace(fold, types=types)
+        kept = 2 if name in SPREADS else 0  # a spread's count only weighs its terms, and its first value is exact
+        sums = ("float64" if one == "float32" and name in _SUMS else one for one in fold.types[kept:])
+        return replace(fold, types=(*fold.types[:kept], *sums))
 
     folds = tuple(map(widened, reduction.names, reduction.statistics.folds))
     return replace(reduction.statistics, folds=folds, counter="int32")
 
 
-def run(plan: Plan, reduction: Reduction) -> None:
+def counted_folds(reduction: Reduction) -> Folds:
     counted = counted_statistics(reduction)
     read = tuple(dtypes.working(view.type) for view in reduction.items.values)
-    folds = Folds(counted, counted, (0,) * len(counted.state), read)
-    join_tables(plan, reduction, *_fold_chunks(plan, reduction, folds))
+    return Folds(counted, counted, (0,) * len(counted.state), read)
 
 
-def join_tables(plan: Plan, reduction: Reduction, partials: Views, offsets: View) -> None:
-    """They are the rows of one segment, so pieces join and finish them."""
+def run(plan: Plan, reduction: Reduction) -> None:
+    join_tables(plan, reduction, *_fold_chunks(plan, reduction, counted_folds(reduction)))
+
+
+def join_tables(plan: Plan, reduction: Reduction, partials: Views, offsets: View, target: Views = ()) -> None:
+    """They are the rows of one segment, or of one for each row of `target`, so pieces join and finish them."""
     chunks, *results = partials[0].shape
     joining = replace(counted_statistics(reduction), counter="int64", lifted=True)
-    outputs = reduction.outputs._replace(target=tuple(view.with_axes([0]) for view in reduction.outputs.target))
+    outputs = reduction.outputs._replace(
+        target=target or tuple(view.with_axes([0]) for view in reduction.outputs.target)
+    )
     pieces.run(
         plan, Reduction(joining, Items.plain(partials, tuple(results)), Members.in_order(offsets, chunks), outputs)
     )
@@ -130,34 +144,38 @@ def _plain_folds(reduction: Reduction) -> tuple[Folds, Fold, Views]:
     return starting_from((-0.0, 0), counted, counted), joining, (initial[0], View.number(1))
 
 
+def bin_config(plan: Plan, folds: Folds, table: int, flat: bool) -> BinConfig:
+    bin_bytes = dtypes.size_of(folds.in_table.state)
+    warps = max(tuning.groups.BIN_WARPS * table // largest_table(folds.in_table), 2)
+    batch = tuning.groups.BIN_BATCH if bin_bytes <= 16 else tuning.groups.WIDE_BIN_BATCH
+    blocks = max(tuning.groups.BIN_BLOCKS * 8 // max(bin_bytes, 8), tuning.groups.WIDE_BIN_BLOCKS)
+    blocks = blocks if plan.chip.loading.bulk and bin_bytes <= 32 else 1
+    return BinConfig(folds.in_table, folds.in_warp, folds.read, flat, table, warps, batch, blocks)
+
+
 def _fold_chunks(plan: Plan, reduction: Reduction, folds: Folds) -> tuple[Views, View]:
     """Returns each chunk's table, and the offsets of one segment of them all."""
     target, state, largest = reduction.outputs.target[0], folds.in_table.state, tuning.groups.BIN_TABLE
     scatter, weights = Scatter.of(reduction.ids, reduction.items.values, target), operand((reduction.items.weights,))
 
     # The table has a copy of each bin for every lane, or as many as fit. Smaller ones get fewer warps, and more chunks.
-    bin_bits, bin_bytes = (target.size - 1).bit_length(), dtypes.size_of(state)
-    fitting = _largest_table(folds.in_table)
+    bin_bits = (target.size - 1).bit_length()
+    fitting = largest_table(folds.in_table)
     table = int(smaller(larger(32 << bin_bits, largest // 8), fitting))
     copy_bits = smaller(table.bit_length() - 1 - bin_bits, LANE_BITS)
-    warps = max(tuning.groups.BIN_WARPS * table // largest, 2)
-    batch = tuning.groups.BIN_BATCH if bin_bytes <= 16 else tuning.groups.WIDE_BIN_BATCH
+    config = bin_config(plan, folds, table, is_flat(reduction.ids, target))
 
     # A chunk is whole steps of its block. It is as large as its table, unless that would leave most of a GPU idle.
-    step = 32 * warps * batch
+    step = config.threads * config.batch
     least = smaller(larger(scatter.size // tuning.groups.FEW_BIN_CHUNKS, target.size // 2), table)
     chunk = larger(scatter.size * table // (tuning.groups.BIN_CHUNKS * fitting), least) // step * step + step
     chunks = ceil_div(scatter.size, chunk)
 
-    riders = riders_of_chunks(plan, reduction.checks, 32 * warps, chunks, scatter.size)
-    flat = is_flat(reduction.ids, target)
-    blocks = max(tuning.groups.BIN_BLOCKS * 8 // max(bin_bytes, 8), 1) if plan.chip.loading.bulk else 1
-    config = BinConfig(folds.in_table, folds.in_warp, folds.read, flat, table, warps, batch, blocks, riders.configs)
+    riders = riders_of_chunks(plan, reduction.checks, config.threads, chunks, scatter.size)
+    config = config._replace(riders=riders.configs)
     states, (offsets,) = plan.temporary(state, (chunks, *target.shape)), plan.temporary(("int64",), (2,))
     start = operand(constants(state, folds.start))
     binned = Binned(scatter.ids, scatter.values, weights, scatter.size, scatter.bins, chunk, copy_bits, start)
     arguments = riders.argument, binned, Partials(operand(states), target.size, chunks, operand((offsets,)))
-    plan.launch(
-        make_fold_chunk, config, riders.blocks + chunks, 32 * warps, *arguments, shared=(table + 32) * bin_bytes
-    )
+    plan.launch(make_fold_chunk, config, riders.blocks + chunks, config.threads, *arguments, shared=config.table_bytes)
     return states, offsets

@@ -56,18 +56,18 @@ def _values_travel(reduction: Reduction) -> bool:
 def _sort_items(plan: Plan, reduction: Reduction) -> Sorted:
     ids, groups = sortable_ids(plan, reduction.ids), reduction.ids.all_groups
     if _values_travel(reduction):
-        sorted_ids, values = _sort_values(plan, ids, groups, reduction.items.values)
+        sorted_ids, values = sort_values(plan, ids, groups, reduction.items.values)
         return Sorted(sorted_ids, Items.plain(values, ()), View.positions("int64", (ids.size,)))
     (order,) = plan.temporary((narrowest_type(ids.size),), (ids.size,))
     sorted_ids = sort_by_id(plan, ids, groups, (View.positions(order.type, ids.shape),), (order,))
     return Sorted(sorted_ids, reduction.items, order)
 
 
-def _sort_values(plan: Plan, ids: View, groups: int, values: Views) -> tuple[View, Views]:
+def sort_values(plan: Plan, ids: View, groups: int, values: Views, low_bit: int = 0) -> tuple[View, Views]:
     """Those that are one number for all items need no sorting."""
     arrays = tuple(view for view in values if view.bits is None)
     moved = plan.temporary(stored_types(arrays), (ids.size,))
-    sorted_ids, each = sort_by_id(plan, ids, groups, arrays, moved), iter(moved)
+    sorted_ids, each = sort_by_id(plan, ids, groups, arrays, moved, low_bit), iter(moved)
     numbers = (View.scalar(view.type, view.bits).broadcast((ids.size,), "values") for view in values if view.bits)
     return sorted_ids, tuple(next(numbers if view.bits else each) for view in values)
 

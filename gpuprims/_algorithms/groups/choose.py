@@ -15,7 +15,7 @@ from ..._model.views import View
 from ..segments import chunks, pieces, tiles
 from ..segments.problem import Ids, Items, Members, Outputs, Reduction
 from ..validation import Checks, validate
-from . import bins, by_sorting, cpu_tables, empty, fixed_point, scatter_add, short_rows
+from . import bins, by_sorting, cpu_tables, empty, fixed_point, partitions, scatter_add, short_rows
 
 
 class Way(NamedTuple):
@@ -49,6 +49,7 @@ WAYS = (
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
     Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False),
     Way(Ids, scatter_add.suits_integers, scatter_add.run),
+    Way(Ids, partitions.suits, partitions.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, cpu_tables.suits, cpu_tables.run, on_gpu=False, needs_plain=False, fills=True),
     Way(Ids, by_sorting.suits_sparse, _run_sparse, fills=True),
     Way(Ids, _always, by_sorting.run, needs_plain=False),
@@ -59,13 +60,18 @@ WAYS = (
 
 
 def reduce_sorted_groups(plan: Plan, reduction: Reduction, ids: View) -> None:
-    """Of members whose ids are at hand too. Many single values in few groups are best read as they lie, into tables.
+    """Of members whose ids are at hand too. Many single values are best read as they lie, into tables.
 
     Rows are not: they fill their cache lines in any order, and each group's bits must ignore the others.
     """
     by_ids = replace(reduction, grouping=Ids(ids, reduction.members.offsets.size - 1))
     is_large = reduction.features == 1 and ids.size >= tuning.groups.FEWEST_SORTED_FOR_TABLES
-    reduce_groups(plan, by_ids if is_large and bins.suits(by_ids) else reduction)
+    if is_large and bins.suits(by_ids):
+        reduce_groups(plan, by_ids)
+    elif plan.gpu and partitions.suits(by_ids):
+        partitions.run(plan, by_ids)
+    else:
+        reduce_groups(plan, reduction)
 
 
 def reduce_groups(plan: Plan, reduction: Reduction) -> None:

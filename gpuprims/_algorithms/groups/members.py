@@ -37,12 +37,12 @@ def sortable_ids(plan: Plan, ids: Ids) -> View:
     return ids.view.as_bits() if ids.view.type in ("bool", "uint64") else ids.view
 
 
-def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views) -> View:
+def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views, low_bit: int = 0) -> View:
     """Into 1-D arrays. It returns the sorted ids, in which `groups` stands for none, and so comes last."""
     (ordered,) = plan.temporary((narrowest_type(groups, 16),), (ids.size,))
     read = ids, *(view.as_bits() for view in source)
     written = tuple(view.as_bits().split(ids.shape) for view in (ordered, *target))
-    sort(plan, Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups))
+    sort(plan, Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups, low_bit=low_bit))
     return ordered
 
 

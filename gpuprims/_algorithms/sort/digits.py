@@ -49,6 +49,7 @@ class Digits(NamedTuple):
     width: int  # of a digit
     passes: int
     skips: bool  # whether passes that are not needed end at once
+    low_bit: int  # of the first digit; zero if it skips
 
 
 class Counted(NamedTuple):
@@ -70,7 +71,7 @@ def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, sum
 
 
 def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
-    key, table_bits, width, passes, skips = config
+    key, table_bits, width, passes, skips, low_bit = config
     threads = 1 << table_bits
     mask = (1 << width) - 1
     is_signed = dtypes.kind(key) == "i"
@@ -107,7 +108,7 @@ def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
                     differing |= ranked ^ first_rank
                     beyond_sign |= bits ^ (bits >> 63)
                     for place in range(passes):
-                        add_atomically(tally, place * threads + ((ranked >> (place * width)) & mask), (1,))
+                        add_atomically(tally, place * threads + ((ranked >> (low_bit + place * width)) & mask), (1,))
             at += _BATCH * threads
         if skips:
             _, (differing, beyond_sign) = join_bits((differing, beyond_sign), threads)

@@ -40,6 +40,7 @@ class Sorting:
     descending: bool = False
     limit: int = 0
     varying_bits: int | None = None  # if it is known that keys differ only in so many low bits
+    low_bit: int = 0  # a radix sort leaves the bits below this unsorted
 
     @classmethod
     def of(cls, source: Views, target: Views, axis: int | None, descending: bool) -> "Sorting":

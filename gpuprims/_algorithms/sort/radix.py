@@ -28,11 +28,11 @@ def _pass_config(plan: Plan, sorting: Sorting, digits: Digits) -> PassConfig:
 def _cut_digits(sorting: Sorting) -> Digits:
     """As few as will do, of equal width."""
     table_bits = tuning.sort.DIGIT_BITS
-    key_bits = int(sorting.bits)
+    key_bits = int(sorting.bits) - sorting.low_bit
     width = ceil_div(key_bits, ceil_div(key_bits, table_bits))
     width = max(width, min(tuning.sort.NARROWEST_DIGIT, table_bits))
     skips = sorting.key in tuning.sort.SKIPPING_KEYS or (sorting.varying_bits is not None and key_bits >= 32)
-    return Digits(sorting.key, table_bits, width, ceil_div(key_bits, width), skips)
+    return Digits(sorting.key, table_bits, width, ceil_div(key_bits, width), skips, sorting.low_bit)
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:

@@ -86,6 +86,7 @@ class Step(NamedTuple):
 def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
     threads, items = config.threads, config.items
     width, passes, skips = config.digits.width, config.digits.passes, config.digits.skips
+    low_bit = config.digits.low_bit
     digits = 1 << config.digits.table_bits
     capacity = threads * items
 
@@ -125,7 +126,7 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
                 return
         rows, which, _ = step_of(planned, swapped, pass_number, turn)
         number = load_one(ticket, 0)
-        shift = i32(which * width)
+        shift = i32(low_bit + which * width)
         row, in_row = divide(number, chain.tiles)
         keys, source = at_row(rows.keys, row), at_row(rows.source, row)
         begin = in_row * capacity
@@ -147,7 +148,7 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         sort_tile(tile, source, begin, first, count, ranked, own_counters, rows.order)
         rows, which, twist = step_of(planned, swapped, pass_number, turn)  # again, which spares registers
         target = at_row(rows.target, row)
-        shift = i32(which * width)
+        shift = i32(low_bit + which * width)
         if has_digit:
             earlier = count_earlier(slot, chain.stamp, total) if in_row else 0
             earlier += start_of(starts.table, (row * passes + which) * digits, thread, twist, planned.length)
