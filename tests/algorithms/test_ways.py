@@ -185,6 +185,13 @@ def test_partitions_serve_more_groups_than_a_table(kernels, rng, spread):
         check(result, np.where(counts, expected, 7))
 
 
+def test_exact_sums_take_a_transform_and_weights(kernels, rng):
+    (size,), groups = CASES["fixed point"].on_gpu if kernels.name == "gpu" else ((900,), 300)
+    ids, (a, b, weights) = rng.integers(0, groups, size), sample(rng, (3, size), "float32")
+    found = kernels.group_reduce(ids, (a, b), num_groups=groups, weights=weights, transform=lambda v: v[0] - v[1])
+    same_bits(found, kernels.group_reduce(ids, (a - b) * weights, num_groups=groups))
+
+
 def test_held_groups_of_many_single_values_go_by_tables_too(gp, rng):
     size = gp.module("_tuning.groups").FEWEST_SORTED_FOR_TABLES
     ids, x = rng.integers(-1, 4, size), sample(rng, size, "float32")

@@ -47,7 +47,7 @@ WAYS = (
     Way(Ids, bins.suits, bins.run_plain, on_cpu=False),
     Way(Ids, bins.suits, bins.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
-    Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False),
+    Way(Ids, fixed_point.suits, fixed_point.run, on_cpu=False, needs_plain=False),
     Way(Ids, scatter_add.suits_integers, scatter_add.run),
     Way(Ids, partitions.suits, partitions.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, cpu_tables.suits, cpu_tables.run, on_gpu=False, needs_plain=False, fills=True),

@@ -15,8 +15,20 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from ... import _tuning as tuning
-from ..._device.lazy import divide, load_one, make_cast, make_repeat, shifted, store_group, store_one
+from ..._device.lazy import (
+    compile_statistics,
+    divide,
+    load_one,
+    make_cast,
+    make_repeat,
+    shifted,
+    store_group,
+    store_one,
+)
+from ..._model.folds import Statistics
 from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
@@ -60,13 +72,22 @@ class Window(NamedTuple):
     stop: int
 
 
+class SplitConfig(NamedTuple):
+    format: Format
+    statistics: Statistics | None  # that make each term from values and a weight; else its bits are read
+
+
 class FinishConfig(NamedTuple):
     format: Format
     seeded: bool
 
 
+def _format(reduction: Reduction) -> Format:
+    return _FORMATS[reduction.items.values[0].type if reduction.is_plain else "float32"]
+
+
 def _planes(reduction: Reduction) -> Planes:
-    number_format = _FORMATS[reduction.items.values[0].type]
+    number_format = _format(reduction)
     carry_bits = (reduction.ids.view.shape[-1] - 1).bit_length()
     span = smaller(63 - number_format.fraction_bits - carry_bits, 32)
     shift = -(number_format.bias + 4) % span
@@ -76,8 +97,12 @@ def _planes(reduction: Reduction) -> Planes:
 
 def suits(reduction: Reduction) -> bool:
     (values, *others), ids = reduction.items.values, reduction.ids
-    is_sum = reduction.names == ("add",) and reduction.fold.types == ("float32",) and not others
-    if not (is_sum and values.type in _FORMATS and values.bits is None):
+    is_sum = reduction.names == ("add",) and reduction.statistics.state == ("float32",)
+    is_read = not others and values.type in _FORMATS and values.bits is None
+    if not (
+        is_sum
+        and (is_read if reduction.is_plain else reduction.items.indices.counting and not reduction.items.features)
+    ):
         return False
     most_results = tuning.groups.FIXED_POINT_WINDOW * tuning.groups.FIXED_POINT_WINDOWS
     if reduction.results > most_results or ids.view.shape[-1] >= _LONGEST:
@@ -88,14 +113,16 @@ def suits(reduction: Reduction) -> bool:
 
 
 def run(plan: Plan, reduction: Reduction) -> None:
-    (values,), (target,) = reduction.items.values, reduction.outputs.target
-    number_format, planes = _FORMATS[values.type], _planes(reduction)
+    items, (target,) = reduction.items, reduction.outputs.target
+    number_format, planes = _format(reduction), _planes(reduction)
     (limbs,) = plan.temporary(("int64",), (planes.total * planes.size,))
     pairs = ceil_div(limbs.size, 2)
     run_checked_tasks(plan, reduction.checks, Task(make_clear), pairs, 2, operand((limbs,)), limbs.size)
 
-    scatter, flat = Scatter.of(reduction.ids, (values.as_bits(),), limbs), is_flat(reduction.ids, target)
-    passes, split = int(ceil_div(planes.size, tuning.groups.FIXED_POINT_WINDOW)), Task(make_split, number_format)
+    read = (items.values[0].as_bits(),) if reduction.is_plain else (*items.values, items.weights)
+    scatter, flat = Scatter.of(reduction.ids, read, limbs), is_flat(reduction.ids, target)
+    split = Task(make_split, SplitConfig(number_format, None if reduction.is_plain else reduction.statistics))
+    passes = int(ceil_div(planes.size, tuning.groups.FIXED_POINT_WINDOW))
     for number in range(passes):
         window = Window(planes, planes.size * number // passes, planes.size * (number + 1) // passes)
         atomics.add_many_integers(plan, scatter._replace(extra=window), flat, "int64", split)
@@ -109,14 +136,22 @@ def make_clear(_: None, compiler: Compiler) -> Callable:
     return compiler.jit(lambda pair, limbs, size: store_group(limbs, 2 * pair, size - 2 * pair, repeat((as_limb(0),))))
 
 
-def make_split(number_format: Format, compiler: Compiler) -> Callable:
+def _make_bits_of(statistics: Statistics | None, compiler: Compiler) -> Callable:
+    if not statistics:
+        return compiler.jit(lambda item: item[0])
+    lift = compile_statistics(statistics, compiler).lift
+    return compiler.jit(lambda item: np.float32(lift(item[:-1], item[-1:], 0)[0]).view(np.int32))
+
+
+def make_split(config: SplitConfig, compiler: Compiler) -> Callable:
+    number_format, bits_of = config.format, _make_bits_of(config.statistics, compiler)
     fraction_bits, as_integer = number_format.fraction_bits, make_cast("int64")
     top_exponent = 2 * number_format.bias + 1  # of infinities and NaN
 
     @compiler.jit
     def split(place: int, value: tuple, window: Window) -> tuple[int, tuple]:
         """The limb for a float's bits, or -1, and what to add to it."""
-        bits, planes = as_integer(value[0]), window.planes
+        bits, planes = as_integer(bits_of(value)), window.planes
         exponent = (bits >> fraction_bits) & top_exponent
         fraction = bits & ((1 << fraction_bits) - 1)
         significand = fraction | (1 << fraction_bits) if exponent else fraction
