@@ -185,7 +185,7 @@ def declare(call: Call, items: Items, grouping: Members | Ids, asked: Asked, che
 
 
 def _name_of(wanted: _Wanted, fold: Fold) -> str:
-    return ANY_ORDER if fold.lift_initial else wanted.op if isinstance(wanted.op, str) else ""
+    return ANY_ORDER[wanted.op] if fold.lift_initial else wanted.op if isinstance(wanted.op, str) else ""
 
 
 def _declare_results(call: Call, ops: Ops, values: Values, dtype: DType, shape: Shape, tupled: bool) -> list[_Wanted]:

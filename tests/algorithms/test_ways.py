@@ -21,6 +21,7 @@ class Case(NamedTuple):
     type: str = "float32"
     features: tuple[int, ...] = ()
     deterministic: bool = True
+    any_order: bool = False
 
 
 CASES = {
@@ -33,6 +34,7 @@ CASES = {
     "fixed point": Case(((90_000,), 20_000), ((600,), 300)),
     "integers": Case(((9_000_000,), 20_000), ((700,), 300), type="int64"),
     "partitions": Case(((5_000_000,), 90_000), ((1300,), 300), type="float64"),
+    "digits": Case(((900_000,), 9000), ((700,), 9), "mean", any_order=True),
     "sparse": Case(((900,), 90_000), ((60,), 900), type="float64"),
     "counting sort": Case(((30_000,), 3000), ((300,), 50), type="float64", features=(9,)),
     "radix sort and tiles": Case(((2_000_000,), 90_000), ((700,), 300), type="float64"),
@@ -47,7 +49,7 @@ def _drawn(kernels, rng, name):
     ids[ids % 3 == 1] = 0
     x = sample(rng, shape + case.features, case.type)
     x = x if case.deterministic else np.floor(x)  # so few ones that they add exactly in any order
-    given = {"num_groups": groups, "deterministic": case.deterministic}
+    given = {"num_groups": groups, "deterministic": case.deterministic, "any_order": case.any_order}
     return ids, groups, lambda **more: kernels.group_reduce(ids, x, case.op, **given, **more)
 
 
@@ -60,6 +62,7 @@ def test_the_cases_reach_every_way_that_a_gpu_has():
     with mock.patch.object(choose, "WAYS", tuple(map(noting, choose.WAYS))):
         for case in (*CASES.values(), Case(((0,), 5), ((0,), 5))):
             (shape, groups), given = case.on_gpu, {"op": case.op, "deterministic": case.deterministic}
+            given["any_order"] = case.any_order
             arrays = Described(shape, "int64"), Described(shape + case.features, case.type)
             plan_of(lambda a=arrays, m=groups, k=given: gp.group_reduce(*a, num_groups=m, **k))
     assert reached == {way for way in choose.WAYS if way.on_gpu}

@@ -278,7 +278,7 @@ load_volatile_32, load_volatile_64 = (_atomic(size, lambda old: old) for size in
 compare_and_swap_32, compare_and_swap_64 = (_atomic(size, lambda old, a, b: b if old == a else old) for size in (4, 8))
 fetch_add_32, fetch_add_64 = (_atomic(size, lambda old, amount: old + amount) for size in (4, 8))
 flip_bits = _atomic(4, lambda old, mask: old ^ mask)
-add_shared = fetch_add_32
+add_shared, claim_shared = fetch_add_32, compare_and_swap_32
 swap_shared = _atomic(8, lambda old, new: new)
 set_bits = _atomic(8, lambda old, mask: old | mask)
 fetch_increment = _atomic(4, lambda old, limit: 0 if old >= limit else old + 1)

@@ -136,6 +136,23 @@ def test_means(gp, rng, name):
     assert np.isnan(gp.mean(rows[:, :0], 1, any_order=True)).all()
 
 
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_groups_of_many_terms_are_as_defined(kernels, rng, name):
+    """These go by atomics. In the last rows, only a term that cancels shows how high the places start."""
+    rows = np.stack([terms_of(rng, 400, name, kind) for kind in (*KINDS, *["usual"] * 4)])
+    rows[-4:, :2] = (np.inf, 1), (-np.inf, -np.inf), (np.inf, -np.inf), (2.0**100, -(2.0**100))
+    same_bits(_by_shuffled_ids(kernels, rows, any_order=True), np.array(list(map(defined, rows))))
+    with_gaps = np.vstack([np.insert(rows, 3, np.nan, 1), np.full((1, 401), np.nan, name)])
+    means = _by_shuffled_ids(kernels, with_gaps, op="mean", skipna=True, fill_value=7, any_order=True)
+    same_bits(means, np.array([*(defined(row, is_mean=True) for row in rows), 7], name))
+
+
+def test_limbs_carry_out_of_shared_memory(kernels):
+    x = np.full(kernels.long * (3 if kernels.name == "emulator" else 30), 1023.999, np.float32)
+    found = kernels.group_reduce(np.zeros(len(x), np.int8), x, num_groups=1, initial=0.5, any_order=True)
+    same_bits(found, gpuprims.sum(x, initial=0.5, any_order=True))
+
+
 def test_infinities_nan_and_zeros(gp):
     inf, nan, top = np.inf, np.nan, np.finfo(np.float32).max
     rows = np.float32(

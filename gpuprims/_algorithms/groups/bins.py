@@ -31,7 +31,7 @@ from .bin_kernel import LANE_BITS, BinConfig, Binned, Partials, make_fold_chunk
 from .places import Scatter, is_flat
 
 _SUMS = ("add", "mean", "average", "var", "std")
-_NAMES = (*_SUMS, ANY_ORDER, "count", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
+_NAMES = (*_SUMS, *ANY_ORDER.values(), "count", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
 _EMPTY = 1e-300  # no sum of float32 values comes to this; starting from zero would lose -0.0
 
 

@@ -15,7 +15,7 @@ from ..._model.views import View
 from ..segments import chunks, pieces, tiles
 from ..segments.problem import Ids, Items, Members, Outputs, Reduction
 from ..validation import Checks, validate
-from . import bins, by_sorting, cpu_tables, empty, fixed_point, partitions, scatter_add, short_rows
+from . import bins, by_sorting, cpu_tables, digit_limbs, empty, fixed_point, partitions, scatter_add, short_rows
 
 
 class Way(NamedTuple):
@@ -44,6 +44,7 @@ def _run_sparse(plan: Plan, reduction: Reduction) -> None:
 WAYS = (
     Way(Ids, empty.suits, empty.run, fills=True),
     Way(Ids, scatter_add.suits_varying_bits, scatter_add.run),
+    Way(Ids, digit_limbs.suits, digit_limbs.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, bins.suits, bins.run_plain, on_cpu=False),
     Way(Ids, bins.suits, bins.run, on_cpu=False, needs_plain=False, fills=True),
     Way(Ids, short_rows.suits, short_rows.run, on_cpu=False),
@@ -66,7 +67,7 @@ def reduce_sorted_groups(plan: Plan, reduction: Reduction, ids: View) -> None:
     """
     by_ids = replace(reduction, grouping=Ids(ids, reduction.members.offsets.size - 1))
     is_large = reduction.features == 1 and ids.size >= tuning.groups.FEWEST_SORTED_FOR_TABLES
-    if is_large and bins.suits(by_ids):
+    if is_large and (bins.suits(by_ids) or (plan.gpu and digit_limbs.suits(by_ids))):
         reduce_groups(plan, by_ids)
     elif plan.gpu and partitions.suits(by_ids):
         partitions.run(plan, by_ids)

@@ -12,7 +12,7 @@ from ..._model.views import Shape, View, Views, constants
 from ..validation import Checks
 
 NOT_PLAIN = ("var", "std", "count", "first", "last", "average")  # these statistics need a count, or the weights
-ANY_ORDER = "any order"  # the name of a sum or a mean in any order, which the ways for plain ones must leave alone
+ANY_ORDER = {"add": "add in any order", "mean": "mean in any order"}  # names that the plain ways leave alone
 
 
 class Members(NamedTuple):
@@ -97,7 +97,7 @@ class Reduction:
     def is_plain(self) -> bool:
         """Whether it is one fold of the values as they are, which needs no count of them. More ways can do that."""
         statistics = self.statistics
-        is_one_fold = len(statistics.folds) == 1 and self.names[0] not in (*NOT_PLAIN, ANY_ORDER)
+        is_one_fold = len(statistics.folds) == 1 and self.names[0] not in (*NOT_PLAIN, *ANY_ORDER.values())
         is_altered = statistics.transform or statistics.product or statistics.skips_nan
         return is_one_fold and self.items.indices.counting and not is_altered
 

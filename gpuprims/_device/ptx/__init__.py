@@ -30,6 +30,7 @@ from .instructions import (
     ballot,
     bulk_load,
     bulk_store,
+    claim_shared,
     close_arrival,
     count_bits,
     fence_before_bulk_copy,

@@ -44,6 +44,7 @@ flip_bits = instruction("atom.relaxed.cta.shared.xor.b32 $0, [$1], $2;", "=r,r,r
 add_shared = instruction("atom.relaxed.cta.shared.add.u32 $0, [$1], $2;", "=r,r,r")  # likewise
 set_bits = instruction("red.relaxed.gpu.global.or.b64 [$0], $1;", "l,l")
 swap_shared = instruction("atom.relaxed.cta.shared.exch.b64 $0, [$1], $2;", "=l,r,l")
+claim_shared = instruction("atom.relaxed.cta.shared.cas.b32 $0, [$1], $2, $3;", "=r,r,r,r")  # compares, and swaps
 fence_for_gpu = instruction("fence.acq_rel.gpu;")
 fence_for_host = instruction("fence.acq_rel.sys;")
 pause = instruction("nanosleep.u32 $0;", "r")
