@@ -283,15 +283,13 @@ def make_count_chunk(config: BlockConfig, compiler: Compiler) -> Callable:
 def make_settle_row(config: BlockConfig, compiler: Compiler) -> Callable:
     narrowing, threads = config.narrowing, config.threads
     rounds = narrowing.counters // threads
-    note_all_suspects, settle_digits = _make_note_all_suspects(config), _make_settle_digits(config)
-    write_settled, suspects = make_write_settled(narrowing, device), make_shared(("int16",), narrowing.digits)
+    settle_digits, write_settled = _make_settle_digits(config), make_write_settled(narrowing, device)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def settle_row(rows: QuantileRows, split: SplitRows, digit: Digit) -> None:
         """It leaves the counts at zero, for the next pass."""
         row = cuda.blockIdx.x
-        tables = Tables(at_row(split.ranks, row), at_row(split.wanted, row), suspects(), at_row(split.counts, row))
-        note_all_suspects(tables, 2 * rows.number, digit)
+        tables = Tables(at_row(split.ranks, row), at_row(split.wanted, row), None, at_row(split.counts, row))
         settle_digits(tables, rows, digit)
         for k in range(rounds):
             store_one(tables.counts, k * threads + cuda.threadIdx.x, 0)

@@ -7,7 +7,7 @@ The first pass also counts the NaN. No pass's cost depends on the order of the v
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import load_one, make_cast, store_one
@@ -57,7 +57,7 @@ class Tables(NamedTuple):
 
     ranks: Operand  # for each target, the digits that are settled
     wanted: Operand  # its place among the items that start so; and in one more entry, how many items are not NaN
-    suspects: Operand  # for each value of the last settled digit, the range of targets in which those with it lie
+    suspects: Any  # for each value of the last settled digit, the range of targets in which those with it lie
     counts: Operand  # for each target and digit. In the first pass the second target's first counts the NaN
 
 
@@ -97,14 +97,16 @@ def make_counter_for(narrowing: Narrowing, jit: Jit) -> Callable:
 
 def make_read_target(narrowing: Narrowing, jit: Jit) -> Callable:
     digits, most = narrowing.digits, narrowing.targets
-    counter_for, locate = make_counter_for(narrowing, jit), make_locate_quantile(jit)
+    locate = make_locate_quantile(jit)
 
     @jit
     def read_target(tables: Tables, rows: QuantileRows, target: int, digit: Digit) -> tuple[int, int, int]:
         """After a pass: its rank so far, its place among the items that were counted for it, and its first counter."""
         if digit.settled != NOTHING:
-            rank = load_one(tables.ranks, target)
-            return rank, load_one(tables.wanted, target), counter_for(tables, rank, digit) & -digits
+            rank, first_alike = load_one(tables.ranks, target), 0
+            while (rank ^ load_one(tables.ranks, first_alike)) >> digit.settled:
+                first_alike += 1
+            return rank, load_one(tables.wanted, target), first_alike * digits
         numbers = rows.length - load_one(tables.counts, digits)
         store_one(tables.wanted, most, numbers)
         below, above, _ = locate(rows, target >> 1, numbers)
