@@ -2,7 +2,8 @@
 
 What is sorted is each key's rank joined to its place in the row, so no two entries are equal and the sort is stable.
 Keys that nothing follows, and that their ranks give back, need no place: those bare entries are half the size.
-Shared memory's bandwidth is the limit. So a thread holds 16 entries at a time, which takes it through four stages.
+A run that must descend is held mirrored, so every comparison goes upwards. Shared memory's bandwidth is then the limit.
+So a thread holds 16 entries at a time, which takes it through four stages.
 """
 
 from collections.abc import Callable
@@ -31,14 +32,15 @@ class Network(NamedTuple):
 
 
 def _make_ordered(entry: str) -> Callable:
+    if entry in ("int32", "bare"):
+        return device(lambda x, y: ((min(x[0], y[0]),), (max(x[0], y[0]),)))
     is_pair, is_float = entry == "pair", entry == "float64"
 
     @device
-    def ordered(x: tuple, y: tuple, downward: int) -> tuple:
-        is_after = x[0] > y[0]
+    def ordered(x: tuple, y: tuple) -> tuple:
+        swaps = x[0] > y[0]
         if is_pair:
-            is_after |= (x[0] == y[0]) & (x[1] > y[1])
-        swaps = is_after != (downward != 0)
+            swaps |= (x[0] == y[0]) & (x[1] > y[1])
         first = y if swaps else x
         if is_float:  # these add exactly, and in units that would otherwise be idle
             return first, (x[0] + y[0] - first[0],)
@@ -47,9 +49,17 @@ def _make_ordered(entry: str) -> Callable:
     return ordered
 
 
+def _make_mirrored(entry: str) -> Callable:
+    """`mirrored(entry)` has the opposite order."""
+    if entry == "pair":
+        return device(lambda x: (~x[0], ~x[1]))
+    return device((lambda x: (-x[0],)) if entry == "float64" else (lambda x: (~x[0],)))
+
+
 def _make_exchange(network: Network) -> Callable:
     bits, count = network.held_bits, network.held
     ordered, repeat = _make_ordered(network.entry), make_repeat(count)
+    mirrored = _make_mirrored(network.entry)
 
     @device
     def exchange(entries: Operand, low_bit: int, level: int, last_level: int, row_bits: int, length: int) -> None:
@@ -57,7 +67,8 @@ def _make_exchange(network: Network) -> Callable:
         thread = cuda.threadIdx.x
         step = i32(1 << low_bit)
         base = i32(((thread >> low_bit) << (low_bit + bits)) | (thread & (step - 1)))
-        if i32(base & ((1 << row_bits) - (1 << last_level))) >= length:  # its run is all padding
+        has_items = i32(base & ((1 << row_bits) - (1 << last_level))) < length  # or its run is all padding
+        if (low_bit > 0) & (not has_items):
             return
         at = i32(base + (base >> bits))  # a place in 17 is left empty, for the banks
         gap = i32(step + (step >> bits))
@@ -65,15 +76,22 @@ def _make_exchange(network: Network) -> Callable:
         for k in range(count):
             held = shifted(held, load(entries, i32(at + k * gap)))
         while level <= last_level:
-            downward = i32(1 << level if level < row_bits else 0)  # the bit of the places whose runs descend
             for stage in range(bits):
                 bit = count >> (stage + 1)
-                if i32(bit * step) < i32(1 << level):
+                if has_items & (i32(bit * step) < i32(1 << level)):
                     before = held
                     for k in range(count):
                         low = k & ~bit
-                        pair = ordered(before[low], before[low | bit], i32((base | (low * step)) & downward))
+                        pair = ordered(before[low], before[low | bit])
                         held = shifted(held, pair[1] if k & bit else pair[0])
+
+            # A run descends if the level's bit of its places is set, so it turns where the next bit differs.
+            if low_bit == 0:
+                in_row = i32((1 << row_bits) - 1)
+                own_bit, next_bit = i32((1 << level) & in_row), i32((2 << level) & in_row)
+                for k in range(count):
+                    turns = (((base | k) & own_bit) != 0) != (((base | k) & next_bit) != 0)
+                    held = shifted(held, mirrored(held[0]) if turns else held[0])
             level = i32(level + 1)
         for k in range(count):
             store(entries, i32(at + k * gap), held[k])
@@ -88,6 +106,7 @@ def make_sort_tile(network: Network) -> Callable:
     returned_bits = -1 if network.entry == "bare" else (1 << PLACE_BITS) - 1
     is_bare = network.entry == "bare"
     highest = ~SIGN if is_pair else 2**31 - 1 if is_bare else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
+    mirroring = SIGN if is_float else -1
     exchange = _make_exchange(network)
     repeat = make_repeat(count)
     as_floats = make_retyped("float64")
@@ -102,12 +121,13 @@ def make_sort_tile(network: Network) -> Callable:
             at = i32(k * threads + cuda.threadIdx.x)
             place = i32(at & ((1 << row_bits) - 1))
             padded = i32(at + (at >> bits))
+            mirror = mirroring if place & 2 else 0  # in the first level, every other pair descends
+            entry = ranks[k] ^ SIGN if is_pair else ranks[k] - 2**31 if is_bare else (ranks[k] << PLACE_BITS) | place
+            entry = (entry if place < length else highest) ^ mirror
             if is_pair:
-                store(entries, padded, (ranks[k] ^ SIGN if place < length else highest, place))
-            elif is_bare:
-                store_one(entries, padded, ranks[k] - 2**31 if place < length else highest)
+                store(entries, padded, (entry, place ^ mirror))
             else:
-                store_one(entries, padded, (ranks[k] << PLACE_BITS) | place if place < length else highest)
+                store_one(entries, padded, entry)
         cuda.syncthreads()
 
         # Level l merges sorted runs into ones of 2^l, from its top bit down. The first levels need only one exchange.
