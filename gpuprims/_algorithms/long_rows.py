@@ -41,7 +41,7 @@ def cut_rows(plan: Plan, kind: str, problem: Problem, results: Types = ()) -> tu
     """Also returns how many tiles a row has."""
     config = tile_config(plan, kind, problem, results)
     rows, length = problem.rows, problem.length
-    if rows > 1:
+    if rows > 1 or problem.fold.folds_at_once:  # whose bits depend on its threads, but must not on the rows
         config = _without_idle_warps(config, length)
     # Equal tiles, in whole warps, so that no row ends in a nearly empty block.
     tiles = ceil_div(length, config.capacity)

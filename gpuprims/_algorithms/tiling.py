@@ -22,11 +22,14 @@ def tile_config(
     shape = (tuning.tiles.SHAPES | tuning.tiles.WIDE_SHAPES if item_bytes > 4 else tuning.tiles.SHAPES)[kind]
     threads, items = _fitted(shape, item_bytes, min(shape.max_bytes, BLOCK_BYTES - reserved))
 
+    if kind == "reduce" and fold.folds_at_once:
+        threads, items = shape.threads, tuning.tiles.AT_ONCE_ITEMS
+
     # Registers are capped only where the kernel is known to fit.
     words = word_count(fold.state)
     blocks = min(shape.blocks, tuning.tiles.FINISHING_BLOCKS) if fold.finish else shape.blocks
     blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
-    blocks = tuning.tiles.AT_ONCE_BLOCKS if loading.bulk and fold.at_once and not (heads or fold.masked) else blocks
+    blocks = tuning.tiles.AT_ONCE_BLOCKS if loading.bulk and fold.folds_at_once and not heads else blocks
 
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)

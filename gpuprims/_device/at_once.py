@@ -24,10 +24,6 @@ class Recipe(NamedTuple):
     padding: float  # a term that counts for nothing
 
 
-def folds_at_once(fold: Fold) -> bool:
-    return bool(fold.at_once) and not (fold.masked or fold.heads)
-
-
 def _digits(digits: Digits, given_at: Callable, jit: Jit) -> Recipe:
     """`_model/any_order.py` explains the state."""
     bits, kept, shift, bias, fraction_bits = digits.bits, digits.kept, digits.shift, digits.bias, digits.fraction_bits

@@ -10,7 +10,7 @@ from .. import _tuning as tuning
 from .._model.operands import Operand
 from .._model.rebuild import Compiler
 from .._model.tiles import StretchConfig
-from .at_once import folds_at_once, make_fold_at_once
+from .at_once import make_fold_at_once
 from .folds import State, compile_fold
 from .lanes import make_add_chunks
 from .memory import make_load_group, make_repeat, shifted, store_group
@@ -21,7 +21,7 @@ def _make_load_group(config: StretchConfig, compiler: Compiler) -> Callable:
 
 
 def make_fold_stretch(config: StretchConfig, compiler: Compiler) -> Callable:
-    if folds_at_once(config.fold) and not (config.held or config.short):
+    if config.fold.folds_at_once and not (config.held or config.short):
         fold_at_once = make_fold_at_once(config.fold, compiler)
         return compiler.jit(lambda source, first, stop: fold_at_once(source, first, stop - first, 1))
     fold = compile_fold(config.fold, compiler)

@@ -7,7 +7,7 @@ from .._model.dtypes import Types
 from .._model.operands import Operand
 from .._model.rounding import ceil_div
 from .._model.tiles import FlatInput, TileConfig, TileStatus
-from .at_once import folds_at_once, make_fold_at_once
+from .at_once import make_fold_at_once
 from .block import make_block_scan
 from .folds import State, compile_fold, make_differ
 from .memory import divide, load, make_blank, make_repeat, shifted, store
@@ -110,7 +110,7 @@ def make_load_tile(config: TileConfig) -> Callable:
 
 
 def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
-    if folds_at_once(config.fold) and not (keep or config.segmented):
+    if config.fold.folds_at_once and not (keep or config.segmented):
         fold_at_once = make_fold_at_once(config.fold, COMPILER)
         return device(lambda tile, share, _: fold_at_once(tile.values, share.first, share.size, share.step))
     fold = compile_fold(config.fold, COMPILER)
@@ -137,7 +137,26 @@ def make_fold_share(config: TileConfig, keep: bool = False) -> Callable:
     return fold_share
 
 
+def _make_reduce_at_once(config: TileConfig) -> Callable:
+    """These folds commute and have work to hide their loads behind. So nothing is staged, and a tile can be large."""
+    fold, threads = compile_fold(config.fold, COMPILER), config.threads
+    fold_at_once, block_scan = (
+        make_fold_at_once(config.fold, COMPILER),
+        make_block_scan(fold.combine, fold.state, threads),
+    )
+
+    @device
+    def reduce_tile(row: Operand, begin: int, size: int, _: Arrival) -> State:
+        thread = cuda.threadIdx.x
+        own = fold_at_once(row, begin + thread, i32(ceil_div(max(size - thread, 0), threads)), threads)
+        return block_scan(own, min(size, threads))[1]
+
+    return reduce_tile
+
+
 def make_reduce_tile(config: TileConfig) -> Callable:
+    if config.fold.folds_at_once:
+        return _make_reduce_at_once(config)
     fold = compile_fold(config.fold, COMPILER)
     fetch = make_fetch(config)
     await_fetches = make_await_fetches(config)

@@ -80,6 +80,10 @@ class Fold:
     def state(self) -> Types:
         return (self.heads,) * bool(self.heads) + ("int64",) * self.masked + self.types
 
+    @property
+    def folds_at_once(self) -> bool:
+        return bool(self.at_once) and not (self.masked or self.heads)
+
     def over_states(self) -> "Fold":
         """The same fold, continued from partial results."""
         # Leaving `lifted` off where it changes nothing lets a plain sum's levels share one kernel.

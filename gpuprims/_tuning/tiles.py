@@ -36,6 +36,7 @@ WIDE_SHAPES = {
 PREFETCH_BYTES = dict.fromkeys(["scan", "scan columns", "scan by key", "segment scan", "rolling"], 5 << 20)
 FINISHING_BLOCKS = 5  # the most, for folds that turn each state into a result
 AT_ONCE_BLOCKS = 4  # for folds that take many terms at once
+AT_ONCE_ITEMS = 128  # for each thread of their reductions, which are not staged
 MOST_ITEMS_FOR_32_BIT_COUNTS = 2**31 - 1  # a status word fewer makes keyed sums a tenth faster
 PARKED_SHARE = 15  # a tile's results are parked if there is at most one for so many items
 FULL_ENOUGH = 3  # quarters of a tile that whole rows must fill, for a keyed scan to leave the rest empty

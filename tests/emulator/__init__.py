@@ -59,6 +59,7 @@ def _shrink(tuning):
         PREFETCH_BYTES=dict.fromkeys(tuning.tiles.SHAPES, 1024),
         MOST_ITEMS_FOR_32_BIT_COUNTS=1000,
         PARKED_SHARE=4,
+        AT_ONCE_ITEMS=5,
     )
     _set(tuning.lookback, RADIX_BITS=1, FEWEST_ITEMS_FOR_A_WINDOW=1, COLUMN_RADIX_BITS=2, STATUS_WORDS_AT_ONCE=4)
     _set(
@@ -75,7 +76,7 @@ def _shrink(tuning):
         STRIDING_BLOCKS=2,
     )
     _set(tuning.runtime, KEPT_WORKSPACE=0)  # which would hide reads of what a call has not written
-    _set(tuning.tasks, THREADS=32)
+    _set(tuning.tasks, THREADS=32, AT_ONCE={"float32": 4, "float64": 2})
     _set(
         tuning.groups,
         FIXED_POINT_WINDOW=250,

@@ -64,7 +64,7 @@ def transform_rows(plan: Plan, transform: Transform, source: Views, target: View
     length, written = target[0].shape[last], operand(target, [last], others)
     if length < tuning.copy.SHORTEST_TRANSFORMED_ROW or not plan.gpu:
         return transform_items(plan, transform, source, target)
-    config = CopyConfig(transform, _group(plan, written))
+    config = CopyConfig(transform, _group(plan, written) * tuning.copy.TRANSFORMED_GROUPS)
     lanes = ceil_div(length, config.group)
     tasks, read = target[0].size // length * lanes, operand(source, [last], others)
     run_tasks(plan, Task(make_copy_in_rows, config), tasks, 1, read, written, length, divisor(lanes), tasks - 1)
