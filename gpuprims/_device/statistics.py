@@ -44,6 +44,11 @@ def compile_statistics(statistics: Statistics, compiler: Compiler) -> CompiledSt
         return CompiledStatistics(lift, combine, conclude, count_of=jit(lambda _, items: items))
 
     blank, skips_nan, combine_present = make_blank(statistics.state), statistics.skips_nan, make_masked(combine, jit)
+    if neutral := statistics.neutral:
+        blank, combine_present = (
+            jit(lambda: as_state(neutral)),
+            jit(lambda a, b: (a[0] + b[0],) + combine(a[1:], b[1:])),
+        )
 
     @jit
     def lift_counted(item: tuple, weight: tuple, position: int) -> State:

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import ratios
+
 MOST_CAPTURED_BYTES = 64 << 20
 LONGEST_CAPTURED_TUPLE = 1000  # Numba's own limit
 
@@ -154,6 +156,8 @@ class _Walk:
             return Constant(kind, value)
         if kind is float or kind is complex:
             return Constant(kind, struct.pack("dd", value.real, value.imag))
+        if kind is FunctionType and value.__module__ == ratios.__name__:
+            return Named(value.__name__, value)
         if kind is FunctionType and not (value.__module__ or "").startswith(_LIBRARIES):
             return self.source(value, value, None)
         if named := _library_objects.get(id(value)):

@@ -110,6 +110,7 @@ class Statistics:
     counter: str = ""  # the type of a count of values in front of the state, which skipping needs
     lifted: bool = False  # the items are states already
     transform: Transform | None = None  # it comes before the weights
+    neutral: tuple = ()  # with a counter, a state for no items that can be combined like any other, if there is one
 
     @property
     def state(self) -> Types:

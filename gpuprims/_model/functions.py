@@ -44,8 +44,13 @@ class Function:
     def __reduce__(self) -> tuple:
         return _interned, (self.description,)
 
+    @property
+    def plain(self) -> Callable:
+        """As Python, which another function can call."""
+        return rebuild(self.description, _UNCOMPILED)
+
     def __call__(self, *arguments: Any) -> Any:
-        return rebuild(self.description, _UNCOMPILED)(*arguments)
+        return self.plain(*arguments)
 
     @property
     def name(self) -> str:

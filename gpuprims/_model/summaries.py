@@ -4,6 +4,7 @@ With `counting`, a fold's result follows from its state alone, for where the num
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from . import dtypes
 from .folds import AtOnce, Fold
 from .functions import Function
 from .operators import fold_of, function_of, make_beats
+from .ratios import per_item, share_of
 
 SUMMARIES = ("mean", "argmin", "argmax")  # what runs, segments and groups offer beside operators
 SPREADS = ("var", "std")  # and these, which for runs take no `ddof`
@@ -99,7 +101,8 @@ def minmax_fold(name: str, skipna: bool = False) -> Fold:
     )
 
 
-def _make_merge_moments(is_complex: bool) -> Callable:
+def _make_merge_moments(is_complex: bool, is_quick: bool) -> Callable:
+    ratio = share_of if is_quick else operator.truediv
     square = (lambda z: z.real * z.real + z.imag * z.imag) if is_complex else (lambda v: v * v)
 
     def merge(a: tuple, b: tuple) -> tuple:
@@ -109,7 +112,7 @@ def _make_merge_moments(is_complex: bool) -> Callable:
         """
         (count_a, first_a, mean_a, squares_a), (count_b, first_b, mean_b, squares_b) = a, b
         count = count_a + count_b
-        gap, share = (first_b - first_a) + (mean_b - mean_a), count_b / count
+        gap, share = (first_b - first_a) + (mean_b - mean_a), ratio(count_b, count)
         return count, first_a, mean_a + gap * share, squares_a + squares_b + square(gap) * (count_a * share)
 
     return merge
@@ -126,7 +129,7 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False, r
 
     return Fold(
         (real, value, value, real),
-        Function.of(_make_merge_moments(dtypes.kind(value) == "c")),
+        Function.of(_make_merge_moments(dtypes.kind(value) == "c", is_quick=False)),
         tupled=True,
         lift=Function.of(lambda v: (1, v, 0, (v - v).real + (v - v).imag)),  # NaN unless v is finite
         read=(dtypes.working(name),),
@@ -140,7 +143,7 @@ def variance_fold(name: str, result: str, ddof: float, counting: bool = False, r
 def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool = False, root: bool = False) -> Fold:
     """A NaN is lifted to a state whose count is zero. As in NumPy's `nanvar`, too few values give NaN."""
     fold = variance_fold(name, result, ddof, counting, root)
-    merge = _make_merge_moments(dtypes.kind(fold.types[1]) == "c")
+    merge = _make_merge_moments(dtypes.kind(fold.types[1]) == "c", is_quick=True)
 
     def variance(state: tuple, count: int) -> tuple:
         spread = state[3] / (np.float64(state[0]) - ddof) if state[0] > max(ddof, 0.0) else math.nan
@@ -152,6 +155,39 @@ def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool =
         lift=Function.of(lambda v: (v == v, v, 0, (v - v).real + (v - v).imag)),
         finish=Function.of(variance),
         at_once=AtOnce.MOMENTS if dtypes.kind(fold.types[1]) == "f" and fold.types[1] == fold.types[-1] else None,
+    )
+
+
+def for_every_item(fold: Fold, op: str, ddof: float) -> Fold:
+    """The fold of a mean or a spread of real float32 values, where there are as many results as values."""
+    is_root, lost = op == "std", np.float32(0 if op == "mean" else ddof)
+
+    def finish(state: tuple, count: int) -> tuple:
+        result = per_item(state[-1], max(np.float32(count) - lost, np.float32(0)))
+        return (math.sqrt(result) if is_root else result,)
+
+    combine = fold.combine if op == "mean" else Function.of(_make_merge_moments(is_complex=False, is_quick=True))
+    return replace(fold, combine=combine, finish=Function.of(finish))
+
+
+def _merge_running_moments(a: tuple, b: tuple) -> tuple:
+    """Of (count, mean, sum of squared deviations). The counts only weigh, and either may be zero."""
+    count = a[0] + b[0]
+    gap, share = b[1] - a[1], share_of(b[0], count) if a[0] else np.float32(1)
+    return count, a[1] + gap * share, a[2] + b[2] + gap * (gap * (a[0] * share))
+
+
+def running_variance_fold(fold: Fold) -> Fold:
+    """A variance of float32 values, for long running totals. Its float64 mean needs no first value beside it."""
+    assert fold.finish
+    finish = fold.finish.plain
+    return replace(
+        fold,
+        types=("float32", "float64", "float64"),
+        combine=Function.of(_merge_running_moments),
+        lift=Function.of(lambda v: (1, v, v - v)),
+        finish=Function.of(lambda state, count: finish(state[:1] + state, count)),
+        identity=(0, 0, 0),
     )
 
 

@@ -1,10 +1,7 @@
 """Rolling windows along an axis, and within groups."""
 
 import math
-from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from .._algorithms.groups.members import ids_of_offsets
 from .._algorithms.groups.within import in_order
@@ -18,7 +15,6 @@ from .._model import dtypes, summaries
 from .._model.aliases import DType
 from .._model.axes import Axes, arrange, memory_order
 from .._model.folds import Fold, Statistics
-from .._model.functions import Function
 from .._model.operators import Operator, Resolved
 from .._model.plan import Plan
 from .._model.views import View, Views, constants
@@ -88,9 +84,8 @@ def _declare(
     if skipna or op in STATISTICS:
         call.check_count(name, 1, tupled=False)
     fold, skips = _fold(call, name, op, ddof, dtype), skips_nan(call.types(name)[0], skipna)
-    if op in ("mean", *summaries.SPREADS) and fold.types[-1] == "float32":
-        counts_vary = skips or name != "x" or call.has("on")
-        fold = replace(fold, finish=_quick_finish(str(op), float(ddof) if op != "mean" else 0.0, counts_vary))
+    if op in ("mean", *summaries.SPREADS) and set(fold.types) == {"float32"}:
+        fold = summaries.for_every_item(fold, str(op), float(ddof))
     if op == "count":
         min_count = 0
     elif skips and (op in ("min", "max") or fold.identity is None) and not min_count:  # nothing has no such result
@@ -118,20 +113,6 @@ def _fold(call: Call, argument: str, op: Resolved, ddof: float, dtype: DType) ->
     if op != "mean":
         return fold_for(call, argument, op, dtype)
     return summaries.mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)
-
-
-def _quick_finish(op: str, ddof: float, counts_vary: bool) -> Function:
-    """There is a division for each item. Where the count stays the same, the compiler finds its reciprocal once."""
-    is_root = op == "std"
-
-    def finish(state: tuple, count: int) -> tuple:
-        if counts_vary:
-            result = state[-1] / max(np.float32(count) - np.float32(ddof), np.float32(0))
-        else:
-            result = np.float32(state[-1] * (1 / max(np.float64(count) - ddof, 0.0)))
-        return (math.sqrt(result) if is_root else result,)
-
-    return Function.of(finish)
 
 
 def _fill(call: Call, fold: Fold, is_needed: bool) -> Views:

@@ -1,7 +1,8 @@
-"""Packing keys, numbering them, and looking values up in a set. None of these has been tuned on a GPU yet."""
+"""Packing keys, numbering them, and looking values up in a set."""
 
 MOST_KEYS = 8  # that are packed together; more go by turns
 GROUP = 4  # items that a thread takes at once
+MARKED = 16  # the same on a GPU, where it marks codes, or packs one key into bytes
 CPU_STRETCH = 256  # items that a CPU packs for each look at the layout
 
 MOST_TABLE_BITS = 22  # packed keys of so many bits are numbered through a table, which then fits a GPU's L2 cache...

@@ -5,7 +5,7 @@ LONG_CHUNK = 16  # on a CPU, and down columns, where a warp's loads are whole li
 MOST_LONG_WORDS = 5  # ...for states of up to so many 32-bit words
 MOST_WORDS = 10  # a larger state has chunks of 2, and is never put in shared memory
 CHUNKS_ON_THE_SPOT = 4  # the longest window whose middle each thread folds for itself
-STRIP = 256  # columns
+STRIP = 64  # columns
 
 THREADS = 256  # of a block that stages a tile...
 HALO_SHARE = 2  # ...if no more than one in so many of them only totals what lies before it

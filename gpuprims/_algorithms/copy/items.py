@@ -67,7 +67,8 @@ def transform_rows(plan: Plan, transform: Transform, source: Views, target: View
     config = CopyConfig(transform, _group(plan, written) * tuning.copy.TRANSFORMED_GROUPS)
     lanes = ceil_div(length, config.group)
     tasks, read = target[0].size // length * lanes, operand(source, [last], others)
-    run_tasks(plan, Task(make_copy_in_rows, config), tasks, 1, read, written, length, divisor(lanes), tasks - 1)
+    bounds = tuning.tasks.THREADS, tuning.copy.TRANSFORMING_BLOCKS
+    run_tasks(plan, Task(make_copy_in_rows, config, bounds), tasks, 1, read, written, length, divisor(lanes), tasks - 1)
 
 
 def _each_item(plan: Plan, change: Fold | Transform | None, source: Views, target: Views) -> None:

@@ -43,6 +43,7 @@ from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride
 from .places import Bins, make_bin_of
 
 LANE_BITS = 5
+_FEW_SHARERS_BITS = 3  # of a copy's number, from which at most four lanes share one
 
 
 class BinConfig(NamedTuple):
@@ -136,7 +137,7 @@ def _make_find_bins(config: BinConfig, compiler: Compiler) -> Callable:
 
 
 def _make_merge_clashes(config: BinConfig, compiler: Compiler) -> Callable:
-    table, batch = config.table, config.batch
+    table, batch, has_copies = config.table, config.batch, not config.is_partitioned
     combine, same_lanes = compile_statistics(config.in_warp, compiler).combine, make_same_lanes(table.bit_length())
 
     @device
@@ -153,7 +154,24 @@ def _make_merge_clashes(config: BinConfig, compiler: Compiler) -> Callable:
         return place, state
 
     @device
-    def merge_clashes(held: tuple, marks: int) -> tuple:
+    def merge_partners(held: tuple, copy_bits: int) -> tuple:
+        """Few lanes share each copy, so they ask each other."""
+        lane, apart = i32(cuda.threadIdx.x & 31), i32(1 << copy_bits)
+        while apart < 32:
+            partner = i32(lane ^ apart)
+            for _ in range(batch):
+                place, state = held[0]
+                meets = shuffle((place,), partner)[0] == place
+                if ballot(1 if meets else 0):
+                    other = shuffle(state, partner)
+                    if meets:
+                        place, state = (place, combine(state, other)) if lane < partner else (i32(table + lane), state)
+                held = shifted(held, (place, state))
+            apart = i32(apart + (1 << copy_bits))
+        return held
+
+    @device
+    def merge_by_marks(held: tuple, marks: int) -> tuple:
         """Each lane flips its bin's mark, and back. One that finds it set has met another."""
         clashes = 0
         for k in range(batch):
@@ -167,6 +185,12 @@ def _make_merge_clashes(config: BinConfig, compiler: Compiler) -> Callable:
             place, state = held[0]
             held = shifted(held, merge(place, state) if ballot((clashes >> k) & 1) else held[0])
         return held
+
+    @device
+    def merge_clashes(held: tuple, copy_bits: int, marks: int) -> tuple:
+        if has_copies and copy_bits >= _FEW_SHARERS_BITS:
+            return merge_partners(held, copy_bits)
+        return merge_by_marks(held, marks)
 
     return merge_clashes
 
@@ -259,7 +283,7 @@ def make_fold_chunk(config: BinConfig, compiler: Compiler) -> Callable:
             begin += threads * batch
             coming = load_batch(binned, begin + thread, stop)
             if i32(binned.copy_bits) < LANE_BITS:
-                held = merge_clashes(held, address_of(marks) + 4 * mark_words * i32(thread >> 5))
+                held = merge_clashes(held, i32(binned.copy_bits), address_of(marks) + 4 * mark_words * i32(thread >> 5))
             add_in_turns(bins, held)
 
         check_chunk(riders, has_strays, block * binned.chunk, stop)

@@ -6,8 +6,9 @@ are float64 there, which is what keeps a long running total as good as a tree of
 The bins of one plain operator start from its identity. All others count their values, and start from none.
 """
 
+import itertools
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ... import _tuning as tuning
 from ..._model import dtypes
@@ -21,7 +22,7 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rounding import ceil_div
 from ..._model.sizes import larger, smaller
-from ..._model.summaries import SPREADS
+from ..._model.summaries import SPREADS, running_variance_fold
 from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
 from ..riders import riders_of_chunks
@@ -74,18 +75,32 @@ def counted_statistics(reduction: Reduction) -> Statistics:
     """The statistics as tables hold them."""
 
     def widened(name: str, fold: Fold) -> Fold:
-        kept = 2 if name in SPREADS else 0  # a spread's count only weighs its terms, and its first value is exact
-        sums = ("float64" if one == "float32" and name in _SUMS else one for one in fold.types[kept:])
-        return replace(fold, types=(*fold.types[:kept], *sums))
+        if name in SPREADS and set(fold.types) == {"float32"}:
+            return running_variance_fold(fold)
+        return replace(
+            fold, types=tuple("float64" if one == "float32" and name in _SUMS else one for one in fold.types)
+        )
 
     folds = tuple(map(widened, reduction.names, reduction.statistics.folds))
     return replace(reduction.statistics, folds=folds, counter="int32")
 
 
+def _neutral(name: str, fold: Fold) -> tuple | None:
+    """A spread that is measured from its first value has none."""
+    if name in SPREADS:
+        return fold.identity if len(fold.types) == 3 else None
+    if name in _SUMS:
+        return tuple(-0.0 if dtypes.kind(one) == "f" else 0 for one in fold.types)
+    return fold.identity
+
+
 def counted_folds(reduction: Reduction) -> Folds:
     counted = counted_statistics(reduction)
     read = tuple(dtypes.working(view.type) for view in reduction.items.values)
-    return Folds(counted, counted, (0,) * len(counted.state), read)
+    neutrals = list(map(_neutral, reduction.names, counted.folds))
+    if all(neutrals):  # then a turn at the table is shorter, which is what the other warps wait for
+        counted = replace(counted, neutral=(0, *itertools.chain(*filter(None, neutrals))))
+    return Folds(counted, counted, counted.neutral or (0,) * len(counted.state), read)
 
 
 def run(plan: Plan, reduction: Reduction) -> None:
@@ -96,9 +111,11 @@ def join_tables(plan: Plan, reduction: Reduction, partials: Views, offsets: View
     """They are the rows of one segment, or of one for each row of `target`, so pieces join and finish them."""
     chunks, *results = partials[0].shape
     joining = replace(counted_statistics(reduction), counter="int64", lifted=True)
-    outputs = reduction.outputs._replace(
-        target=target or tuple(view.with_axes([0]) for view in reduction.outputs.target)
-    )
+    initial, rest = cast(Views, ()), reduction.outputs.initial
+    for given, fold in zip(reduction.statistics.folds, joining.folds, strict=True):  # a running variance is shorter
+        initial, rest = initial + rest[: len(fold.types)], rest[len(given.types) :]
+    target = target or tuple(view.with_axes([0]) for view in reduction.outputs.target)
+    outputs = reduction.outputs._replace(target=target, initial=initial)
     pieces.run(
         plan, Reduction(joining, Items.plain(partials, tuple(results)), Members.in_order(offsets, chunks), outputs)
     )

@@ -16,7 +16,7 @@ from ..segments.problem import Items, Members, Reduction
 from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order
 from ..tasks import Task, run_tasks
-from ..validation import validate
+from ..validation import Checks
 from . import counting_sort, empty
 from .members import find_offsets, members_of, narrowest_type, sort_by_id, sortable_ids
 
@@ -39,8 +39,7 @@ def run(plan: Plan, reduction: Reduction) -> Reduction:
     size, groups = reduction.ids.view.size, reduction.ids.all_groups
     if not _values_travel(reduction) or (plan.gpu and counting_sort.suits(size, groups)):
         return reduction.sorted_into(members_of(plan, reduction.ids, reduction.checks))
-    validate(plan, *reduction.checks)
-    ids, items, order = _sort_items(plan, reduction)
+    ids, items, order = _sort_items(plan, reduction, reduction.checks)
     (offsets,) = plan.temporary((narrowest_type(size),), (groups + 1,))
     find_offsets(plan, ids, offsets)
     return replace(reduction, items=items).sorted_into(Members(offsets, order))
@@ -53,21 +52,23 @@ def _values_travel(reduction: Reduction) -> bool:
     return is_small and reduction.is_plain and not reduction.fold.indexed
 
 
-def _sort_items(plan: Plan, reduction: Reduction) -> Sorted:
+def _sort_items(plan: Plan, reduction: Reduction, checks: Checks = ()) -> Sorted:
     ids, groups = sortable_ids(plan, reduction.ids), reduction.ids.all_groups
     if _values_travel(reduction):
-        sorted_ids, values = sort_values(plan, ids, groups, reduction.items.values)
+        sorted_ids, values = sort_values(plan, ids, groups, reduction.items.values, checks)
         return Sorted(sorted_ids, Items.plain(values, ()), View.positions("int64", (ids.size,)))
     (order,) = plan.temporary((narrowest_type(ids.size),), (ids.size,))
-    sorted_ids = sort_by_id(plan, ids, groups, (View.positions(order.type, ids.shape),), (order,))
+    sorted_ids = sort_by_id(plan, ids, groups, (View.positions(order.type, ids.shape),), (order,), checks)
     return Sorted(sorted_ids, reduction.items, order)
 
 
-def sort_values(plan: Plan, ids: View, groups: int, values: Views, low_bit: int = 0) -> tuple[View, Views]:
+def sort_values(
+    plan: Plan, ids: View, groups: int, values: Views, checks: Checks, low_bit: int = 0
+) -> tuple[View, Views]:
     """Those that are one number for all items need no sorting."""
     arrays = tuple(view for view in values if view.bits is None)
     moved = plan.temporary(stored_types(arrays), (ids.size,))
-    sorted_ids, each = sort_by_id(plan, ids, groups, arrays, moved, low_bit), iter(moved)
+    sorted_ids, each = sort_by_id(plan, ids, groups, arrays, moved, checks, low_bit), iter(moved)
     numbers = (View.scalar(view.type, view.bits).broadcast((ids.size,), "values") for view in values if view.bits)
     return sorted_ids, tuple(next(numbers if view.bits else each) for view in values)
 

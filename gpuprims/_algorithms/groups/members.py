@@ -13,7 +13,7 @@ from ..sort.choose import sort
 from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order, Sorting
 from ..tasks import Task, run_tasks
-from ..validation import Checks, validate
+from ..validation import Checks
 from . import counting_sort, cpu
 from .places import Bins, make_bin_of
 
@@ -37,12 +37,17 @@ def sortable_ids(plan: Plan, ids: Ids) -> View:
     return ids.view.as_bits() if ids.view.type in ("bool", "uint64") else ids.view
 
 
-def sort_by_id(plan: Plan, ids: View, groups: int, source: Views, target: Views, low_bit: int = 0) -> View:
+def sort_by_id(
+    plan: Plan, ids: View, groups: int, source: Views, target: Views, checks: Checks = (), low_bit: int = 0
+) -> View:
     """Into 1-D arrays. It returns the sorted ids, in which `groups` stands for none, and so comes last."""
     (ordered,) = plan.temporary((narrowest_type(groups, 16),), (ids.size,))
     read = ids, *(view.as_bits() for view in source)
     written = tuple(view.as_bits().split(ids.shape) for view in (ordered, *target))
-    sort(plan, Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups, low_bit=low_bit))
+    sort(
+        plan,
+        Sorting(read, written, (), tuple(range(len(ids.shape))), IDS, limit=groups, low_bit=low_bit, checks=checks),
+    )
     return ordered
 
 
@@ -60,9 +65,8 @@ def sort_members(plan: Plan, ids: Ids, members: Members, checks: Checks = ()) ->
         return cpu.sort_members(plan, sortable_ids(plan, ids), members)
     if counting_sort.suits(ids.view.size, ids.all_groups):
         return counting_sort.sort_members(plan, sortable_ids(plan, ids), members, checks)
-    validate(plan, *checks)
     positions = View.positions(members.order.type, ids.view.shape)
-    sorted_ids = sort_by_id(plan, sortable_ids(plan, ids), ids.all_groups, (positions,), (members.order,))
+    sorted_ids = sort_by_id(plan, sortable_ids(plan, ids), ids.all_groups, (positions,), (members.order,), checks)
     find_offsets(plan, sorted_ids, members.offsets)
 
 

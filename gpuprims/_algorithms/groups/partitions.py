@@ -17,7 +17,6 @@ from ..._model.views import constants, stored_types
 from ..copy.items import copy
 from ..segments.problem import Reduction
 from ..tasks import Task, run_tasks
-from ..validation import validate
 from . import bins
 from .bin_kernel import Binned, Partials, Partitions, make_fold_chunk
 from .by_sorting import sort_values
@@ -46,9 +45,8 @@ def suits(reduction: Reduction) -> bool:
 def run(plan: Plan, reduction: Reduction) -> None:
     items, folds, table = reduction.items, bins.counted_folds(reduction), _table(reduction)
     size, groups = reduction.ids.view.size, reduction.ids.groups
-    validate(plan, *reduction.checks)
     given = sortable_ids(plan, reduction.ids), groups, (*items.values, items.weights)
-    ids, (*values, weights) = sort_values(plan, *given, low_bit=table.bit_length() - 1)
+    ids, (*values, weights) = sort_values(plan, *given, reduction.checks, low_bit=table.bit_length() - 1)
 
     # Partition p's blocks start at `offset // chunk + p`, which gives each enough of them with no scan.
     number, chunk = ceil_div(groups, table), larger(size // tuning.groups.PARTITIONED_CHUNKS, table)

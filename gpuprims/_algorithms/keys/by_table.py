@@ -29,8 +29,8 @@ def suits(bits: int, size: int) -> bool:
     return bits <= tuning.keys.MOST_TABLE_BITS and (1 << bits) <= tuning.keys.TABLE_SHARE * size
 
 
-def _run_over_codes(plan: Plan, make: Callable, codes: View, *arrays: View) -> None:
-    group, operands = tuning.keys.GROUP, (operand((view,)) for view in (codes, *arrays))
+def _run_over_codes(plan: Plan, make: Callable, group: int, codes: View, *arrays: View) -> None:
+    operands = (operand((view,)) for view in (codes, *arrays))
     run_tasks(plan, Task(make, group), ceil_div(codes.size, group), group, *operands, codes.size)
 
 
@@ -38,13 +38,15 @@ def fill_table(plan: Plan, packed: Packed, table: Table) -> None:
     marks = table.numbers
     pack(plan, packed, 0, table.codes)
     clear(plan, marks)
-    _run_over_codes(plan, make_mark, table.codes, marks, table.witnesses)
+    _run_over_codes(
+        plan, make_mark, tuning.keys.MARKED if plan.gpu else tuning.keys.GROUP, table.codes, marks, table.witnesses
+    )
     zero = (View.scalar(marks.type),)
     scan(plan, Problem(fold_of("add", (marks.type,)), Axes((), (0,)), (marks,), (marks,), zero, exclusive=True))
 
 
 def number_items(plan: Plan, codes: View, numbers: View, ids: View) -> None:
-    _run_over_codes(plan, make_look_up, codes, numbers, ids)
+    _run_over_codes(plan, make_look_up, tuning.keys.GROUP, codes, numbers, ids)
 
 
 def find_samples(plan: Plan, numbers: View, witnesses: View, samples: View) -> None:

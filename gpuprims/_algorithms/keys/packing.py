@@ -95,7 +95,7 @@ def lay_out(plan: Plan, keys: Views, descending: int, layout: View) -> None:
 
 def pack(plan: Plan, packed: Packed, word: int, target: View) -> None:
     """Word 0 is the lowest."""
-    group = tuning.keys.GROUP
+    group = tuning.keys.MARKED if plan.gpu and len(packed.keys) == 1 and target.type == "int8" else tuning.keys.GROUP
     config = PackConfig(tuple(key.type for key in packed.keys), group, group if plan.gpu else tuning.keys.CPU_STRETCH)
     arrays = operand(tuple(map(as_read, packed.keys))), _fields(packed.layout, len(packed.keys))
     arguments = *arrays, word * WORD_BITS, operand((target.as_bits(),)), target.size

@@ -148,9 +148,10 @@ def make_find_starts(config: StartsConfig, compiler: Compiler) -> Callable:
     def find_starts(task: int, times: Operand, span: Operand, starts: Operand, length: int) -> None:
         """A thread's items are `lanes` apart. It guesses that each window holds as many as the one before."""
         at = (task // lanes) * lanes * batch + task % lanes
-        stop, held = min(at + lanes * batch, length), 0
+        stop, held, coming = min(at + lanes * batch, length), 0, load_one(times, min(at, length - 1))
         while at < stop:
-            start = start_near(at - held, at, times, (load_one(times, at), load_one(span, 0)))
+            own, coming = coming, load_one(times, min(at + lanes, stop - 1))  # on its way during the search
+            start = start_near(at - held, at, times, (own, load_one(span, 0)))
             store_one(starts, at, start)
             at, held = at + lanes, at - start
 

@@ -61,25 +61,27 @@ def _make_read_row(config: DrawConfig, team: Team, jit: Jit) -> Callable:
     )
 
     @jit
-    def whole_row(draws: Draws, number: int, tables: Tables, best: float, scale: float) -> Row:
+    def whole_row(draws: Draws, number: int, tables: Tables, best: float, own: float, scale: float) -> Row:
         logits, first_bin, stop_bin = at_row(draws.logits, number), as_single(0), as_single(bins)
-        return Row(logits, draws.length, tables, best, scale, draws.mass_bits, first_bin, stop_bin, NOT_GATHERED + 0)
+        return Row(
+            logits, draws.length, tables, best, own, scale, draws.mass_bits, first_bin, stop_bin, NOT_GATHERED + 0
+        )
 
     @jit
     def read_row(draws: Draws, number: int, tables: Tables, temperature: float) -> Row:
         lowest, scale = as_real(-math.inf), as_real(log2_of_e / temperature if temperature else math.inf)
-        best = best_of_all(own_best(whole_row(draws, number, tables, lowest, scale), lowest, 0))
-        return whole_row(draws, number, tables, best, scale)
+        own = own_best(whole_row(draws, number, tables, lowest, lowest, scale), lowest, 0)
+        return whole_row(draws, number, tables, best_of_all(own), own, scale)
 
     return read_row
 
 
 def make_draw(config: DrawConfig, team: Team, jit: Jit) -> Callable:
     ranking, key_bits = make_ranking(config, jit), 8 * dtypes.SIZES[config.key]
-    (rank_of, bin_of, mass_of, mass_of_rank), member, scan = ranking, team.member, team.scan
-    tally_counts, tally_masses, find_digit, focus, select = make_selection(config, team, ranking, jit)
+    (rank_of, bin_of, _, mass_of, mass_of_rank), member, scan = ranking, team.member, team.scan
+    tally_counts, tally_bests, tally_masses, find_digit, focus, select = make_selection(config, team, ranking, jit)
     read_row, uniform = _make_read_row(config, team, jit), _make_uniform(jit)
-    as_double, as_integer = make_cast("float64"), make_cast("int64")
+    as_double, as_integer, few = make_cast("float64"), make_cast("int64"), config.threads // 2
 
     @jit
     def add_if_better(row: Row, total: int, worst: int, bits: int, position: int) -> int:
@@ -89,8 +91,11 @@ def make_draw(config: DrawConfig, team: Team, jit: Jit) -> Callable:
 
     @jit
     def keep_top_k(row: Row, k: int) -> tuple[Row, int]:
-        """The row without the bins beyond the k-th item's, and the mass that is kept; 0 if that is all."""
-        if not (0 < k < row.length and k < tally_counts(row)):
+        """The row without bins that lie beyond the k-th item's, and the mass that is kept; 0 if that is all.
+
+        The k-th of the threads' own best items is no better than the row's, and for a small k hardly worse.
+        """
+        if not (0 < k < row.length and ((k <= few and k <= tally_bests(row)) or k < tally_counts(row))):
             return row, 0
         row = focus(row, 0, find_digit(row, row.tables.bins, k - 1).key)
         worst, earlier_ties = select(row, BY_COUNT, 0, key_bits, k - 1)

@@ -67,6 +67,7 @@ class Row(NamedTuple):
     length: int
     tables: Tables
     best: float
+    own_best: float  # among this thread's items
     scale: float  # from a gap below the best to halvings of its mass
     mass_bits: int
     first_bin: float  # the items in play are those from this bin...
@@ -79,6 +80,7 @@ class Ranking(NamedTuple):
 
     rank_of: Callable  # bits -> rank
     bin_of: Callable  # (row, bits) -> a float whose whole part is the bin; NaN or past the last, if it has no mass
+    own_best_bin: Callable  # row -> the same, of this thread's best item
     mass_of: Callable  # (row, bits) -> mass
     mass_of_rank: Callable
 
@@ -112,6 +114,7 @@ def make_ranking(config: DrawConfig, jit: Jit) -> Ranking:
     return Ranking(
         rank_of=jit(lambda bits: rising(bits) ^ every_bit),
         bin_of=jit(lambda row, bits: halvings_of(row, from_bits(bits)) * bins_for_a_halving),
+        own_best_bin=jit(lambda row: halvings_of(row, row.own_best) * bins_for_a_halving),
         mass_of=jit(lambda row, bits: mass_of(row, from_bits(bits))),
         mass_of_rank=jit(lambda row, rank: mass_of(row, value_of_rising(rank ^ every_bit))),
     )

@@ -23,6 +23,7 @@ class Found(NamedTuple):
 
 class Selection(NamedTuple):
     tally_counts: Callable  # row -> the total, with each bin's in its table
+    tally_bests: Callable  # the same, of only each thread's best item
     tally_masses: Callable
     find_digit: Callable  # (row, counters, wanted) -> Found
     focus: Callable  # (row, first bin, last bin) -> the row with only those in play
@@ -103,7 +104,16 @@ def _make_focus(config: DrawConfig, team: Team, bin_of: Callable, jit: Jit) -> C
             sync()
             gathered = load_one(row.tables.shared, 0) if load_one(row.tables.shared, 0) <= room else NOT_GATHERED
         return Row(
-            row.logits, row.length, row.tables, row.best, row.scale, row.mass_bits, first_bin, stop_bin, gathered
+            row.logits,
+            row.length,
+            row.tables,
+            row.best,
+            row.own_best,
+            row.scale,
+            row.mass_bits,
+            first_bin,
+            stop_bin,
+            gathered,
         )
 
     return focus
@@ -111,7 +121,7 @@ def _make_focus(config: DrawConfig, team: Team, bin_of: Callable, jit: Jit) -> C
 
 def make_selection(config: DrawConfig, team: Team, ranking: Ranking, jit: Jit) -> Selection:
     digits, bits_of_a_digit, wrapped = config.digits, config.bits, make_cast("int64")
-    (rank_of, bin_of, mass_of, _), add, add_one, scan = ranking, team.add, team.add_one, team.scan
+    (rank_of, bin_of, own_best_bin, mass_of, _), add, add_one, scan = ranking, team.add, team.add_one, team.scan
     clear, own_total, find_digit = _make_counter_steps(config, team, jit)
 
     def make_tally(by: int) -> Callable:
@@ -132,6 +142,13 @@ def make_selection(config: DrawConfig, team: Team, ranking: Ranking, jit: Jit) -
             return scan(own_total(row.tables.bins))[1]
 
         return tally
+
+    @jit
+    def tally_bests(row: Row) -> int:
+        clear(row.tables.bins)
+        if own_best_bin(row) < row.stop_bin:
+            add_one(row.tables.bins, truncated(own_best_bin(row)))
+        return scan(own_total(row.tables.bins))[1]
 
     @jit
     def count_item(row: Row, nothing: int, this: _Pass, bits: int, position: int) -> int:
@@ -156,7 +173,12 @@ def make_selection(config: DrawConfig, team: Team, ranking: Ranking, jit: Jit) -
         return Found(prefix, wanted)
 
     return Selection(
-        make_tally(BY_COUNT), make_tally(BY_MASS), find_digit, _make_focus(config, team, bin_of, jit), select
+        make_tally(BY_COUNT),
+        tally_bests,
+        make_tally(BY_MASS),
+        find_digit,
+        _make_focus(config, team, bin_of, jit),
+        select,
     )
 
 

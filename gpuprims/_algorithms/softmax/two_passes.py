@@ -14,6 +14,7 @@ from ..._model.functions import Function
 from ..._model.operators import fold_of
 from ..._model.plan import Plan
 from ..._model.problem import Problem
+from ..._model.ratios import per_item
 from ..._model.summaries import with_one_logarithm
 from ..._model.views import View
 from ..copy.items import transform_rows
@@ -32,7 +33,7 @@ def _take_the_logarithm(state: tuple, _: int) -> tuple:
 
 
 def _share(own: tuple, row: tuple) -> tuple:
-    return (math.exp(own[0] - row[0]) / row[1],)
+    return (per_item(math.exp(own[0] - row[0]), row[1]),)
 
 
 def _log_share(own: tuple, row: tuple) -> tuple:

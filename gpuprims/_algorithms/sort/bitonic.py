@@ -29,7 +29,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.sizes import smaller
-from .network import RANK_BITS, Network, make_sort_tile
+from .network import ENTRY_TYPES, RANK_BITS, Network, make_sort_tile
 from .problem import SortedRows, Sorting, make_carried, make_rank, make_unrank
 
 
@@ -103,8 +103,7 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
     find_origins = _make_find_origins(config)
     repeat = make_repeat(count)
     repeat_half = make_repeat(half)
-    entry_types = {"pair": ("int64", "int16"), "int32": ("int32",)}.get(config.network.entry, ("int64",))
-    shared = make_shared(entry_types, _room(config.network))
+    shared = make_shared(ENTRY_TYPES[config.network.entry], _room(config.network))
     may_be_bare, is_float = config.may_be_bare, dtypes.kind(config.key) == "f"
     sort_bare, as_bare = make_sort_tile(config.network._replace(entry="bare")), make_retyped("int32")
     unrank = device(make_unrank(config.key))

@@ -5,21 +5,18 @@ from ..._model.dtypes import size_of
 from ..._model.plan import Plan
 from ..._model.views import View, Views
 from ..copy.items import copy
+from ..validation import validate
 from . import bitonic, cpu, few_tiles, radix
 from .problem import Sorting
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
-    if not sorting.source[0].size:
-        return
-    if not plan.gpu:
-        cpu.sort(plan, sorting)
-    elif sorting.length <= bitonic.longest_row():
-        bitonic.sort(plan, sorting)
-    elif few_tiles.suits(sorting):
-        few_tiles.sort(plan, sorting)
-    else:
-        radix.sort(plan, sorting)
+    is_short = sorting.length <= bitonic.longest_row() if plan.gpu else False
+    if plan.gpu and sorting.source[0].size and not (is_short or few_tiles.suits(sorting)):
+        return radix.sort(plan, sorting)
+    validate(plan, *sorting.checks)
+    if sorting.source[0].size:
+        (cpu if not plan.gpu else bitonic if is_short else few_tiles).sort(plan, sorting)
 
 
 def sort_keys(plan: Plan, keys: View, target: View, axis: int | None, descending: bool) -> None:

@@ -34,6 +34,7 @@ from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, round_up
 from ..._model.sizes import larger, smaller
 from ..._model.views import View
+from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride, riders_of_chunks
 from .problem import Order, Sorting, make_rank
 
 # The summary's words: the bits in which ranks differ, and those in which signed keys differ from their own sign.
@@ -52,6 +53,11 @@ class Digits(NamedTuple):
     low_bit: int  # of the first digit; zero if it skips
 
 
+class CountConfig(NamedTuple):
+    digits: Digits
+    riders: RiderConfigs
+
+
 class Counted(NamedTuple):
     length: int
     span: int  # keys for each block
@@ -67,12 +73,16 @@ def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, sum
     chunks = ceil_div(length, span)
     counted = Counted(length, round_up(ceil_div(length, chunks), 32), divisor(chunks), sorting.order)
     arrays = sorting.arguments().keys, operand((starts,)), operand((summary,))
-    plan.launch(make_count_digits, digits, rows * chunks, 1 << digits.table_bits, *arrays, counted)
+    threads = 1 << digits.table_bits
+    riders = riders_of_chunks(plan, sorting.checks, threads, rows * chunks, length)
+    config, blocks = CountConfig(digits, riders.configs), riders.blocks + rows * chunks
+    plan.launch(make_count_digits, config, blocks, threads, riders.argument, *arrays, counted)
 
 
-def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
-    key, table_bits, width, passes, skips, low_bit = config
+def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
+    key, table_bits, width, passes, skips, low_bit = config.digits
     threads = 1 << table_bits
+    ride, check_chunk = make_ride(config.riders, threads, compiler), make_check_chunk(config.riders, threads, compiler)
     mask = (1 << width) - 1
     is_signed = dtypes.kind(key) == "i"
     rank = device(make_rank(key))
@@ -82,10 +92,12 @@ def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
     join_bits = make_block_scan(device(lambda a, b: (a[0] | b[0], a[1] | b[1])), ("int64", "int64"), threads)
 
     @cuda.jit(launch_bounds=(threads, 1))
-    def count_all(keys: Operand, starts: Operand, summary: Operand, counted: Counted) -> None:
-        thread = cuda.threadIdx.x
+    def count_all(riders: Rider, keys: Operand, starts: Operand, summary: Operand, counted: Counted) -> None:
+        block, thread = ride(riders), cuda.threadIdx.x
+        if block < 0:
+            return
         tally = shared()
-        row, chunk = divide(cuda.blockIdx.x, counted.chunks)
+        row, chunk = divide(block, counted.chunks)
         for place in range(passes):
             store_one(tally, place * threads + thread, 0)
         cuda.syncthreads()
@@ -94,6 +106,7 @@ def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
         first_rank = rank(load_one(keys, 0), counted.order)
         differing = 0
         beyond_sign = 0
+        has_strays = False
         keys = at_row(keys, row)
         at = chunk * counted.span + thread
         stop = min((chunk + 1) * counted.span, counted.length)
@@ -107,9 +120,11 @@ def make_count_digits(config: Digits, compiler: Compiler) -> Callable:
                     ranked = rank(bits, counted.order)
                     differing |= ranked ^ first_rank
                     beyond_sign |= bits ^ (bits >> 63)
+                    has_strays |= ranked == counted.order.limit
                     for place in range(passes):
                         add_atomically(tally, place * threads + ((ranked >> (low_bit + place * width)) & mask), (1,))
             at += _BATCH * threads
+        check_chunk(riders, has_strays, chunk * counted.span, stop)
         if skips:
             _, (differing, beyond_sign) = join_bits((differing, beyond_sign), threads)
             if thread == 0:

@@ -9,12 +9,31 @@ So a thread holds 16 entries at a time, which takes it through four stages.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._device.lazy import cuda, device, i32, load, make_repeat, make_retyped, shifted, store, store_one, sync_warp
+from ..._device.lazy import (
+    cuda,
+    device,
+    i32,
+    load,
+    make_convert,
+    make_repeat,
+    make_retyped,
+    shifted,
+    store,
+    store_one,
+    sync_warp,
+)
 from ..._model.operands import Operand
 from .problem import SIGN
 
 PLACE_BITS = 13
 RANK_BITS = {"int32": 31 - PLACE_BITS, "int64": 63 - PLACE_BITS, "float64": 52 - PLACE_BITS, "pair": 64}  # by entry
+ENTRY_TYPES = {
+    "bare": ("int32",),
+    "int32": ("int32",),
+    "int64": ("int64",),
+    "float64": ("int64",),
+    "pair": ("int64", "int16"),
+}
 
 
 class Network(NamedTuple):
@@ -51,9 +70,10 @@ def _make_ordered(entry: str) -> Callable:
 
 def _make_mirrored(entry: str) -> Callable:
     """`mirrored(entry)` has the opposite order."""
+    as_entry = make_convert(ENTRY_TYPES[entry])
     if entry == "pair":
-        return device(lambda x: (~x[0], ~x[1]))
-    return device((lambda x: (-x[0],)) if entry == "float64" else (lambda x: (~x[0],)))
+        return device(lambda x: as_entry((~x[0], ~x[1])))
+    return device((lambda x: (-x[0],)) if entry == "float64" else (lambda x: as_entry((~x[0],))))
 
 
 def _make_exchange(network: Network) -> Callable:

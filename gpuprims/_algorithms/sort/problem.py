@@ -9,6 +9,7 @@ from ..._model import dtypes
 from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.views import Views
+from ..validation import Checks
 
 IDS = "ids"  # in place of a key type: group ids, of which those outside 0..limit - 1 sort last, together
 SIGN = -(1 << 63)  # inverting it turns the unsigned order of ranks into a signed one
@@ -41,6 +42,7 @@ class Sorting:
     limit: int = 0
     varying_bits: int | None = None  # if it is known that keys differ only in so many low bits
     low_bit: int = 0  # a radix sort leaves the bits below this unsorted
+    checks: Checks = ()  # of ids, that the first launch is to carry
 
     @classmethod
     def of(cls, source: Views, target: Views, axis: int | None, descending: bool) -> "Sorting":

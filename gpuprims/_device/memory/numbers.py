@@ -7,10 +7,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..._model import rounding
+from ..._model import ratios, rounding
 from ..._model.dtypes import Types
 from .. import bits
-from ..bits import I32, I64, Value
+from ..bits import F32, I32, I64, Value
 from ..numba_private import compile_as
 from ..operands import quotient_and_remainder
 from .generating import generated
@@ -40,6 +40,39 @@ def _ceil_shift(_: Any, builder: ir.IRBuilder, __: Any, number: Value, shift: Va
     return builder.neg(builder.ashr(builder.neg(number), shift))
 
 
+def _on_floats(builder: ir.IRBuilder, text: str, *operands: Value) -> Value:
+    signature, constraints = ir.FunctionType(F32, [F32] * len(operands)), "=f" + ",f" * len(operands)
+    return builder.asm(signature, text, constraints, operands, side_effect=False)
+
+
+def _is_single_on_gpu(builder: ir.IRBuilder, number: Value) -> bool:
+    return bits.on_gpu(builder) and number.type == F32
+
+
+@generated(lambda part, _: part)
+def _share_of(_: Any, builder: ir.IRBuilder, __: Any, part: Value, whole: Value) -> Value:
+    if not _is_single_on_gpu(builder, part):
+        return builder.fdiv(part, whole)
+    return builder.fmul(part, _on_floats(builder, "rcp.approx.ftz.f32 $0, $1;", whole))
+
+
+@generated(lambda total, _: total)
+def _per_item(_: Any, builder: ir.IRBuilder, __: Any, total: Value, count: Value) -> Value:
+    """One step of correction, by the exact remainder, rounds as a division does. Infinities need none."""
+    if not _is_single_on_gpu(builder, total):
+        return builder.fdiv(total, count)
+    fused = functools.partial(_on_floats, builder, "fma.rn.f32 $0, $1, $2, $3;")
+    negated = builder.fsub(F32(-0.0), count)
+    rough = _on_floats(builder, "rcp.approx.ftz.f32 $0, $1;", count)
+    reciprocal = fused(fused(negated, rough, F32(1)), rough, rough)
+    estimate = builder.fmul(total, rough)
+    remainder = fused(negated, estimate, total)
+    is_inexact = builder.fcmp_ordered("!=", remainder, F32(0))
+    return builder.select(is_inexact, fused(remainder, reciprocal, estimate), estimate)
+
+
+compile_as(ratios.share_of, _share_of)
+compile_as(ratios.per_item, _per_item)
 compile_as(rounding.ceil_div, _ceil_div)
 compile_as(rounding.round_up, _round_up)
 compile_as(rounding.ceil_shift, _ceil_shift)
