@@ -151,7 +151,7 @@ def number_by_table(call: Call, *, wants_ids: bool, wants_members: bool) -> None
     codes, numbers = call.array("codes"), call.array("numbers")
     groups, places = last_of(call, numbers, 0), narrowest_type(codes.size)
     samples = call.result(places, (groups,))
-    ids = call.result(narrowest_type(groups), codes.shape) if wants_ids or wants_members else None
+    ids = call.result(narrowest_type(groups, 16), codes.shape) if wants_ids or wants_members else None
     if ids:
         call.then(by_table.number_items, codes, numbers, ids)
     if not (ids and wants_members):
