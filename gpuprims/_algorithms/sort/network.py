@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..._device.lazy import (
+    advanced,
     cuda,
     device,
     i32,
@@ -76,10 +77,33 @@ def _make_mirrored(entry: str) -> Callable:
     return device((lambda x: (-x[0],)) if entry == "float64" else (lambda x: as_entry((~x[0],))))
 
 
+def _make_turn_runs(network: Network) -> Callable:
+    bits, count, mirrored = network.held_bits, network.held, _make_mirrored(network.entry)
+
+    @device
+    def turns(place: int, level: int, row_bits: int) -> bool:
+        """A run descends if the level's bit of its places is set, so it turns where the next bit differs."""
+        in_row = i32(place & ((1 << row_bits) - 1))
+        return i32(i32(in_row ^ (in_row >> 1)) & i32(1 << level)) != 0
+
+    @device
+    def turn_runs(held: tuple, first_place: int, level: int, row_bits: int) -> tuple:
+        """Readies a thread's consecutive entries for the next level. After the first few levels they are of one run."""
+        if level < bits:
+            for k in range(count):
+                held = shifted(held, mirrored(held[0]) if turns(first_place | k, level, row_bits) else held[0])
+        elif turns(first_place, level, row_bits):
+            for _ in range(count):
+                held = shifted(held, mirrored(held[0]))
+        return held
+
+    return turn_runs
+
+
 def _make_exchange(network: Network) -> Callable:
     bits, count = network.held_bits, network.held
     ordered, repeat = _make_ordered(network.entry), make_repeat(count)
-    mirrored = _make_mirrored(network.entry)
+    turn_runs = _make_turn_runs(network)
 
     @device
     def exchange(entries: Operand, low_bit: int, level: int, last_level: int, row_bits: int, length: int) -> None:
@@ -90,11 +114,11 @@ def _make_exchange(network: Network) -> Callable:
         has_items = i32(base & ((1 << row_bits) - (1 << last_level))) < length  # or its run is all padding
         if (low_bit > 0) & (not has_items):
             return
-        at = i32(base + (base >> bits))  # a place in 17 is left empty, for the banks
+        first = advanced(entries, i32(base + (base >> bits)))  # a place in 17 is left empty, for the banks
         gap = i32(step + (step >> bits))
-        held = repeat(load(entries, at))
-        for k in range(count):
-            held = shifted(held, load(entries, i32(at + k * gap)))
+        held, at = repeat(load(first, 0)), first
+        for _ in range(count):
+            held, at = shifted(held, load(at, 0)), advanced(at, gap)
         while level <= last_level:
             for stage in range(bits):
                 bit = count >> (stage + 1)
@@ -104,17 +128,12 @@ def _make_exchange(network: Network) -> Callable:
                         low = k & ~bit
                         pair = ordered(before[low], before[low | bit])
                         held = shifted(held, pair[1] if k & bit else pair[0])
-
-            # A run descends if the level's bit of its places is set, so it turns where the next bit differs.
             if low_bit == 0:
-                in_row = i32((1 << row_bits) - 1)
-                own_bit, next_bit = i32((1 << level) & in_row), i32((2 << level) & in_row)
-                for k in range(count):
-                    turns = (((base | k) & own_bit) != 0) != (((base | k) & next_bit) != 0)
-                    held = shifted(held, mirrored(held[0]) if turns else held[0])
+                held = turn_runs(held, base, level, row_bits)
             level = i32(level + 1)
         for k in range(count):
-            store(entries, i32(at + k * gap), held[k])
+            store(first, 0, held[k])
+            first = advanced(first, gap)
 
     return exchange
 
