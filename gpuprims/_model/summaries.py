@@ -158,6 +158,14 @@ def skipping_variance_fold(name: str, result: str, ddof: float, counting: bool =
     )
 
 
+def _merge_moments_or_none(a: tuple, b: tuple) -> tuple:
+    """The same update, of float32 values, where either count may be zero. It has no branch."""
+    (count_a, first_a, mean_a, squares_a), (count_b, first_b, mean_b, squares_b) = a, b
+    count, first = count_a + count_b, first_a if count_a else first_b
+    gap, share = (first_b - first) + (mean_b - mean_a), share_of(count_b, max(count, np.float32(1)))
+    return count, first, mean_a + gap * share, squares_a + squares_b + gap * (gap * (count_a * share))
+
+
 def for_every_item(fold: Fold, op: str, ddof: float) -> Fold:
     """The fold of a mean or a spread of real float32 values, where there are as many results as values."""
     is_root, lost = op == "std", np.float32(0 if op == "mean" else ddof)
@@ -166,8 +174,11 @@ def for_every_item(fold: Fold, op: str, ddof: float) -> Fold:
         result = per_item(state[-1], max(np.float32(count) - lost, np.float32(0)))
         return (math.sqrt(result) if is_root else result,)
 
-    combine = fold.combine if op == "mean" else Function.of(_make_merge_moments(is_complex=False, is_quick=True))
-    return replace(fold, combine=combine, finish=Function.of(finish))
+    if op != "mean":  # adding -0.0 changes nothing, so the compiler leaves it out
+        fold = replace(
+            fold, combine=Function.of(_merge_moments_or_none), lift=Function.of(lambda v: (1, v, -0.0, v - v))
+        )
+    return replace(fold, finish=Function.of(finish))
 
 
 def _merge_running_moments(a: tuple, b: tuple) -> tuple:

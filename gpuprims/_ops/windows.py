@@ -84,7 +84,8 @@ def _declare(
     if skipna or op in STATISTICS:
         call.check_count(name, 1, tupled=False)
     fold, skips = _fold(call, name, op, ddof, dtype), skips_nan(call.types(name)[0], skipna)
-    if op in ("mean", *summaries.SPREADS) and set(fold.types) == {"float32"}:
+    is_float32 = set(fold.types) == {"float32"}
+    if op in ("mean", *summaries.SPREADS) and is_float32:
         fold = summaries.for_every_item(fold, str(op), float(ddof))
     if op == "count":
         min_count = 0
@@ -96,7 +97,8 @@ def _declare(
         return None
 
     # Only a named operator on real numbers has an identity that leaves every state as it is.
-    is_counted = skips or isinstance(op, Operator) or op in summaries.SPREADS or dtypes.kind(fold.types[0]) == "c"
+    lacks_identity = isinstance(op, Operator) or (op in summaries.SPREADS and not is_float32)
+    is_counted = skips or lacks_identity or dtypes.kind(fold.types[0]) == "c"
     counter = counter_type(source[0].shape[axes.along[0]]) if is_counted else ""
     statistics = Statistics((fold,), skips_nan=skips, counter=counter)
     neutral = constants(statistics.state, (0,) * is_counted + (fold.identity or (0,) * len(fold.types)))

@@ -9,12 +9,13 @@ STRIP = 64  # columns
 
 THREADS = 256  # of a block that stages a tile...
 HALO_SHARE = 2  # ...if no more than one in so many of them only totals what lies before it
-ODD_CHUNKS = {1: 23, 5: 15, MOST_WORDS: 7}  # of such a thread, by the most words in a state
+ODD_CHUNKS = {1: 23, 2: 15, 5: 13, MOST_WORDS: 7}  # of such a thread, by the most words in a state
 
-BLOCKS = {32: 4, 48: 3, 80: 2}  # that registers must leave room for on a multiprocessor, by the words of all suffixes
+BLOCKS = {32: 4, 80: 3}  # that registers must leave room for on a multiprocessor, by the words of all suffixes
 
 BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
-STARTS = 16  # whose starts a thread finds
+STARTS = 32  # whose starts a thread finds
+JOINED = 4  # that a thread puts together
 
 
 def chunk_for(words: int, may_be_long: bool) -> int:

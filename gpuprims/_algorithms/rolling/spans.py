@@ -105,11 +105,11 @@ def roll_between(plan: Plan, rolling: Rolling, bounds: Views) -> None:
         level = replace(rolling, statistics=replace(rolling.statistics, lifted=True), source=totals)
         first += count * block
 
-    tasks, grid = rolling.grid(rolling.length)
+    tasks, grid = rolling.grid(ceil_div(rolling.length, tuning.rolling.JOINED))
     levels = Levels(rolling.by_row(suffixes), rolling.by_row(prefixes))
     arrays = rolling.by_row(rolling.source), levels, operand(bounds), rolling.by_row(rolling.target)
     config = JoinConfig(rolling.config(plan, block), place_type(rolling))
-    run_tasks(plan, Task(make_join_window, config), tasks, block, *arrays, rolling.ends, grid)
+    run_tasks(plan, Task(make_join_windows, config), tasks, block, *arrays, rolling.length, rolling.ends, grid)
 
 
 def make_is_outside(config: TimesConfig, jit: Jit) -> Callable:
@@ -190,8 +190,8 @@ def make_scan_block(config: RollingConfig, compiler: Compiler) -> Callable:
     return scan_block
 
 
-def make_join_window(join: JoinConfig, compiler: Compiler) -> Callable:
-    config, as_place = join.rolling, make_cast(join.place)
+def make_join_windows(join: JoinConfig, compiler: Compiler) -> Callable:
+    config, as_place, joined = join.rolling, make_cast(join.place), tuning.rolling.JOINED
     bits, find_place = tuning.rolling.BLOCK_BITS, make_find_place(config, compiler.jit)
     combine = make_combine(config, compiler)
     lift, result_of = make_lift(config, compiler), make_result_of(config, compiler)
@@ -213,20 +213,32 @@ def make_join_window(join: JoinConfig, compiler: Compiler) -> Callable:
         return combine(left, right)
 
     @compiler.jit
-    def join_window(
-        task: int, source: Operand, levels: Levels, bounds: Operand, target: Operand, ends: Ends, grid: Grid
+    def join_windows(
+        task: int,
+        source: Operand,
+        levels: Levels,
+        bounds: Operand,
+        target: Operand,
+        length: int,
+        ends: Ends,
+        grid: Grid,
     ) -> None:
-        row, place = find_place(task, grid)
+        """A few neighbours, so that all but the first find their parts in the cache."""
+        row, number = find_place(task, grid)
         if row < 0:
             return
-        window, length = load(bounds, place), grid.places.size
-        first, last = as_place(window[0]), as_place(window[1])
-        if (first >> bits) == (last >> bits):
-            state = load(ends.neutral, 0)
-            for at in range(first, last + 1):
-                state = combine(state, lift(load(at_row(source, row), at)))
-        else:
-            state = climb(at_row(levels.suffixes, row), at_row(levels.prefixes, row), length, first, last)
-        store(at_row(target, row), place, result_of(state, as_place(last + 1 - first), ends))
+        items, suffixes, prefixes = at_row(source, row), at_row(levels.suffixes, row), at_row(levels.prefixes, row)
+        place, stop = as_place(number * joined), as_place(min((number + 1) * joined, length))
+        while place < stop:
+            window = load(bounds, place)
+            first, last = as_place(window[0]), as_place(window[1])
+            if (first >> bits) == (last >> bits):
+                state = load(ends.neutral, 0)
+                for at in range(first, last + 1):
+                    state = combine(state, lift(load(items, at)))
+            else:
+                state = climb(suffixes, prefixes, length, first, last)
+            store(at_row(target, row), place, result_of(state, as_place(last + 1 - first), ends))
+            place = as_place(place + 1)
 
-    return join_window
+    return join_windows

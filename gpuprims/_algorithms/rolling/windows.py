@@ -51,7 +51,9 @@ def _roll_totals(plan: Plan, rolling: Rolling, config: RollingConfig, windows: W
     count = ceil_div(rolling.length + chunk - phase, chunk)
     totals, middles = rolling.states(plan, count), rolling.states(plan, ceil_div(windows.results, chunk))
     tasks, grid = rolling.grid(count)
-    run_tasks(plan, Task(make_total_chunk, config), tasks, chunk, windows, rolling.by_row(totals), phase, grid)
+    run_tasks(
+        plan, Task(make_total_chunk, config), tasks, chunk, windows, rolling.by_row(totals), phase, tasks - 1, grid
+    )
 
     above = replace(rolling, statistics=replace(rolling.statistics, lifted=True), source=totals, target=middles)
     roll(plan, above, windows.wholes, windows.lead // chunk)
@@ -59,15 +61,13 @@ def _roll_totals(plan: Plan, rolling: Rolling, config: RollingConfig, windows: W
 
 
 def make_total_chunk(config: RollingConfig, compiler: Compiler) -> Callable:
-    find_place, fold_range, chunk = (
-        make_find_place(config, compiler.jit),
-        make_fold_range(config, compiler),
-        config.chunk,
-    )
+    find_place, fold_range = make_find_place(config, compiler.jit), make_fold_range(config, compiler)
+    chunk, on_gpu = config.chunk, config.on_gpu
 
     @compiler.jit
-    def total_chunk(task: int, windows: Windows, totals: Operand, phase: int, grid: Grid) -> None:
-        row, number = find_place(task, grid)
+    def total_chunk(task: int, windows: Windows, totals: Operand, phase: int, last_task: int, grid: Grid) -> None:
+        """It goes backwards, so that the next pass starts with what is still in the cache."""
+        row, number = find_place(last_task - task if on_gpu else task, grid)
         if row >= 0:
             stop, neutral = number * chunk + phase, load(windows.ends.neutral, 0)
             total = fold_range(at_row(windows.source, row), windows.length, stop - chunk, stop, neutral)
