@@ -25,8 +25,7 @@ MOST_TERMS = 1 << 40
 BEYOND = 1000  # the place of infinities, whose first two sums count the positive and the negative. NaN is both
 _ROOM = 62  # bits of a total that are gathered in an int64
 
-# Rounding to odd at these many bits does not change the rounding to the result that follows.
-_BITS_BEFORE_ROUNDING = {"float16": 22, "bfloat16": 22, "float32": 50, "float64": 64}
+_BITS_BEFORE_HALVES = 22  # rounding to odd at so many does not change the rounding to a half type that follows
 
 
 class _Accumulator(NamedTuple):
@@ -88,14 +87,20 @@ def _bit_length(number: Any) -> Any:
     return np.int64(np.int32(((np.float32(np.int64(number)).view(np.int32) >> 23) & 255) - 126))
 
 
-def _power_of_two(exponent: Any) -> float:
+def _double_power(exponent: Any) -> Any:
+    """Of two."""
     return np.int64((exponent + 1023) << 52).view(np.float64)
+
+
+def _single_power(exponent: Any) -> Any:
+    return np.int32((exponent + 127) << 23).view(np.float32)
 
 
 def _make_value(digits: Digits, result: str, is_mean: bool) -> Callable:
     bits, kept, lowest = digits.bits, digits.kept, -digits.shift - digits.bias
-    precision = _BITS_BEFORE_ROUNDING["float64" if is_mean else result]
+    rounds_twice = result != digits.type and not is_mean
     rounded = np.float32 if digits.type == "float32" else np.float64
+    real, power = (np.float64, _double_power) if is_mean or digits.type == "float64" else (np.float32, _single_power)
     words = ceil_div((kept - 1) * bits, _ROOM)
     word_bits = (kept - 1) * bits // words
 
@@ -123,12 +128,12 @@ def _make_value(digits: Digits, result: str, is_mean: bool) -> Callable:
             is_full, exponent = room < word_bits, exponent - room
 
         # Round to odd: a lost bit sets the last. Two factors keep each power within range.
-        excess = max(_bit_length(head), precision) - precision
+        excess = max(_bit_length(head) - _BITS_BEFORE_HALVES, 0) if rounds_twice else 0
         is_inexact |= (head & ((1 << excess) - 1)) != 0
-        whole, exponent = np.float64((head >> excess) | np.int64(is_inexact)), exponent + excess
+        whole, exponent = real(np.int64((head >> excess) | np.int64(is_inexact))), exponent + excess
         if is_mean:
-            whole /= np.float64(divisor)
-        number = rounded(whole * _power_of_two(exponent >> 1) * _power_of_two(exponent - (exponent >> 1)))
+            whole /= real(divisor)
+        number = rounded(whole * power(exponent >> 1) * power(exponent - (exponent >> 1)))
         return number + rounded(0) if number == number else rounded(math.nan)  # one zero, and one NaN
 
     return value
