@@ -59,9 +59,9 @@ def fused_group_sums(size: int, groups: int) -> Trial:
 
 
 def softmax(shape: tuple[int, int]) -> Trial:
-    x = uniform(shape)
-    check = matches(lambda: cupy.exp(x, dtype="float64") / cupy.exp(x, dtype="float64").sum(1, keepdims=True))
-    return Trial(lambda: gp.softmax(x), check, 2 * x.nbytes, with_torch(lambda _, tensor: tensor.softmax(1), x))
+    x = pytest.importorskip("torch").as_tensor(uniform(shape), device="cuda")
+    check, peers = matches(lambda: cupy.asarray(x.double().softmax(1))), {"PyTorch": lambda: x.softmax(1)}
+    return Trial(lambda: gp.softmax(x), lambda found: check(cupy.asarray(found)), 2 * x.nbytes, peers)
 
 
 def sampled_by_hand(logits: Any, top_k: int | None, top_p: float) -> Any:

@@ -23,7 +23,8 @@ def tile_config(
     threads, items = _fitted(shape, item_bytes, min(shape.max_bytes, BLOCK_BYTES - reserved))
 
     if kind == "reduce" and fold.folds_at_once:
-        threads, items = shape.threads, tuning.tiles.AT_ONCE_ITEMS
+        is_huge = problem.length >= tuning.tiles.FEWEST_FOR_TWICE_AS_MANY
+        threads, items = shape.threads, tuning.tiles.AT_ONCE_ITEMS * (2 if is_huge else 1)
 
     # Registers are capped only where the kernel is known to fit.
     words = word_count(fold.state)

@@ -121,7 +121,7 @@ def make_fold_at_once(fold: Fold, compiler: Compiler) -> Callable:
     load_term = jit(lambda source, at: as_term(transform(load(source, at))[0]))
 
     if compiler.on_gpu:
-        group = tuning.tasks.AT_ONCE[name]
+        group = tuning.tasks.at_once(np.dtype(name).itemsize, isinstance(fold.at_once, Digits))
         fold_terms, padding = _recipe(fold, jit(lambda terms, k: terms[k][0]), jit)
         repeat = make_repeat(group)
 

@@ -37,7 +37,7 @@ WIDE_BIN_BLOCKS = 4  # the same, where bins have up to 32 bytes
 BIN_CHUNKS = 2 * 132 * BIN_BLOCKS  # with the largest table: two full waves on an H100 or H200
 FEW_BIN_CHUNKS = 2 * 132  # a small array has so many, if each then has half as many items as there are results
 BIN_BATCH = 8  # items that a thread loads at once...
-WIDE_BIN_BATCH = 4  # ...or this, if their states have over 16 bytes
+WIDE_BIN_BATCH = 4  # ...or this, if their states have over 24 bytes
 
 FEWEST_PARTITIONED = (
     1 << 22

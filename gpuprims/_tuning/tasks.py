@@ -4,7 +4,12 @@ THREADS = 256
 BLELLOCH_RADIX = 8  # one 32-byte sector of float32 for each thread
 CHUNK = 256  # the most items that a thread adds up before their total goes a level higher
 GROUP = 8  # items that such a thread loads at once; `lanes.py` is written for this number
-AT_ONCE = {"float32": 16, "float64": 8}  # terms that a GPU's thread holds, where it folds many at once
+AT_ONCE_BYTES = 128  # of terms that a GPU's thread holds, where it folds many at once...
+AT_ONCE_DIGIT_BYTES = 64  # ...and where it cuts them into digits
+
+
+def at_once(term_bytes: int, has_digits: bool) -> int:
+    return (AT_ONCE_DIGIT_BYTES if has_digits else AT_ONCE_BYTES) // term_bytes
 
 
 def group_for(item_bytes: int, narrow_group: int) -> int:

@@ -76,7 +76,7 @@ def _shrink(tuning):
         STRIDING_BLOCKS=2,
     )
     _set(tuning.runtime, KEPT_WORKSPACE=0)  # which would hide reads of what a call has not written
-    _set(tuning.tasks, THREADS=32, AT_ONCE={"float32": 4, "float64": 2})
+    _set(tuning.tasks, THREADS=32, AT_ONCE_BYTES=16, AT_ONCE_DIGIT_BYTES=16)
     _set(
         tuning.groups,
         FIXED_POINT_WINDOW=250,

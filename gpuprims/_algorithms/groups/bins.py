@@ -164,7 +164,7 @@ def _plain_folds(reduction: Reduction) -> tuple[Folds, Fold, Views]:
 def bin_config(plan: Plan, folds: Folds, table: int, flat: bool) -> BinConfig:
     bin_bytes = dtypes.size_of(folds.in_table.state)
     warps = max(tuning.groups.BIN_WARPS * table // largest_table(folds.in_table), 2)
-    batch = tuning.groups.BIN_BATCH if bin_bytes <= 16 else tuning.groups.WIDE_BIN_BATCH
+    batch = tuning.groups.BIN_BATCH if bin_bytes <= 24 else tuning.groups.WIDE_BIN_BATCH
     blocks = max(tuning.groups.BIN_BLOCKS * 8 // max(bin_bytes, 8), tuning.groups.WIDE_BIN_BLOCKS)
     blocks = blocks if plan.chip.loading.bulk and bin_bytes <= 32 else 1
     return BinConfig(folds.in_table, folds.in_warp, folds.read, flat, table, warps, batch, blocks)
