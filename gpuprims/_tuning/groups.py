@@ -21,6 +21,7 @@ WORD_SCATTER_BLOCKS = 4  # on a multiprocessor, for items of just that size; a b
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
+FEWEST_NARROWED_COUNTS = 3 << 20
 
 COSTS = GroupCosts(85, 14, 45_000_000, 5_000_000, 35)
 FIXED_POINT_WINDOW = 1 << 21  # results for one pass over the items, so that their busiest limbs fit in the L2 cache

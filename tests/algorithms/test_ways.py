@@ -195,6 +195,12 @@ def test_exact_sums_take_a_transform_and_weights(kernels, rng):
     same_bits(found, kernels.group_reduce(ids, (a - b) * weights, num_groups=groups))
 
 
+def test_many_counts_are_made_narrow_and_widened(kernels, rng):
+    groups = kernels.module("_tuning.groups").FEWEST_NARROWED_COUNTS
+    ids = (groups * rng.random(2 * groups) ** 4).astype(np.int64)
+    check(kernels.bincount(ids, size=groups), np.bincount(ids, minlength=groups), np.int64)
+
+
 def test_held_groups_of_many_single_values_go_by_tables_too(gp, rng):
     size = gp.module("_tuning.groups").FEWEST_SORTED_FOR_TABLES
     ids, x = rng.integers(-1, 4, size), sample(rng, size, "float32")

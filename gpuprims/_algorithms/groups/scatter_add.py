@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ... import _tuning as tuning
 from ..._device.lazy import load, load_one, make_cast, store_one
 from ..._model import dtypes
 from ..._model.plan import Plan
@@ -44,10 +45,15 @@ def run(plan: Plan, reduction: Reduction) -> None:
 
 
 def count_groups(plan: Plan, ids: View, counts: View, checks: Checks = ()) -> None:
-    copy(plan, (View.number(0),), (counts,))
+    """Millions of counts are made in 32 bits, so that twice as many stay in the cache, and are then widened."""
+    is_narrowed = plan.gpu and tuning.groups.FEWEST_NARROWED_COUNTS <= counts.size <= ids.size < 2**31
+    (tallies,) = plan.temporary(("int32",), counts.shape) if is_narrowed else (counts,)
+    copy(plan, (View.number(0),), (tallies,))
     if not (ids.size and counts.size):
         return validate(plan, *checks)
-    _add(plan, Ids(ids, counts.shape[-1]), (View.number(1, ids.shape),), counts, "int32", checks)
+    _add(plan, Ids(ids, counts.shape[-1]), (View.number(1, ids.shape),), tallies, "int32", checks)
+    if is_narrowed:
+        copy(plan, (tallies,), (counts,))
 
 
 def _add(plan: Plan, ids: Ids, values: Views, target: View, private: str, checks: Checks) -> None:
