@@ -63,14 +63,14 @@ def make_mark(group: int, compiler: Compiler) -> Callable:
         """Threads may race, and any may win. Looking first keeps a common code's line shared between the caches."""
         first = task * group
         given = load_group(codes, first, size - first)
-        unmarked = 0  # a bit for each. With no store between them, the looks are in flight together
+        are_marked = 1  # with no store between them, these looks are in flight together
         for k in range(group):
             if first + k < size:
-                unmarked |= (load_one(marks, given[k][0]) == 0) << k
-        for k in range(group if unmarked else 0):
-            if (unmarked >> k) & 1:
-                store_one(marks, load_one(codes, first + k), 1)
-                store_one(witnesses, load_one(codes, first + k), first + k)
+                are_marked &= load_one(marks, given[k][0])
+        for at in range(first, first if are_marked else min(first + group, size)):
+            if not load_one(marks, load_one(codes, at)):
+                store_one(marks, load_one(codes, at), 1)
+                store_one(witnesses, load_one(codes, at), at)
 
     return mark
 
