@@ -1,9 +1,10 @@
-"""Dividing by counts, for folds that do so for every item.
+"""Dividing by counts, and square roots, for folds that do so for every item.
 
-A GPU's own division branches for rare operands, which keeps its neighbours from overlapping. So compiled code has other
-versions of these functions, in `_device/memory/numbers.py`, and a fold that calls one names it rather than copying it.
+A GPU's own versions branch for rare operands, which keeps their neighbours from overlapping. So compiled code has
+others, in `_device/memory/numbers.py`, and a fold that calls one of these names it rather than copying it.
 """
 
+import math
 from typing import Any
 
 
@@ -15,3 +16,7 @@ def share_of(part: Any, whole: Any) -> Any:
 def per_item(total: Any, count: Any) -> Any:
     """Of floats of one type. The count is not negative; if it stays the same, its reciprocal is found once."""
     return total / count
+
+
+def root_of(variance: Any) -> Any:
+    return math.sqrt(variance)

@@ -15,7 +15,7 @@ from . import dtypes
 from .folds import AtOnce, Fold
 from .functions import Function
 from .operators import fold_of, function_of, make_beats
-from .ratios import per_item, share_of
+from .ratios import per_item, root_of, share_of
 
 SUMMARIES = ("mean", "argmin", "argmax")  # what runs, segments and groups offer beside operators
 SPREADS = ("var", "std")  # and these, which for runs take no `ddof`
@@ -172,7 +172,7 @@ def for_every_item(fold: Fold, op: str, ddof: float) -> Fold:
 
     def finish(state: tuple, count: int) -> tuple:
         result = per_item(state[-1], max(np.float32(count) - lost, np.float32(0)))
-        return (math.sqrt(result) if is_root else result,)
+        return (root_of(result) if is_root else result,)
 
     if op != "mean":  # adding -0.0 changes nothing, so the compiler leaves it out
         fold = replace(

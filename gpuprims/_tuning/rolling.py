@@ -11,7 +11,7 @@ THREADS = 256  # of a block that stages a tile...
 HALO_SHARE = 2  # ...if no more than one in so many of them only totals what lies before it
 ODD_CHUNKS = {1: 23, 2: 15, 5: 13, MOST_WORDS: 7}  # of such a thread, by the most words in a state
 
-BLOCKS = {32: 4, 80: 3}  # that registers must leave room for on a multiprocessor, by the words of all suffixes
+BLOCKS = {32: 4, 64: 3, 112: 2}  # that registers must leave room for on a multiprocessor, by the words of all suffixes
 
 BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
 STARTS = 32  # whose starts a thread finds
@@ -26,6 +26,7 @@ def odd_chunk_for(words: int) -> int:
     return next(chunk for most, chunk in ODD_CHUNKS.items() if words <= most)
 
 
-def blocks_for(words: int, chunk: int) -> int:
-    """Left alone, the compiler spends registers on the rare chunks at a row's ends."""
+def blocks_for(words: int, chunk: int, has_columns: bool) -> int:
+    """Left alone, the compiler spends registers on the rare chunks at a row's ends. A column's addresses need some."""
+    words += 2 * has_columns
     return next((blocks for most, blocks in BLOCKS.items() if words * chunk <= most), 1)

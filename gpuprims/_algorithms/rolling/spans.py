@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import (
+    State,
     at_row,
     i32,
     load,
     load_one,
     make_bisect,
     make_cast,
+    make_convert,
     make_load_group,
     make_repeat,
     shifted,
@@ -190,17 +192,14 @@ def make_scan_block(config: RollingConfig, compiler: Compiler) -> Callable:
     return scan_block
 
 
-def make_join_windows(join: JoinConfig, compiler: Compiler) -> Callable:
-    config, as_place, joined = join.rolling, make_cast(join.place), tuning.rolling.JOINED
-    bits, find_place = tuning.rolling.BLOCK_BITS, make_find_place(config, compiler.jit)
-    combine = make_combine(config, compiler)
-    lift, result_of = make_lift(config, compiler), make_result_of(config, compiler)
+def _make_climb(join: JoinConfig, compiler: Compiler) -> Callable:
+    bits, as_place, combine = tuning.rolling.BLOCK_BITS, make_cast(join.place), make_combine(join.rolling, compiler)
     blocks_between = compiler.jit(lambda low, high: (as_place((low >> bits) + 1), as_place((high >> bits) - 1)))
 
     @compiler.jit
-    def climb(suffixes: Operand, prefixes: Operand, length: int, first: int, last: int) -> tuple:
-        """The state of the items from `first` to `last`, which lie in different blocks."""
-        left, right = load(suffixes, first), load(prefixes, last)
+    def climb(suffixes: Operand, prefixes: Operand, length: int, first: int, last: int, neutral: State) -> State:
+        """The state of the whole blocks between these two items."""
+        left = right = neutral
         level, blocks = as_place(0), as_place(ceil_shift(length, bits))  # where the last level read starts; its size
         low, high = blocks_between(first, last)
         while (low >> bits) < (high >> bits):
@@ -211,6 +210,15 @@ def make_join_windows(join: JoinConfig, compiler: Compiler) -> Callable:
         while low <= high:  # a block's total is its longest suffix
             left, low = combine(left, load(suffixes, as_place(level + (low << bits)))), as_place(low + 1)
         return combine(left, right)
+
+    return climb
+
+
+def make_join_windows(join: JoinConfig, compiler: Compiler) -> Callable:
+    config, as_place, as_window = join.rolling, make_cast(join.place), make_convert((join.place,) * 2)
+    bits, joined, find_place = tuning.rolling.BLOCK_BITS, tuning.rolling.JOINED, make_find_place(config, compiler.jit)
+    lift, combine, result_of = (make(config, compiler) for make in (make_lift, make_combine, make_result_of))
+    climb = _make_climb(join, compiler)
 
     @compiler.jit
     def join_windows(
@@ -223,22 +231,24 @@ def make_join_windows(join: JoinConfig, compiler: Compiler) -> Callable:
         ends: Ends,
         grid: Grid,
     ) -> None:
-        """A few neighbours, so that all but the first find their parts in the cache."""
+        """A few neighbours. Those that start in one block and end in one block share all that lies between."""
         row, number = find_place(task, grid)
         if row < 0:
             return
         items, suffixes, prefixes = at_row(source, row), at_row(levels.suffixes, row), at_row(levels.prefixes, row)
         place, stop = as_place(number * joined), as_place(min((number + 1) * joined, length))
+        (first, last), neutral = as_window(load(bounds, place)), load(ends.neutral, 0)
         while place < stop:
-            window = load(bounds, place)
-            first, last = as_place(window[0]), as_place(window[1])
-            if (first >> bits) == (last >> bits):
-                state = load(ends.neutral, 0)
-                for at in range(first, last + 1):
-                    state = combine(state, lift(load(items, at)))
-            else:
-                state = climb(suffixes, prefixes, length, first, last)
-            store(at_row(target, row), place, result_of(state, as_place(last + 1 - first), ends))
-            place = as_place(place + 1)
+            middle, blocks = climb(suffixes, prefixes, length, first, last, neutral), (first >> bits, last >> bits)
+            while (place < stop) & (first >> bits == blocks[0]) & (last >> bits == blocks[1]):
+                if blocks[0] == blocks[1]:
+                    state = neutral
+                    for at in range(first, last + 1):
+                        state = combine(state, lift(load(items, at)))
+                else:
+                    state = combine(combine(load(suffixes, first), middle), load(prefixes, last))
+                store(at_row(target, row), place, result_of(state, as_place(last + 1 - first), ends))
+                place = as_place(place + 1)
+                first, last = as_window(load(bounds, min(place, stop - 1)))
 
     return join_windows

@@ -62,7 +62,7 @@ def config_for(plan: Plan, rolling: Rolling, window: int) -> RollingTile | None:
     capacity = threads * chunk
     if not 1 < chunk <= window <= capacity // tuning.rolling.HALO_SHARE or 2 * rolling.length < capacity:
         return None
-    blocks = tuning.rolling.blocks_for(rolling.words, chunk)
+    blocks = tuning.rolling.blocks_for(rolling.words, chunk, has_columns=False)
     tile = TileConfig(statistics.folds[0], threads, chunk, results, plan.chip.loading, 0, blocks, 0)
     return RollingTile(rolling.config(plan, chunk)._replace(is_staged=True), tile)
 

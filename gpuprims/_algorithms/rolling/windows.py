@@ -41,7 +41,7 @@ def roll(plan: Plan, rolling: Rolling, window: int, lead: int) -> None:
     middles = _roll_totals(plan, rolling, config, windows) if wholes else rolling.ends.neutral
 
     tasks, grid = rolling.grid(ceil_div(windows.results, chunk))
-    bounds = tuning.tasks.THREADS, tuning.rolling.blocks_for(rolling.words, chunk)
+    bounds = tuning.tasks.THREADS, tuning.rolling.blocks_for(rolling.words, chunk, config.has_columns)
     run_tasks(plan, Task(make_roll_chunk, config, bounds), tasks, 3 * chunk, windows, middles, grid)
 
 

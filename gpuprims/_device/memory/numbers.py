@@ -71,6 +71,20 @@ def _per_item(_: Any, builder: ir.IRBuilder, __: Any, total: Value, count: Value
     return builder.select(is_inexact, fused(remainder, reciprocal, estimate), estimate)
 
 
+@generated(lambda variance: variance)
+def _root_of(_: Any, builder: ir.IRBuilder, __: Any, variance: Value) -> Value:
+    """Of a float32, corrected likewise."""
+    if not bits.on_gpu(builder):
+        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [F32]), [variance])
+    fused = functools.partial(_on_floats, builder, "fma.rn.f32 $0, $1, $2, $3;")
+    rough = _on_floats(builder, "rsqrt.approx.f32 $0, $1;", variance)
+    estimate = builder.fmul(variance, rough)
+    remainder = fused(builder.fsub(F32(-0.0), estimate), estimate, variance)
+    root = fused(remainder, builder.fmul(rough, F32(0.5)), estimate)
+    return builder.select(builder.fcmp_ordered("==", root, root), root, variance)  # zero and infinity are their own
+
+
+compile_as(ratios.root_of, _root_of)
 compile_as(ratios.share_of, _share_of)
 compile_as(ratios.per_item, _per_item)
 compile_as(rounding.ceil_div, _ceil_div)
