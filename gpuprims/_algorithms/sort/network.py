@@ -18,6 +18,7 @@ from ..._device.lazy import (
     make_convert,
     make_repeat,
     make_retyped,
+    opaque,
     shifted,
     store,
     store_one,
@@ -90,8 +91,9 @@ def _make_turn_runs(network: Network) -> Callable:
     def turn_runs(held: tuple, first_place: int, level: int, row_bits: int) -> tuple:
         """Readies a thread's consecutive entries for the next level. After the first few levels they are of one run."""
         if level < bits:
+            hidden = i32(opaque(first_place))  # or every exchange would get these places ready
             for k in range(count):
-                held = shifted(held, mirrored(held[0]) if turns(first_place | k, level, row_bits) else held[0])
+                held = shifted(held, mirrored(held[0]) if turns(hidden | k, level, row_bits) else held[0])
         elif turns(first_place, level, row_bits):
             for _ in range(count):
                 held = shifted(held, mirrored(held[0]))
