@@ -163,10 +163,12 @@ def compile_transform(transform: Transform, compiler: Compiler) -> Callable:
 
 def _make_conclude(fold: Fold, combine: Callable, finish: Callable, jit: Jit) -> Callable:
     convert = make_convert(fold.types)
-    seeded = fold.seeded
+    seeded, has_setting = fold.seeded, fold.has_setting
 
     @jit
     def conclude(state: State, initial: State, count: int) -> State:
+        if has_setting:
+            return finish(state[:1] + convert(initial)[1:2] + state[2:], count)
         return finish(combine(convert(initial), state) if seeded else state, count)
 
     @jit

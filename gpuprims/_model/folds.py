@@ -64,6 +64,7 @@ class Fold:
     heads: str = ""  # the type of a count of run heads in front of the state; a head discards what came before
     seeded: bool = False  # the initial value is combined in, rather than only standing for an empty result
     finish: Function | None = None  # (state, count) -> results
+    has_setting: bool = False  # `finish` finds the identity's second field in place of the state's, so that can vary
     lifted: bool = False  # the inputs are states already
     costly: bool = False  # combining takes longer than moving the values
     for_nan: tuple = ()  # if NaN is skipped, the state that one is lifted to; in a masked fold it is masked out
@@ -93,7 +94,8 @@ class Fold:
 
     def unfinished(self) -> "Fold":
         """The same fold, giving partial results."""
-        return replace(self, seeded=False, finish=None, results=self.state, gives_tuple=True, lift_initial=None)
+        bare = replace(self, seeded=False, finish=None, has_setting=False, lift_initial=None)
+        return replace(bare, results=self.state, gives_tuple=True)
 
     def segmented(self, heads: str = "int64") -> "Fold":
         """The fold of partial results that starts again at each run head. With "bool" it only notes if there is one."""

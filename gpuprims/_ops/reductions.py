@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .._model import dtypes, summaries
+from .._model import dtypes, summaries, variances
 from .._model.aliases import Axes, DType
 from .._model.functions import Function
 from .._model.operators import Operator, Resolved
@@ -69,5 +69,5 @@ def mean(call: Call, *, axis: Axes, dtype: DType, keepdims: bool, skipna: bool, 
 def variance(call: Call, *, axis: Axes, dtype: DType, ddof: float, keepdims: bool, root: bool, skipna: bool) -> None:
     x, (name,) = call.array("x"), call.types("x")
     result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-    make_fold = summaries.skipping_variance_fold if skips_nan(name, skipna) else summaries.variance_fold
+    make_fold = variances.skipping_variance_fold if skips_nan(name, skipna) else variances.variance_fold
     declare_reduction(call, (x,), make_fold(name, result, float(ddof), root=root), axis, keepdims)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from .._algorithms.copy.items import transform_items
-from .._model import dtypes, operators, summaries
+from .._model import dtypes, operators, summaries, variances
 from .._model.aliases import DType
 from .._model.dtypes import Types
 from .._model.folds import Fold, Transform
@@ -41,7 +41,7 @@ def _summary_fold(call: Call, op: str, values: Values, dtype: DType) -> Fold:
         return summaries.mean_fold(given, single_type(call, dtypes.inexact(given), dtype), counting=True)
     if op in summaries.SPREADS:
         result = single_type(call, dtypes.real_part(dtypes.inexact(given)), dtype)
-        return summaries.variance_fold(given, result, 0, counting=True, root=op == "std")
+        return variances.variance_fold(given, result, 0, counting=True, root=op == "std")
     return summaries.position_fold(given, index_type(call, dtype), largest=op == "argmax")
 
 
@@ -136,5 +136,6 @@ def with_initial(call: Call, fold: Fold, shape: Shape, needed_for: str | None) -
         return replace(fold, seeded=True), initial_states(call, (fold,), fold.gives_tuple, shape)
     if needed_for and fold.identity is None:
         raise ValueError(f"initial is None, and the operator has no identity to give for {needed_for}; pass initial")
-    views = constants(fold.types, fold.identity) if needed_for and fold.identity else map(View.scalar, fold.types)
+    is_read = needed_for or fold.has_setting
+    views = constants(fold.types, fold.identity) if is_read and fold.identity else map(View.scalar, fold.types)
     return fold, tuple(view.broadcast(shape, "initial") for view in views)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from .._algorithms.groups.choose import reduce_groups, reduce_sorted_groups
 from .._algorithms.groups.quantile import Quantiles, find_quantiles
 from .._algorithms.segments.problem import ANY_ORDER, NOT_PLAIN, Ids, Items, Members, Outputs, Reduction
-from .._model import dtypes, summaries
+from .._model import dtypes, summaries, variances
 from .._model.aliases import DType
 from .._model.dtypes import Types
 from .._model.folds import Fold, Statistics
@@ -239,7 +239,7 @@ def _fold(wanted: _Wanted, given: Types, tupled: bool, ddof: float) -> Fold:
         case "mean":
             return summaries.mean_fold(given[0], results[0], counting=False)
         case "var" | "std":
-            return summaries.variance_fold(given[0], results[0], float(ddof), root=op == "std")
+            return variances.variance_fold(given[0], results[0], float(ddof), root=op == "std")
         case "average":
             return summaries.average_fold(given[0], results[0])
         case "count":

@@ -1,7 +1,10 @@
 """Rolling windows along an axis, and within groups."""
 
 import math
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from .._algorithms.groups.members import ids_of_offsets
 from .._algorithms.groups.within import in_order
@@ -11,12 +14,14 @@ from .._algorithms.rolling.within_groups import ByTime, Reach
 from .._algorithms.segments.problem import Members
 from .._algorithms.tiling import counter_type
 from .._algorithms.validation import Finding, Verdict, accepted, refused
-from .._model import dtypes, summaries
+from .._model import dtypes, summaries, variances
 from .._model.aliases import DType
 from .._model.axes import Axes, arrange, memory_order
 from .._model.folds import Fold, Statistics
+from .._model.functions import Function
 from .._model.operators import Operator, Resolved
 from .._model.plan import Plan
+from .._model.ratios import per_item
 from .._model.views import View, Views, constants
 from .._runtime.call import Call
 from .._runtime.op import ALONG, INDICES, INPUT, LENGTH, NUMBERS, OUTPUT, Batching, declare_op
@@ -85,8 +90,10 @@ def _declare(
         call.check_count(name, 1, tupled=False)
     fold, skips = _fold(call, name, op, ddof, dtype), skips_nan(call.types(name)[0], skipna)
     is_float32 = set(fold.types) == {"float32"}
-    if op in ("mean", *summaries.SPREADS) and is_float32:
-        fold = summaries.for_every_item(fold, str(op), float(ddof))
+    if op == "mean" and is_float32:
+        fold = replace(fold, finish=Function.of(lambda state, count: (per_item(state[0], np.float32(count)),)))
+    elif op in summaries.SPREADS and is_float32:
+        fold = variances.variance_for_every_item(fold, root=op == "std")
     if op == "count":
         min_count = 0
     elif skips and (op in ("min", "max") or fold.identity is None) and not min_count:  # nothing has no such result
@@ -111,7 +118,7 @@ def _fold(call: Call, argument: str, op: Resolved, ddof: float, dtype: DType) ->
         return summaries.count_fold(name, single_type(call, "int64", dtype))
     if op in summaries.SPREADS:
         result = single_type(call, dtypes.real_part(dtypes.inexact(name)), dtype)
-        return summaries.variance_fold(name, result, float(ddof), root=op == "std")
+        return variances.variance_fold(name, result, float(ddof), root=op == "std")
     if op != "mean":
         return fold_for(call, argument, op, dtype)
     return summaries.mean_fold(name, single_type(call, dtypes.inexact(name), dtype), counting=False)

@@ -112,6 +112,27 @@ def test_a_new_float_compiles_nothing(gp, shape, caplog):
     assert not caplog.records
 
 
+def test_a_new_ddof_compiles_nothing(gp, caplog):
+    x, ids = np.float32([1, 2, 4, 8]), np.zeros(4, np.int64)
+    calls = (
+        lambda ddof: gp.var(x, ddof=ddof),
+        lambda ddof: gp.var(x, ddof=ddof, skipna=True),
+        lambda ddof: gp.group_reduce(ids, x, "var", num_groups=1, ddof=ddof)[0],
+        lambda ddof: gp.rolling(x, 4, "var", ddof=ddof)[-1],
+    )
+    for call in calls:
+        call(0)
+        with caplog.at_level(logging.INFO, "gpuprims"):
+            for ddof in (1, 0.5, -2):
+                assert call(ddof) == pytest.approx(28.75 / (4 - ddof), rel=1e-6)
+    assert not caplog.records
+
+
+def test_lazy_variances_that_differ_only_in_ddof_share_no_task():
+    da = pytest.importorskip("dask.array")
+    assert da.compute(*(gpuprims.var(da.arange(4.0, chunks=2), ddof=ddof) for ddof in (0, 2, 3))) == (1.25, 2.5, 5)
+
+
 def test_floats_keep_their_types_and_their_bits():
     for scale, name in [(0.1, "float64"), (np.float32(0.1), "float32"), (np.float64(0.1), "float64"), (1, "float64")]:
         found = gpuprims.sum(X[:1], transform=lambda v: v * scale)  # noqa: B023

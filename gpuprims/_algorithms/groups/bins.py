@@ -22,7 +22,8 @@ from ..._model.plan import Plan
 from ..._model.problem import Problem
 from ..._model.rounding import ceil_div
 from ..._model.sizes import larger, smaller
-from ..._model.summaries import SPREADS, running_variance_fold
+from ..._model.summaries import SPREADS
+from ..._model.variances import running_variance_fold
 from ..._model.views import View, Views, constants
 from ..reduce.choose import reduce
 from ..riders import riders_of_chunks

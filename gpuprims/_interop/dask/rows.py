@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from ... import _ops, reductions, scans
-from ..._model import dtypes, summaries
+from ..._model import dtypes, summaries, variances
 from ..._model.aliases import Axes, Axis, DType
 from ..._model.folds import Fold
 from ..._model.operators import Operator, Resolved
@@ -128,7 +128,7 @@ def variance(
     context: Context, *, x: Any, axis: Axes, ddof: float, keepdims: bool, root: bool, skipna: bool, where: Any = None
 ) -> Lazy:
     name = da.asarray(x).dtype.name
-    make_fold = summaries.skipping_variance_fold if skips_nan(name, skipna) else summaries.variance_fold
+    make_fold = variances.skipping_variance_fold if skips_nan(name, skipna) else variances.variance_fold
     fold = make_fold(name, context.results.type, ddof, counting=True, root=root)
     return _summarise(context, fold, axis, keepdims, x, where)
 

@@ -12,7 +12,8 @@ from ..._model import dtypes
 from ..._model.folds import Fold
 from ..._model.functions import Function
 from ..._model.operators import NAMES, Resolved, make_beats
-from ..._model.summaries import SPREADS, SUMMARIES, variance_fold
+from ..._model.summaries import SPREADS, SUMMARIES
+from ..._model.variances import variance_fold
 from . import graphs
 from .builders import Context, builds, unsupported
 from .graphs import Lazy, beside

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from ... import reductions
-from ..._model import dtypes, summaries
+from ..._model import dtypes, summaries, variances
 from ..._model.any_order import any_order_fold
 from ..._model.folds import Fold
 from ..._model.operators import Operator, Resolved, past_nan
@@ -124,7 +124,7 @@ def summary_fold(op: Resolved, values: Any, result: Any) -> Resolved:
     if op == "mean":
         return summaries.mean_fold(values.dtype.name, result.type, counting=True)
     if op in summaries.SPREADS:
-        return summaries.variance_fold(values.dtype.name, result.type, 0, counting=True, root=op == "std")
+        return variances.variance_fold(values.dtype.name, result.type, 0, counting=True, root=op == "std")
     if op in ("argmin", "argmax"):
         return summaries.position_fold(values.dtype.name, result.type, op == "argmax", counting=True)
     return op
