@@ -193,6 +193,7 @@ def test_exact_sums_take_a_transform_and_weights(kernels, rng):
     ids, (a, b, weights) = rng.integers(0, groups, size), sample(rng, (3, size), "float32")
     found = kernels.group_reduce(ids, (a, b), num_groups=groups, weights=weights, transform=lambda v: v[0] - v[1])
     same_bits(found, kernels.group_reduce(ids, (a - b) * weights, num_groups=groups))
+    assert not kernels.group_reduce(ids[:0], a[:0], num_groups=groups, weights=b[:0]).any()
 
 
 def test_many_counts_are_made_narrow_and_widened(kernels, rng):

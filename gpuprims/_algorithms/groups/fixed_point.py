@@ -105,7 +105,7 @@ def suits(reduction: Reduction) -> bool:
     ):
         return False
     most_results = tuning.groups.FIXED_POINT_WINDOW * tuning.groups.FIXED_POINT_WINDOWS
-    if reduction.results > most_results or ids.view.shape[-1] >= _LONGEST:
+    if reduction.results > most_results or not 0 < ids.view.shape[-1] < _LONGEST:
         return False
     cost = tuning.groups.COSTS
     launches = cost.counting_sort if counting_sort.suits(ids.view.size, ids.all_groups) else cost.sort
