@@ -31,11 +31,10 @@ test: $(call needs,test)
 test-all: $(call needs,test)
 	$(RUN) -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark
 
-# The oldest NumPy and Numba that setup.cfg allows, in an environment of their own. Sweeps of plans and of Dask's
-# graphs are only sampled here, since the other tests compile the same loops.
-ON_THE_OLDEST := not newer_gpus and not (exhaustive and (new_sizes or describe or ahead or dask))
+# The oldest NumPy and Numba that setup.cfg allows, in an environment of their own. SAMPLE=1 leaves out the
+# exhaustive sweeps, as `make test` does.
 test-oldest: build/oldest/ready
-	$(ENVIRONMENT) build/oldest/bin/python -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark -m "cpu or compile" -k "$(ON_THE_OLDEST)"
+	$(ENVIRONMENT) build/oldest/bin/python -m pytest -q -n $(WORKERS) --dist worksteal -p no:benchmark -m "(cpu or compile)$(if $(SAMPLE), and not exhaustive)" -k "not newer_gpus"
 
 build/oldest/ready: setup.cfg
 	python3 -m venv build/oldest

@@ -20,6 +20,7 @@ KEPT = {
     "algorithms/test_ways.py": {
         "test_tables_serve_every_statistic": EMULATED,
         "test_held_groups_of_many_single_values_go_by_tables_too": EMULATED,
+        "test_partitions_serve_more_groups_than_a_table": ("*-skewed",),
         "test_a_fill_changes_only_the_empty_groups": ON_CPU,
         "test_a_few_plans_serve_a_cpu_when_items_features_and_groups_all_change": NONE,
         "test_every_way_reports_the_first_bad_id_and_then_forgets_it": ON_CPU,
@@ -128,12 +129,16 @@ KEPT = {
         "test_training_repeats_in_separate_processes": NONE,
         "test_shard_map_over_several_devices": NONE,
     },
-    "model/test_operators.py": {"test_a_faulty_operator_gets_a_short_error": ("*-uncompilable", "*-arity")},
+    "model/test_operators.py": {
+        "test_a_faulty_operator_gets_a_short_error": ("*-uncompilable", "*-arity"),
+        "test_those_ufuncs_compile_for_a_gpu": NONE,
+    },
     "ops/test_any_order.py": {
         "test_sums_and_prefixes_are_as_defined": ("*-float32",),
         "test_every_way_gives_the_same_bits": ("*-rows", "emulator-runs", "emulator-few groups"),
         "test_means": ("emulator-float32",),
         "test_complex_numbers_and_integers": EMULATED,
+        "test_groups_of_many_terms_are_as_defined": ("*-float32",),
         "test_dask_chunks_change_nothing": NONE,
     },
     "ops/test_axes.py": {"test_scan_along_each_axis_in_order": ON_CPU},
@@ -220,6 +225,8 @@ KEPT = {
     "ops/test_transforms.py": {
         "test_it_is_the_call_on_transformed_values": ("emulator-scan-single", "emulator-group_reduce-single"),
         "test_dask_arrays": NONE,
+        "test_a_new_ddof_compiles_nothing": EMULATED,
+        "test_lazy_variances_that_differ_only_in_ddof_share_no_task": NONE,
         "test_a_new_float_compiles_nothing": (*EMULATED, "*-closure"),
     },
     "package/test_package.py": {

@@ -42,6 +42,7 @@ if __name__ == "__main__":
     with (
         mock.patch.multiple(tuning.segments, **as_if_large),
         mock.patch.object(tuning.validation, "FEWEST_WOVEN", 0),
+        mock.patch.object(tuning.groups, "FEWEST_PARTITIONED", 0),
         Gpu().pretending(),
     ):
         for example in EXAMPLES:

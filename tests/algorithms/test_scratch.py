@@ -77,7 +77,7 @@ def _(x, size, share):
     yield lambda: gp.cumsum(x, method="blelloch"), share * size
 
 
-@row("segments, and `Groups.reduce`")
+@row("segments, and `Groups.reduce` of rows or by an index")
 def _(x, size, share):
     for values in (x, rows_of(x, 3), rows_of(x, 64)):
         items = values.shape[0]
@@ -85,7 +85,15 @@ def _(x, size, share):
             yield lambda v=values, op=op: gp.segment_reduce(v, ids(N // 1024), op), share * size
         yield lambda v=values, n=items: gp.segment_reduce(v, ids(99), index=ids(n)), share * size
         yield lambda v=values: gp.segment_scan(v, ids(N // 1024)), share * size
-        yield lambda v=values, n=items: groups(n, N // 1024).reduce(v), share * size
+        if items < N:
+            yield lambda v=values, n=items: groups(n, N // 1024).reduce(v), share * size
+
+
+@row("`Groups.reduce` of millions of single values")
+def _(x, size, tables, copies, for_an_item):
+    for count in (99, 10**7):
+        yield lambda m=count: groups(N, m).reduce(x), tables
+    yield lambda: groups(N, 10**5).reduce(x), tables + copies * size + for_an_item * N
 
 
 @row("`Groups.scan`")
@@ -103,11 +111,11 @@ def _(x, size, share, rows, for_an_item):
 
 
 @row("quantiles and medians of groups")
-def _(x, size, copies, for_an_item):
+def _(x, size, copies, of_long_groups, for_their_items, for_an_item):
     yield lambda: groups(N, N // 64).quantile(x, 0.5), copies * size
     yield lambda: gp.segment_reduce(rows_of(x, 64), ids(99), "median"), copies * size
-    for count in (99, N // 8):
-        yield lambda m=count: gp.group_reduce(ids(N), x, "median", num_groups=m), copies * size + for_an_item * N
+    for count, most in ((99, of_long_groups * size + for_their_items * N), (N // 8, copies * size)):
+        yield lambda m=count: gp.group_reduce(ids(N), x, "median", num_groups=m), most + for_an_item * N
 
 
 @row("selection of rows, runs of features")
@@ -163,10 +171,15 @@ def _(x, size, for_an_item):
     yield lambda: gp.histogram(x, 99, (0, 1), weights=x), for_an_item * N
 
 
-@row("counts, integer sums of many groups, and `deterministic=False` with float32 or float64")
+@row("counts")
+def _(x, size, for_a_bin):
+    for count, most in ((16, 0), (10**6, 0), (10**7, for_a_bin * 10**7)):
+        yield lambda m=count: gp.bincount(ids(N), size=m), most
+
+
+@row("integer sums of many groups, and `deterministic=False` with float32 or float64")
 def _(x, size):
     for count in (16, 10**7):
-        yield lambda m=count: gp.bincount(ids(N), size=m), 0
         if x.dtype != "bfloat16":
             yield lambda m=count: gp.group_reduce(ids(N), x, num_groups=m, deterministic=False), 0
     if "int" in x.dtype:
@@ -187,7 +200,14 @@ def _(x, size, for_a_result):
             yield lambda m=count: gp.group_reduce(ids(N), x, num_groups=m), for_a_result * count
 
 
-@row("groups that are sorted")
+@row("sums in any order into groups, if they are not sorted")
+def _(x, size, for_a_result, for_a_double, for_an_item):
+    if "float" in x.dtype:
+        most = (for_a_double if x.dtype == "float64" else for_a_result) * 10**5
+        yield lambda: gp.group_reduce(ids(N), x, num_groups=10**5, any_order=True), min(most, for_an_item * N)
+
+
+@row("groups that are sorted or partitioned")
 def _(x, size, copies, for_a_group):
     for count in (10**5, 10**7):
         most = copies * (size + 4 * N) + for_a_group * count

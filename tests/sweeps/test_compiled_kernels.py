@@ -9,7 +9,7 @@ from workload import BY_NAME, EXAMPLES, FIT, GLOBAL_ONLY, IN_REGISTERS, STAGED, 
 
 import gpuprims as gp
 from gpuprims._backends.cuda.assembler import assemble
-from gpuprims._backends.cuda.compiler import compile_kernel
+from gpuprims._backends.cuda.compiler import back_end, front_end
 from gpuprims._backends.cuda.setup import SHARED_KIB
 from gpuprims._model.dtypes import SIZES
 from gpuprims._runtime.arrays.described import Described
@@ -53,12 +53,13 @@ OTHER_TYPES = {
     "run lengths past 2^31": lambda: gp.run_length_encode(Described(1 << 33, "uint8")),
 }
 
-_COMPILED = {}
+_COMPILED, _MODULES = {}, {}
 
 
 def _compiled(kernel, capability):
     if (key := (repr(kernel), capability)) not in _COMPILED:
-        _COMPILED[key] = compile_kernel(kernel, capability, reporting=True)
+        modules = _MODULES.get(key[0]) or _MODULES.setdefault(key[0], front_end(kernel, capability))
+        _COMPILED[key] = back_end(modules, capability, reporting=True)
     return _COMPILED[key]
 
 

@@ -31,10 +31,18 @@ def compiling_for(capability: tuple[int, int]) -> Iterator[Compiler]:
 
 
 def compile_kernel(kernel: Kernel, capability: tuple[int, int], reporting: bool = False) -> Compiled:
+    return back_end(front_end(kernel, capability), capability, reporting)
+
+
+def front_end(kernel: Kernel, capability: tuple[int, int]) -> list[str]:
+    """Numba's part, which gives LLVM modules that are the same for any GPU."""
     with compiling_for(capability):
         jitted: Any = kernel.make(kernel.config, COMPILER)
         signature = _signature(jitted.py_func, tuple(map(parameter_type, kernel.signature)))
-        modules = [rewritten(module) for module in llvm_modules(jitted, signature, capability)]
+        return [rewritten(module) for module in llvm_modules(jitted, signature, capability)]
+
+
+def back_end(modules: list[str], capability: tuple[int, int], reporting: bool = False) -> Compiled:
     architecture = "{}{}".format(*capability)
     # Without fma=0, multiplies and adds would fuse differently from one code path or GPU to the next.
     ptx = ptx_of(modules, arch=f"compute_{architecture}", opt=3, fma=0)
