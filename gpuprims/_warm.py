@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from numba import cloudpickle
 from tqdm import tqdm
 
-from . import groups, keyed, logits, reductions, scans, segments, selection, sorting, summaries
+from . import groups, keyed, logits, quantiles, reductions, scans, segments, selection, sorting, summaries, windows
 from ._algorithms.keys.packing import layout_size
 from ._backends import backend_for, building, guard
 from ._backends.cpu import runtime
@@ -22,6 +22,7 @@ from ._ops.numbering import Place
 from ._runtime.arrays.described import Described, request_of
 from ._runtime.other_sizes import kernels_for_any_size
 from ._runtime.runner import code
+from .keys import isin
 
 _ITEMS, _WIDTH, _GROUPS = 100_000, 64, 1000  # of the examples, from which other sizes are tried
 
@@ -56,8 +57,11 @@ def _calls(name: str, device: int) -> Iterator[Callable]:
     for function in _ALONG_AXES:
         yield from (call(function, rows, axis) for axis in (0, 1))
     if dtypes.kind(name) == "f":
+        yield from (call(function, x) for function in (quantiles.median, logits.softmax))
+        yield call(windows.rolling, x, _WIDTH)
         yield call(logits.softmax, rows)
         yield call(logits.sample, rows, ids)
+    yield call(isin, x, x)
     yield call(selection.select, x, array(_ITEMS, "bool"))
     yield call(keyed.sum_by_key, ids, x)
     yield call(groups.bincount, ids)
