@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 from measuring import Drift
 
@@ -67,4 +68,17 @@ def drift(found: Mapping[str, Mapping[str, Drift]], runs: int) -> None:
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     row[0].set_xlim(0, 1.2 * runs)
     row[0].invert_yaxis()
+    plt.show()
+
+
+def shuffled(sums: Mapping[str, list[float]], exact: np.float32) -> None:
+    _, axes = plt.subplots(figsize=(10, 1 + 0.5 * len(sums)), dpi=90, layout="constrained")
+    for row, (name, found) in enumerate(sums.items()):
+        steps = (np.array(found) - exact) / abs(np.spacing(exact))
+        heights = row + np.linspace(-0.3, 0.3, len(found))
+        axes.plot(steps, heights, ".", color="tab:blue" if name.startswith("gpuprims") else "darkgrey")
+    axes.set_yticks(range(len(sums)), [f"{name}: {len(set(found))} distinct" for name, found in sums.items()])
+    axes.set_xlabel("float32 steps from the exact sum")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.invert_yaxis()
     plt.show()

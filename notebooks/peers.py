@@ -122,3 +122,8 @@ def _hinted_segment_sum(x: Array, offsets: Array, expected: Array) -> Calls:
         if xp.array_equal(call(), expected):
             right.append(call)
     return {"CUB, hinted": min(right, key=seconds_per_call)} if right else {}
+
+
+def sum_by_pytorch() -> dict[str, Callable[[Any], Any]]:
+    """Of a NumPy array."""
+    return {"PyTorch": lambda x: _tensor(x).sum()} if torch else {}
