@@ -30,7 +30,8 @@ def tile_config(
     words = word_count(fold.state)
     blocks = min(shape.blocks, tuning.tiles.FINISHING_BLOCKS) if fold.finish else shape.blocks
     blocks = blocks if loading.bulk and words <= 2 and not (fold.finish and heads) else 1
-    blocks = tuning.tiles.AT_ONCE_BLOCKS if loading.bulk and fold.folds_at_once and not heads else blocks
+    if fold.folds_at_once and not heads and plan.chip.shared_bytes >= tuning.sort.ROOMY_SHARED_BYTES:
+        blocks = tuning.tiles.AT_ONCE_BLOCKS
 
     # Each group in the window is more for a warp to wait for, and for every thread to combine.
     window = max(shape.window * threads // shape.threads // words, 1)

@@ -40,7 +40,8 @@ def reduce(plan: Plan, problem: Problem) -> None:
         columns.launch_tiles(plan, make_reduce_narrow, config, tiles, strips, *arrays)
     else:
         group = tuning.columns.GROUP if problem.fold.at_once else StretchConfig.of(problem, tuning.columns.GROUP).group
-        config = columns.wide_config(problem, group, blocks=tuning.tiles.AT_ONCE_BLOCKS if problem.fold.at_once else 1)
+        is_capped = problem.fold.folds_at_once and plan.chip.shared_bytes >= tuning.sort.ROOMY_SHARED_BYTES
+        config = columns.wide_config(problem, group, blocks=tuning.tiles.AT_ONCE_BLOCKS if is_capped else 1)
         tiles, strips = columns.cut_strips(problem, config, _deepest_band(problem))
         arrays = problem.by_row(problem.source), row_results(problem)
         columns.launch_tiles(plan, make_reduce_wide, config, tiles, strips, *arrays)

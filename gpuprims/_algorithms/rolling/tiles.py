@@ -39,6 +39,8 @@ from ..tiling import BLOCK_BYTES, prefetch_distance, staged_bytes
 from .chunks import make_finish_chunk
 from .problem import Rolling, RollingConfig, Windows, make_combine, make_fold_range
 
+_BESIDE_A_TILE = 2 << 10  # bytes of shared memory, for small things and the system
+
 
 class RollingTile(NamedTuple):
     rolling: RollingConfig
@@ -57,12 +59,14 @@ def config_for(plan: Plan, rolling: Rolling, window: int) -> RollingTile | None:
     if not plan.gpu or rolling.axes.inner or statistics.lifted or rolling.words > tuning.rolling.MOST_WORDS:
         return None
     results = stored_types(rolling.target)
-    room = BLOCK_BYTES // threads - 2 * size_of(statistics.state)
-    chunk = min(tuning.rolling.odd_chunk_for(rolling.words), (room // staged_bytes(rolling.source, results) - 1) | 1)
+    item_bytes, state_bytes = staged_bytes(rolling.source, results), 2 * size_of(statistics.state)
+    room = (BLOCK_BYTES // threads - state_bytes) // item_bytes  # items for each thread
+    chunk = min(tuning.rolling.odd_chunk_for(rolling.words), (room - 1) | 1)
     capacity = threads * chunk
     if not 1 < chunk <= window <= capacity // tuning.rolling.HALO_SHARE or 2 * rolling.length < capacity:
         return None
-    blocks = tuning.rolling.blocks_for(rolling.words, chunk, has_columns=False)
+    fitting = plan.chip.shared_bytes // (capacity * item_bytes + threads * state_bytes + _BESIDE_A_TILE)
+    blocks = min(tuning.rolling.blocks_for(rolling.words, chunk, has_columns=False), fitting)
     tile = TileConfig(statistics.folds[0], threads, chunk, results, plan.chip.loading, 0, blocks, 0)
     return RollingTile(rolling.config(plan, chunk)._replace(is_staged=True), tile)
 
