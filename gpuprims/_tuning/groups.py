@@ -21,7 +21,7 @@ WORD_SCATTER_BLOCKS = 4  # on a multiprocessor, for items of just that size; a b
 SCATTER_BATCHES = 32  # for a block, to be worth clearing and adding bins of its own...
 SCATTER_BLOCKS = 2  # ...or fewer, to give each multiprocessor so many blocks
 HOT_BINS = 1 << 10  # that a block adds up in shared memory, when not all fit
-FEWEST_NARROWED_COUNTS = 3 << 20
+FEWEST_NARROWED_COUNTS = 3 << 20  # that are made in 32 bits; in 64 they would outgrow the L2 cache
 
 COSTS = GroupCosts(85, 14, 45_000_000, 5_000_000, 35)
 FIXED_POINT_WINDOW = 1 << 21  # results for one pass over the items, so that their busiest limbs fit in the L2 cache
@@ -40,9 +40,7 @@ FEW_BIN_CHUNKS = 2 * 132  # a small array has so many, if each then has half as 
 BIN_BATCH = 8  # items that a thread loads at once...
 WIDE_BIN_BATCH = 4  # ...or this, if their states have over 24 bytes
 
-FEWEST_PARTITIONED = (
-    1 << 22
-)  # single values, for more groups than a table holds to be partitioned rather than sorted...
+FEWEST_PARTITIONED = 1 << 22  # single values, for many groups to be partitioned rather than sorted...
 PARTITIONED_FOR_A_GROUP = 4  # ...if there are so many for each group
 PARTITIONED_CHUNKS = 1056  # beside one more for each partition
 
@@ -60,4 +58,4 @@ COUNTING_BATCH_BITS = 8  # a warp loads 2^8 ids at once
 
 WIDEST_TRAVELLING_VALUES = 16  # bytes; wider values of groups are fetched after the sort, by their places
 
-FEWEST_SORTED_FOR_TABLES = 1 << 20  # single values, for a `Groups` to leave its order aside. Measured on a CPU only
+FEWEST_SORTED_FOR_TABLES = 1 << 20  # single values, for a `Groups` to leave its order aside.
