@@ -68,16 +68,21 @@ def shortcuts() -> Iterator[None]:
 
 _OF_ANY_TARGET = (
     *(np.add, np.subtract, np.multiply, np.floor_divide, np.remainder, np.fmod, np.power, np.square, np.reciprocal),
-    *(np.negative, np.positive, np.absolute, np.sign, np.signbit, np.copysign, np.isinf, np.isfinite),
-    *(np.floor, np.ceil, np.trunc),
+    *(np.negative, np.positive, np.absolute, np.sign, np.signbit, np.isinf, np.isfinite),
+    *(np.floor, np.ceil),
 )
-_AS_IN_MATH = (np.exp, np.expm1, np.log1p, np.sqrt, np.fabs)
+_AS_IN_MATH = (np.exp, np.expm1, np.log1p, np.sqrt, np.fabs, np.trunc, np.copysign)
 
 
 def _loops_of(ufunc: np.ufunc, usual: Callable) -> dict[str, Callable]:
     if ufunc in _AS_IN_MATH:
-        of_type = functools.partial(cuda.mathimpl.get_unary_impl_for_fn_and_ty, getattr(math, ufunc.__name__))
-        return {"f->f": of_type(cuda.types.float32), "d->d": of_type(cuda.types.float64)}
+        find = (
+            cuda.mathimpl.get_unary_impl_for_fn_and_ty
+            if ufunc.nin == 1
+            else cuda.mathimpl.get_binary_impl_for_fn_and_ty
+        )
+        kinds = {"f": cuda.types.float32, "d": cuda.types.float64}
+        return {f"{code * ufunc.nin}->{code}": find(getattr(math, ufunc.__name__), kinds[code]) for code in kinds}
     return ufunc_db.get_ufunc_info(ufunc) if ufunc in _OF_ANY_TARGET else usual(ufunc)
 
 

@@ -15,7 +15,7 @@ BLOCKS = {32: 4, 64: 3, 112: 2}  # that registers must leave room for on a multi
 
 BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
 STARTS = 32  # whose starts a thread finds
-JOINED = 8  # that a thread puts together
+JOINED = 4  # that a thread puts together
 
 
 def chunk_for(words: int, may_be_long: bool) -> int:
