@@ -196,18 +196,21 @@ def _make_settle_digits(config: BlockConfig) -> Callable:
     @device
     def settle_digits(tables: Tables, rows: QuantileRows, digit: Digit) -> None:
         """A warp for each target. Its lanes add up a stretch of counters each, and one then searches its own."""
-        lane, target = cuda.threadIdx.x & 31, cuda.threadIdx.x >> 5
-        while target < 2 * rows.number:
-            rank, wanted, first = read_target(tables, rows, target, digit)
-            first += lane * each
-            own = 0
-            for k in range(each):
-                own += load_one(tables.counts, first + ((k + lane) & (each - 1)))  # rotated, for the banks
-            (through,) = warp_scan((own,), 32)
-            if (through - own <= wanted) & ((wanted < through) | (lane == 31)):
-                settle_target(tables, target, rank, wanted - (through - own), first, digit)
-            target += warps
-        cuda.syncthreads()
+        lane, warp = cuda.threadIdx.x & 31, cuda.threadIdx.x >> 5
+        for first_target in range(0, 2 * rows.number, warps):
+            target = first_target + warp
+            has_target = target < 2 * rows.number
+            rank, wanted, first = read_target(tables, rows, target, digit) if has_target else (0, 0, 0)
+            cuda.syncthreads()  # a target's rank is read by other warps too
+            if has_target:
+                first += lane * each
+                own = 0
+                for k in range(each):
+                    own += load_one(tables.counts, first + ((k + lane) & (each - 1)))  # rotated, for the banks
+                (through,) = warp_scan((own,), 32)
+                if (through - own <= wanted) & ((wanted < through) | (lane == 31)):
+                    settle_target(tables, target, rank, wanted - (through - own), first, digit)
+            cuda.syncthreads()
 
     return settle_digits
 
