@@ -130,7 +130,7 @@ def _make_exchange(network: Network) -> Callable:
                         low = k & ~bit
                         pair = ordered(before[low], before[low | bit])
                         held = shifted(held, pair[1] if k & bit else pair[0])
-            if low_bit == 0:
+            if (low_bit == 0) & (level < row_bits):
                 held = turn_runs(held, base, level, row_bits)
             level = i32(level + 1)
         for k in range(count):
