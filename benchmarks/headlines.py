@@ -10,12 +10,12 @@ CHART = ROOT / "docs" / "speed.svg"
 
 # Kinds of work on huge arrays, and how their rows' names start.
 KINDS = {
-    "sum": ("sum,", "sum of x", "sum by"),
+    "sum": ("sum,", "sum of x", "sum by a lambda"),
     "cumsum": ("cumsum,", "cumsum of x", "cumsum by"),
     "sum_by_key": ("sum_by_key, runs",),
     "segment_reduce": ("segment_reduce",),
     "group_reduce": ("group_reduce",),
-    "sorts": ("sort",),
+    "sorts": ("sort of uint32", "sort_by_key", "sort of 2^26 in rows"),
 }
 CHARTED = (
     "sum", "cumsum", "sum_by_key, runs of 1", "sum_by_key, runs of 32", "scan_by_key, runs of 32",
