@@ -12,7 +12,7 @@ import gpuprims as gp
 SEGMENTS, GROUPS, SELECTION = "Segments", "Groups", "Select, sort and copy"
 
 
-def offsets_for(kind: Any) -> Any:
+def offsets_for(kind: Any, size: int = N) -> Any:
     """A number is a mean length. In the power law, lengths follow Pareto's with shape 1.1."""
     if kind == "a power law":
         lengths = cupy.minimum((1 - uniform(N // 4, "float64", seed=1)) ** (-1 / 1.1), N // 16).astype("int64")
@@ -25,7 +25,7 @@ def offsets_for(kind: Any) -> Any:
         inner = cupy.arange(kind, N, kind)
     else:
         inner = cupy.flatnonzero(uniform(N, seed=1) < 1 / kind)
-    return cupy.concatenate([cupy.zeros(1, "int32"), inner.astype("int32"), cupy.full(1, N, "int32")])
+    return cupy.concatenate([cupy.zeros(1, "int32"), inner[inner < size].astype("int32"), cupy.full(1, size, "int32")])
 
 
 def best_hint(x: Any, offsets: Any, out: Any, check: Any) -> dict:

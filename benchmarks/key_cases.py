@@ -143,13 +143,14 @@ def into_many_groups(groups: int) -> Trial:
 
 
 def one_long_segment(is_median: bool) -> Trial:
-    """Among a million empty ones, beside our own sort of it."""
+    """Among a million empty ones, with no wait for the GPU, beside our own sort of it."""
     x, offsets = uniform(ON_GPU), cupy.repeat(cupy.array([0, ON_GPU]), 500_000)
     peers = {"gpuprims, that segment alone": lambda: gp.sort(x)}
     if is_median:
         check = matches(lambda: cupy.median(x))
-        return Trial(lambda: gp.segment_reduce(x, offsets, "median"), lambda found: check(found[499_999]), peers=peers)
-    return Trial(lambda: gp.segment_sort(x, offsets), equals(lambda: cupy.sort(x)), peers=peers)
+        medians = functools.partial(gp.segment_reduce, x, offsets, "median", check=False)
+        return Trial(medians, lambda found: check(found[499_999]), peers=peers)
+    return Trial(lambda: gp.segment_sort(x, offsets, check=False), equals(lambda: cupy.sort(x)), peers=peers)
 
 
 def sorted_rows(length: int) -> Trial:

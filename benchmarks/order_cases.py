@@ -59,8 +59,7 @@ def histogram(dtype: str) -> Trial:
 
 def segment_sort(dtype: str, kind: Any) -> Trial:
     torch, x = normal((N // 4,), dtype)
-    ends = offsets_for(kind)
-    ends = cupy.append(ends[ends < x.numel()], cupy.int32(x.numel()))
+    ends = offsets_for(kind, x.numel())
     offsets, out = torch.as_tensor(ends, device="cuda"), torch.empty_like(x)
     peer = cub.prepared(f"segment_sort_{dtype}", raw(x), ends, raw(out), numbers=(ends.size - 1,))
     peer()

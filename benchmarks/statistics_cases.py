@@ -1,10 +1,12 @@
 """The benchmarks of `skipna`, quantiles and rolling windows."""
 
+import functools
 import importlib.util
 from typing import Any
 
 import numpy as np
 from cases import HOST, cupy
+from irregular_cases import offsets_for
 from trials import Trial, case, matches, power, spell, uniform, with_torch
 
 import gpuprims as gp
@@ -37,6 +39,17 @@ def quantiles(shape: tuple[int, ...], q: Any) -> Trial:
     some = (..., *[slice(4)] * (len(shape) - 1))
     check = matches(lambda: cupy.asarray(np.nanquantile(x[some].get().astype("float64"), q, 0)))
     return Trial(lambda: gp.quantile(x, q, 0, skipna=True), lambda found: check(found[some]), x.nbytes)
+
+
+def segment_medians(kind: Any) -> Trial:
+    """Beside sorting the segments, which the check does too."""
+    x, offsets = uniform(LONG), offsets_for(kind, LONG[0])
+    starts, lengths = offsets[:-1], cupy.diff(offsets)
+    sort = functools.partial(gp.segment_sort, x, offsets, check=False)
+    middles = [cupy.minimum(starts + place, x.size - 1) for place in ((lengths - 1) // 2, lengths // 2)]
+    check = matches(lambda: cupy.where(lengths > 0, sum(sort()[middle].astype("float64") for middle in middles) / 2, 0))
+    medians = functools.partial(gp.segment_reduce, x, offsets, "median", fill_value=0, check=False)
+    return Trial(medians, check, x.nbytes + 2 * offsets.nbytes, {"gpuprims, sorting": sort})
 
 
 def short_topk(length: int, k: int) -> Trial:
@@ -73,6 +86,11 @@ for _data in ("random", "all equal", "sorted", "two values", "mostly NaN"):
     case(SECTION, f"median of 2^26, {_data}", median, LONG, 0, _data)
 for _axis in (1, 0):
     case(SECTION, f"median of {spell(SQUARE)}, axis {_axis}", median, SQUARE, _axis)
+for _shape, _axis in (((1 << 18, 250), 1), ((30, 1 << 21), 0)):
+    case(SECTION, f"median of {spell(_shape)}, axis {_axis}", median, _shape, _axis)
+for _kind in (4, 100, 1024, 1 << 14, 1 << 20, "a power law"):
+    _lengths = _kind if isinstance(_kind, str) else f"lengths of {power(_kind)}"
+    case(SECTION, f"medians of 2^26 in segments, {_lengths}", segment_medians, _kind)
 case(SECTION, "five quantiles of 2^26 with skipna", quantiles, LONG, [0.05, 0.25, 0.5, 0.75, 0.95])
 case(SECTION, f"quantile of {spell(CUBE)} with skipna, axis 0", quantiles, CUBE, 0.9)
 for _length, _k in ((4, 1), (8, 2), (64, 6)):
