@@ -174,11 +174,17 @@ KEPT = {
     "ops/test_merges.py": {
         "test_segments_of_each_type": ("*-float32*", "*-int64*"),
         "test_merges_of_each_type_are_stable": COMMON_TYPES,
-        "test_one_long_segment_among_many": ON_CPU,
+        "test_long_segments_among_short_ones": ("*-float32", "*-int32"),
     },
     "ops/test_missing.py": {
         "test_a_skipped_value_has_no_gradient_and_changes_no_other": NONE,
         "test_the_other_functions": NONE,
+    },
+    "ops/test_group_quantiles.py": {
+        "test_several_quantiles_of_features_with_gaps": EMULATED,
+        "test_types": ("emulator-float64",),
+        "test_ids_in_any_order_with_some_dropped": EMULATED,
+        "test_no_items_and_one_number_for_all": EMULATED,
     },
     "ops/test_quantiles.py": {"test_gradients_are_pytorchs": NONE, "test_columns": EMULATED, "test_types": EMULATED},
     "ops/test_recurrence.py": {"test_packed_sequences_with_features_after": EMULATED},

@@ -147,9 +147,12 @@ def _grouped(d):
     return [means, medians, groups.gather(means), groups.scan(d.wide), groups.softmax(d.wide), groups.order]
 
 
-def _long_segments_sorted(d):
-    offsets = gp.scan(gp.bincount(d.counts, size=3, check=False), include_initial=True)
-    return gp.segment_sort(d.ids, offsets, check=False)
+def _of_long_segments(function, *options):
+    def call(d):
+        offsets = gp.scan(gp.bincount(d.counts, size=3, check=False), include_initial=True)
+        return function(d.x, offsets, *options, check=False)
+
+    return call
 
 
 def _tokens(d):
@@ -236,7 +239,7 @@ RECORDED = [
     Example("histogram", lambda d: gp.histogram(d.x, 50, (-1, 1)), IN_REGISTERS),
     Example("histogram: weights", lambda d: gp.histogram(d.ids, d.row_offsets, weights=d.x, check=False)),
     Example("segment_sort", lambda d: gp.segment_sort(d.x, d.offsets, return_indices=True, check=False)),
-    Example("segment_sort: long segments", _long_segments_sorted, needs=RESULTS),
+    Example("segment_sort: long segments", _of_long_segments(gp.segment_sort), needs=RESULTS),
     Example("merge", lambda d: gp.merge(d.keys, d.starts), IN_REGISTERS),
     Example("merge: indices", lambda d: gp.merge(d.offsets, d.keys, return_indices=True)),
     Example(
@@ -294,7 +297,7 @@ EXAMPLES = RECORDED + [
     Example("group_reduce: measured", lambda d: gp.group_reduce(d.lengths, d.wide, "max"), needs=WAITS),
     Example(
         "group_reduce: medians",
-        lambda d: gp.group_reduce(d.ids, d.x, "median", num_groups=_enough(d), skipna=True),
+        lambda d: gp.group_reduce(d.text, d.x, "median", num_groups=_enough(d), skipna=True),
         needs=WAITS,
     ),
     Example("group_reduce: transformed", _transformed_sums, IN_REGISTERS, OPERATOR),
@@ -319,6 +322,11 @@ EXAMPLES = RECORDED + [
     Example("var: skipna", lambda d: gp.var(d.x, skipna=True)),
     Example("mean: skipna", lambda d: gp.mean(d.x, skipna=True)),
     Example("median: short rows", lambda d: gp.median(d.narrow, 1), GLOBAL_ONLY),
+    Example("quantile: of a long row", lambda d: gp.quantile(d.x, [0.1, 0.5, 0.9]), IN_REGISTERS),
+    Example(
+        "segment_reduce: medians", lambda d: gp.segment_reduce(d.x, d.offsets, "median", check=False), IN_REGISTERS
+    ),
+    Example("segment_reduce: long medians", _of_long_segments(gp.segment_reduce, "median"), needs=RESULTS),
     Example("rolling: means", lambda d: gp.rolling(d.x, 100), FIT),
     Example("rolling: by time", lambda d: gp.rolling(d.x, 5, on=d.keys), IN_REGISTERS, WAITS),
     Example("searchsorted: mixed types", lambda d: gp.searchsorted(d.keys, d.x), IN_REGISTERS),

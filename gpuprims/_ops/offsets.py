@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from .. import _tuning as tuning
-from .._algorithms.segment_sort import choose as segment_sorts
 from .._algorithms.validation import Finding, Verdict, accepted, refused
-from .._backends.protocol import HOST
 from .._model.views import View
 from .._runtime.call import Call
 from .._runtime.validation import Validation
@@ -25,17 +22,6 @@ def offsets_of(call: Call) -> View:
     if not offsets.size:
         raise ValueError("offsets is empty; it must have one entry more than there are segments")
     return offsets
-
-
-def survey_lengths(call: Call, offsets: View, size: int, check: bool) -> int:
-    """A look at the offsets means a wait, so it is for large calls that wait anyway, or that run on the host."""
-    if not (check or call.device == HOST) or size < tuning.segment_sort.FEWEST_SURVEYED or offsets.size < 2:
-        return int(segment_sorts.Lengths.ANY)
-    if call.device != HOST and segment_sorts.has_long_mean(size, offsets.size):
-        return int(segment_sorts.Lengths.ANY)
-    pairs = offsets.sliced(0, 0, offsets.size - 1), offsets.sliced(0, 1, offsets.size - 1)
-    numbers = size, tuning.segment_sort.LONG
-    return call.measure(Validation(pairs, numbers, segment_sorts.judge_length, segment_sorts.settle_lengths))
 
 
 def check_offsets(

@@ -58,13 +58,15 @@ def _declare(
     if not target.size:
         return
 
+    (nan,) = constants(("float64",), (math.nan,))
     if any(x.shape[one] == 0 for one in axes):
         if dtypes.kind(result) not in "fc":
             raise ValueError(f"x has shape {x.shape} and axis is {axis}; there must be at least one value to pick")
-        return call.then(copy, constants(("float64",), (math.nan,)), (target,))
+        return call.then(copy, (nan,), (target,))
     target = target if front else target.with_axes([0])
     target = target if keepdims else target.with_axes([1 + one for one in axes])
     order = memory_order((x,))
     along, kept = tuple(one for one in order if one in axes), tuple(one for one in order if one not in axes)
-    target = target.transposed([*range(1, ndim + 1), 0])
-    call.then(find_quantiles, Quantiles(x, along, kept, fractions, method, bool(skipna), target))
+    target = target.transposed([0, *(1 + one for one in kept)])
+    wanted = constants(("float64",) * len(fractions), fractions)
+    call.then(find_quantiles, Quantiles(x, along, kept, wanted, method, bool(skipna), nan, target))

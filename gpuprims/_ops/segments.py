@@ -10,7 +10,7 @@ from .._runtime.op import INDICES, INPUT, NUMBERS, OUTPUT, declare_op
 from . import statistics
 from .along_axes import restarting_scan
 from .checks import riding_checks
-from .offsets import check_offsets, offsets_of, survey_lengths
+from .offsets import check_offsets, offsets_of
 
 
 @declare_op(offsets=INDICES, **statistics.ARGUMENTS)
@@ -22,9 +22,6 @@ def segment_reduce(
     size = items.indices.size
     asked = statistics.Asked(op, dtype, skipna, ddof, transform, any_order)
     declared = statistics.declare(call, items, Members.in_order(offsets, size), asked, check)
-    if declared.medians and not items.features:
-        lengths = survey_lengths(call, offsets, size, check)
-        declared = declared._replace(medians=[median._replace(lengths=lengths) for median in declared.medians])
     if offsets.size and (check or declared.needs_items):
         named = "len(index)" if call.has("index") else "len(values)"
         check_offsets(call, offsets, size, must_cover=False, must_fill=declared.needs_items, named=named)

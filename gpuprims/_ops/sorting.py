@@ -10,7 +10,7 @@ from .._model.aliases import Axis
 from .._model.views import Shape, View, Views
 from .._runtime.call import Call
 from .._runtime.op import ALONG, INDICES, INPUT, LENGTH, OUTPUT, Batching, declare_op
-from .offsets import check_offsets, offsets_of, survey_lengths
+from .offsets import check_offsets, offsets_of
 from .options import one_axis
 from .searching import merged_type
 
@@ -80,12 +80,11 @@ def topk(call: Call, *, axis: Axis, largest: bool) -> None:
 @declare_op(values=INPUT, offsets=INDICES)
 def segment_sort(call: Call, *, descending: bool, return_indices: bool, check: bool) -> None:
     values, offsets = call.array("values", "biuf", ndim=1), offsets_of(call)
-    lengths = survey_lengths(call, offsets, values.size, check)
     if check:
         check_offsets(call, offsets, values.size, must_cover=True)
     target = _with_indices(call, values.type, values.shape, return_indices)
     source = (values, View.positions("int64", values.shape))[: len(target)]
-    call.then(segment_sorts.sort_segments, source, offsets, target, bool(descending), lengths)
+    call.then(segment_sorts.sort_segments, source, offsets, target, bool(descending))
 
 
 @declare_op(a=INPUT, b=INPUT)

@@ -159,7 +159,7 @@ def declare(call: Call, items: Items, grouping: Members | Ids, asked: Asked, che
     given, tupled = values.types, is_list or (ops.gives_tuple if isinstance(ops, Fold) else values.tupled)
     wanted = _declare_results(call, ops, values, asked.dtype, (*groups, *items.features), tupled)
 
-    # Medians need a sort. All else is folded in one pass.
+    # Medians are selected. All else is folded in one pass.
     medians = [_median(one, values, skipna) for one in wanted if one.op == "median"]
     folded = [one for one in wanted if one.op != "median"]
     folds = tuple(_fold(one, given, values.tupled, asked.ddof) for one in folded)

@@ -3,7 +3,7 @@
 from .tiles import TileShape
 
 BITONIC_BITS = 12  # a block sorts 2^12 items...
-BITONIC_HELD_BITS = 4  # ...and a thread holds 2^4; 4 must divide 12
+BITONIC_HELD_BITS = 4  # ...and a thread holds 2^4
 BITONIC_BLOCKS = 3  # on a multiprocessor; one fewer with 64-bit keys, or with less shared memory
 
 MOST_MERGE_SEARCHES = 1 << 21  # items times a row's tiles, for which merging beats the radix sort's launches...

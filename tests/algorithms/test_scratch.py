@@ -111,11 +111,14 @@ def _(x, size, share, rows, for_an_item):
 
 
 @row("quantiles and medians of groups")
-def _(x, size, copies, of_long_groups, for_their_items, for_an_item):
-    yield lambda: groups(N, N // 64).quantile(x, 0.5), copies * size
-    yield lambda: gp.segment_reduce(rows_of(x, 64), ids(99), "median"), copies * size
-    for count, most in ((99, of_long_groups * size + for_their_items * N), (N // 8, copies * size)):
-        yield lambda m=count: gp.group_reduce(ids(N), x, "median", num_groups=m), most + for_an_item * N
+def _(x, size, share, copies, for_an_item, selected, sorted_copies):
+    yield lambda: gp.segment_reduce(x, ids(9999), "median"), share * size
+    gathered = (share + copies) * size
+    yield lambda: groups(N, N // 64).quantile(x, [0.5] * int(selected)), gathered
+    yield lambda: groups(N, N // 64).quantile(x, [0.5] * int(selected + 1)), gathered + sorted_copies * size
+    yield lambda: gp.segment_reduce(rows_of(x, 64), ids(99), "median"), gathered
+    for count in (99, N // 8):
+        yield lambda m=count: gp.group_reduce(ids(N), x, "median", num_groups=m), gathered + size + for_an_item * N
 
 
 @row("selection of rows, runs of features")
@@ -153,11 +156,10 @@ def _(x, size, copies):
 
 
 @row("`segment_sort`")
-def _(x, size, copies, long, of_long_ones, for_an_item):
+def _(x, size, copies):
     for indices in (False, True):
-        results = size + 8 * N * indices
-        for length, most in ((long / 2, copies * results), (long * 2, of_long_ones * results + for_an_item * N)):
-            yield lambda m=int(N / length), i=indices: gp.segment_sort(x, ids(m), return_indices=i, check=False), most
+        most = copies * (size + 8 * N * indices)
+        yield lambda i=indices: gp.segment_sort(x, ids(99), return_indices=i, check=False), most
 
 
 @row("`searchsorted`")

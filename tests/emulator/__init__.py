@@ -133,7 +133,7 @@ def _shrink(tuning):
         GROUPS_ALONE={"narrow": 1, "wide": 1, "plenty": 2},
     )
     _set(tuning.segment_sort, PIECE_BITS=5, MERGED_BITS=1, MERGING_BLOCKS=2, LONGEST_COUNTED=6, SHORTEST_FOR_RADIX=150)
-    _set(tuning.segment_sort, FEWEST_SURVEYED=900, LONG=200)
+    _set(tuning.segment_sort, FEWEST_FOR_RADIX=500)
     _set(
         tuning.topk,
         GROUP_BITS=2,
@@ -146,6 +146,8 @@ def _shrink(tuning):
         LONGEST_IN_REGISTERS=8,
     )
     _set(tuning.rolling, CHUNK=4, LONG_CHUNK=4, STRIP=2, THREADS=32, ODD_CHUNKS={10: 5}, BLOCK_BITS=2, STARTS=2)
-    _set(tuning.quantile, DIGIT_BITS=5, WIDE_DIGIT_BITS=6, ROOMS=(32, 128), ROW_TO_SCRATCH=1, CHUNKS=1)
+    _set(tuning.quantile, DIGIT_BITS=5, WIDE_DIGIT_BITS=6, ROOMS=(200,), ROW_TO_SCRATCH=1, CHUNKS=1)
+    _set(tuning.quantile, LONGEST_HELD=8, TILE_BITS=7, WINDOW=32, TILE_BLOCKS=1, SPARE_HASH_BITS=2, SHORTEST_CHUNK=128)
+    _set(tuning.quantile, STRIPE_BITS=1, LISTED_BLOCKS=1, MOST_SELECTED_IN_GROUPS=3)
     _set(tuning.logits, HELD_BYTES=16, THREADS=32, LARGEST_TEAM=64, SAMPLING_THREADS=64, SAMPLING_BATCH_BYTES=8)
     _set(tuning.search, FEWEST_FOR_A_TREE=100, TREE_BITS=3, SAMPLE_BITS=2, THREADS=32, BATCH=2)

@@ -37,28 +37,25 @@ def test_any_mix_of_lengths(gp, rng):
             check_segments(gp, x, np.r_[0, np.sort((size * rng.random(segments - 1) ** 3).astype(int)), size])
 
 
-@pytest.mark.parametrize("name", ["float32", "int16"])
-def test_long_segments_on_either_side_of_256(gp, rng, name):
-    for segments in (4,) if gp.name == "emulator" else (4, 254, 255):
-        size = segments * (200 if gp.name == "emulator" else 5200)
-        check_segments(gp, awkward(rng, size, name), np.r_[0, 0, np.sort(rng.integers(0, size, segments - 2)), size])
+def enough_for_radix(gp):
+    return gp.module("_tuning").segment_sort.FEWEST_FOR_RADIX + 3
 
 
-@pytest.mark.parametrize("share", [1, 0.9], ids=["all the items", "most of them"])
-def test_one_long_segment_among_many(gp, rng, share, monkeypatch):
-    """It is not merged, as their mean length would have it."""
-    size = gp.module("_tuning").segment_sort.FEWEST_SURVEYED + 3
-    long, many = int(size * share), size // 50
-    offsets = np.r_[0, np.sort(rng.integers(0, size - long + 1, many)), size - long, [size] * 5]
+@pytest.mark.parametrize("name", ["float32", "int16", "int32"])
+def test_long_segments_among_short_ones(gp, rng, name):
+    """On either side of the length from which they go by radix. Small integers skip passes."""
+    edge = gp.module("_tuning").segment_sort.SHORTEST_FOR_RADIX
+    lengths = [edge - 1, edge, edge, edge + 1, enough_for_radix(gp), 0, *rng.integers(0, 30, 8)]
+    offsets = np.r_[0, np.cumsum(rng.permutation(lengths))]
+    x = rng.integers(-100, 100, offsets[-1], name) if name == "int32" else awkward(rng, offsets[-1], name)
+    check_segments(gp, x, offsets, descending=name == "int16")
+
+
+def test_only_short_segments_or_one_long_one(gp, rng):
+    size = enough_for_radix(gp)
     x = rng.integers(0, 1000, size).astype(np.float32)
-    if share == 1 or gp.name != "cpu":
-        monkeypatch.delattr(gp.module("_algorithms.segment_sort.merge_sort"), "sort_segments")
-    found, indices = gp.segment_sort(x, offsets, return_indices=True)
-    order = np.argsort(np.repeat(np.arange(len(offsets) - 1) * 1000.0, np.diff(offsets)) + x, kind="stable")
-    check(indices, order)
-    same_bits(found, x[order])
-    with pytest.raises(ValueError, match="must not be less"):
-        gp.segment_sort(x, np.r_[0, size, offsets], return_indices=True)
+    for offsets in (np.r_[0:size:100, size], np.r_[0, 0, size, size]):
+        check_segments(gp, x, offsets)
 
 
 def test_values_alone_strided_and_empty(gp, rng):

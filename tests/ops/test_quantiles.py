@@ -13,8 +13,8 @@ METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 
 def lengths(gp):
-    """For a thread, a warp, a block, and several blocks; on the CPU, for a quickselect without and with digits."""
-    return (7, 30, 100, 700) if gp.name == "emulator" else (7, 101, 4000, 300_001)
+    """For a thread, a tile, a block, and several blocks; on the CPU, for a quickselect without and with digits."""
+    return (7, 30, 150, 700) if gp.name == "emulator" else (7, 101, 4000, 300_001)
 
 
 def check_quantiles(gp, x, q, axis=None, method="linear", skipna=False):
@@ -36,7 +36,7 @@ def test_every_regime_and_method(gp, rng):
 def test_many_fractions_in_any_order(gp, rng):
     for length in lengths(gp)[::3] if gp.name == "emulator" else lengths(gp):
         x = rng.standard_normal((1, length)).astype(np.float32)
-        check_quantiles(gp, x, (0.9, 0, 1, 0.5, 0.5, *rng.random(5).tolist()), 1)
+        check_quantiles(gp, x, (0.9, 0, 1, 0.5, 0.5, *rng.random(13).tolist()), 1)
 
 
 def test_hostile_values(gp, rng):

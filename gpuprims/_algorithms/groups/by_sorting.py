@@ -12,7 +12,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.views import View, Views, stored_types
 from ..features import by_rows
-from ..segments.problem import Items, Members, Reduction
+from ..segments.problem import Ids, Items, Members, Reduction
 from ..sort.lower_bounds import lower_bounds
 from ..sort.problem import IDS, Order
 from ..tasks import Task, run_tasks
@@ -36,13 +36,23 @@ class Destinations(NamedTuple):
 
 
 def run(plan: Plan, reduction: Reduction) -> Reduction:
-    size, groups = reduction.ids.view.size, reduction.ids.all_groups
-    if not _values_travel(reduction) or (plan.gpu and counting_sort.suits(size, groups)):
-        return reduction.sorted_into(members_of(plan, reduction.ids, reduction.checks))
-    ids, items, order = _sort_items(plan, reduction, reduction.checks)
-    (offsets,) = plan.temporary((narrowest_type(size),), (groups + 1,))
-    find_offsets(plan, ids, offsets)
-    return replace(reduction, items=items).sorted_into(Members(offsets, order))
+    ids = reduction.ids
+    if not _values_travel(reduction) or (plan.gpu and not sorts_by_radix(plan, ids)):
+        return reduction.sorted_into(members_of(plan, ids, reduction.checks))
+    offsets, values = sort_into_segments(plan, ids, reduction.items.values, reduction.checks)
+    return replace(reduction, items=Items.plain(values, ())).sorted_into(Members.in_order(offsets, ids.view.size))
+
+
+def sorts_by_radix(plan: Plan, ids: Ids) -> bool:
+    return bool(plan.gpu) and not counting_sort.suits(ids.view.size, ids.all_groups)
+
+
+def sort_into_segments(plan: Plan, ids: Ids, values: Views, checks: Checks = ()) -> tuple[View, Views]:
+    """The groups' offsets, and the values in their order."""
+    sorted_ids, moved = sort_values(plan, sortable_ids(plan, ids), ids.all_groups, values, checks)
+    (offsets,) = plan.temporary((narrowest_type(ids.view.size),), (ids.all_groups + 1,))
+    find_offsets(plan, sorted_ids, offsets)
+    return offsets, moved
 
 
 def _values_travel(reduction: Reduction) -> bool:
@@ -52,13 +62,13 @@ def _values_travel(reduction: Reduction) -> bool:
     return is_small and reduction.is_plain and not reduction.fold.indexed
 
 
-def _sort_items(plan: Plan, reduction: Reduction, checks: Checks = ()) -> Sorted:
+def _sort_items(plan: Plan, reduction: Reduction) -> Sorted:
     ids, groups = sortable_ids(plan, reduction.ids), reduction.ids.all_groups
     if _values_travel(reduction):
-        sorted_ids, values = sort_values(plan, ids, groups, reduction.items.values, checks)
+        sorted_ids, values = sort_values(plan, ids, groups, reduction.items.values, ())
         return Sorted(sorted_ids, Items.plain(values, ()), View.positions("int64", (ids.size,)))
     (order,) = plan.temporary((narrowest_type(ids.size),), (ids.size,))
-    sorted_ids = sort_by_id(plan, ids, groups, (View.positions(order.type, ids.shape),), (order,), checks)
+    sorted_ids = sort_by_id(plan, ids, groups, (View.positions(order.type, ids.shape),), (order,))
     return Sorted(sorted_ids, reduction.items, order)
 
 

@@ -1,1 +1,1 @@
-"""Medians and quantiles of each row, by selection. Start with `choose.py`."""
+"""Medians and quantiles of each row or segment, by selection. Start with `choose.py`."""

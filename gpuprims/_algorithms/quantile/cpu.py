@@ -1,9 +1,10 @@
 """Quantiles on the CPU, a row to each task: by digits until the candidates fit on the stack, then by quickselect."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import at_row, load_one, make_local, store_one
+from ..._device.lazy import load_one, make_local, store_one
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler, Jit
@@ -11,21 +12,31 @@ from ..sort.problem import SIGN
 from .digits import (
     NOTHING,
     Digit,
+    Lookup,
     Narrowing,
     Tables,
     make_counter_for,
-    make_note_suspects,
+    make_next_factor,
+    make_note_suspect,
     make_read_target,
     make_settle_target,
+    make_settled_mask,
     make_write_settled,
 )
-from .problem import QuantileRows, make_is_nan, make_rising_rank
+from .problem import Cuts, QuantileRows, Row, Source, make_is_nan, make_rising_rank, make_row_of, rank_type
 
 
-def find(plan: Plan, batches: list[QuantileRows], key: str) -> None:
-    narrowing = Narrowing.of(key, batches[0].number, is_long=True)
+class RowConfig(NamedTuple):
+    source: Source
+    narrowing: Narrowing
+
+
+def find(plan: Plan, batches: list[QuantileRows], source: Source) -> None:
+    first = batches[0]
+    config = RowConfig(source, Narrowing.of(source.key, first.batch.number, is_long=True))
+    mean_length = first.length // first.cuts.segments.size if isinstance(first.cuts, Cuts) else first.length
     for rows in batches:
-        plan.launch(make_row_quantiles, narrowing, rows.rows, 4 * rows.length, rows)
+        plan.launch(make_row_quantiles, config, rows.rows, 4 * mean_length + 16, rows)
 
 
 def _make_quickselect(jit: Jit) -> Callable:
@@ -64,33 +75,55 @@ def _make_quickselect(jit: Jit) -> Callable:
     return quickselect
 
 
+def _make_fill_lookup(narrowing: Narrowing, jit: Jit) -> Callable:
+    hashes, settled_mask = 1 << narrowing.hash_bits, make_settled_mask(narrowing, jit)
+    next_factor, note_suspect = make_next_factor(narrowing, jit), make_note_suspect(narrowing, jit)
+
+    @jit
+    def fill_lookup(tables: Tables, targets: int, digit: Digit, starts: Operand, suspects: Operand) -> Lookup:
+        for hashed in range(hashes):
+            store_one(suspects, hashed, 0)
+        for target in range(targets):
+            store_one(starts, target, load_one(tables.ranks, target) & settled_mask(digit))
+        factor, noted = next_factor(1), 0
+        while noted < targets:
+            collides = note_suspect(starts, targets, factor, suspects, noted)
+            factor, noted = (next_factor(factor), 0) if collides else (factor, noted + 1)
+        return Lookup(digit.shift, settled_mask(digit), starts, factor, suspects)
+
+    return fill_lookup
+
+
 def _make_narrow(narrowing: Narrowing, jit: Jit) -> Callable:
-    digits, rank = narrowing.digits, make_rising_rank(narrowing.key, jit)
-    note_suspects, counter_for = make_note_suspects(narrowing, jit), make_counter_for(narrowing, jit)
+    digits, rank, is_nan = narrowing.digits, make_rising_rank(narrowing.key, jit), make_is_nan(narrowing.key, jit)
+    fill_lookup, counter_for = _make_fill_lookup(narrowing, jit), make_counter_for(narrowing, jit)
     read_target, settle_target = make_read_target(narrowing, jit), make_settle_target(narrowing, jit)
     bits = narrowing.bits
 
     @jit
-    def narrow(tables: Tables, rows: QuantileRows, keys: Operand, digit: Digit) -> tuple[Digit, int]:
-        """One pass. Returns the next one's digit, and at least the number of items that still start like a target."""
-        targets = 2 * rows.number
+    def narrow(tables: Tables, row: Row, digit: Digit, lookup: Lookup) -> tuple[Digit, Lookup, int]:
+        """One pass. Returns what the next needs, and at least the number of items that still start like a target."""
+        targets = 2 * row.batch.number
         for counter in range(targets * digits):
             store_one(tables.counts, counter, 0)
-        for at in range(rows.length):
-            counter = counter_for(tables, rank(load_one(keys, at)), digit)
+        for at in range(row.length):
+            own = rank(load_one(row.keys, at))
+            if digit.settled == NOTHING:
+                counter = digits if is_nan(own) else (own >> digit.shift) & (digits - 1)
+            else:
+                counter = counter_for(lookup, own)
             if counter != NOTHING:
                 store_one(tables.counts, counter, load_one(tables.counts, counter) + 1)
 
         candidates = 0
         for target in range(targets):
-            start, wanted, first = read_target(tables, rows, target, digit)
+            start, wanted, first = read_target(tables, row, target, digit)
             count = settle_target(tables, target, start, wanted, first, digit)
             if target == 0 or load_one(tables.ranks, target) != load_one(tables.ranks, target - 1):
                 candidates += count
+
         following = Digit(max(digit.shift - bits, 0), digit.shift)
-        for value in range(digits):
-            note_suspects(tables, targets, following, value)
-        return following, candidates
+        return following, fill_lookup(tables, targets, following, lookup.starts, lookup.suspects), candidates
 
     return narrow
 
@@ -100,15 +133,15 @@ def _make_settle_if_alike(narrowing: Narrowing, jit: Jit) -> Callable:
     is_nan = make_is_nan(narrowing.key, jit)
 
     @jit
-    def settle_if_alike(tables: Tables, rows: QuantileRows, keys: Operand, settled: int) -> bool:
+    def settle_if_alike(tables: Tables, row: Row, settled: int) -> bool:
         """Whether each target's candidates are all one value. This loop runs in vectors, where counting cannot."""
         alike = prefix = 0
-        for target in range(2 * rows.number):
+        for target in range(2 * row.batch.number):
             if target == 0 or (load_one(tables.ranks, target) >> settled) != prefix:
                 prefix = load_one(tables.ranks, target) >> settled
                 alike, in_any = -1, 0  # the bits that are set in all of them, and in any
-                for at in range(rows.length):
-                    own = rank(load_one(keys, at))
+                for at in range(row.length):
+                    own = rank(load_one(row.keys, at))
                     is_candidate = ((own >> settled) == prefix) & (not is_nan(own))
                     alike &= own if is_candidate else -1
                     in_any |= own if is_candidate else 0
@@ -127,20 +160,20 @@ def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
     local, quickselect = make_local(room + 1), _make_quickselect(jit)
 
     @jit
-    def select_among_few(tables: Tables, rows: QuantileRows, keys: Operand, digit: Digit) -> None:
+    def select_among_few(tables: Tables, row: Row, digit: Digit, lookup: Lookup) -> None:
         """Settles the rest of each target's rank."""
         candidates, size = local(), 0
-        for at in range(rows.length):
-            own = rank(load_one(keys, at))
-            if counter_for(tables, own, digit) != NOTHING:
+        for at in range(row.length):
+            own = rank(load_one(row.keys, at))
+            if digit.settled == NOTHING or counter_for(lookup, own) != NOTHING:
                 store_one(candidates, size, own ^ SIGN)
                 size += (size < room) & (not is_nan(own))
         if digit.settled == NOTHING:  # no pass has counted the NaN
-            store_one(tables.counts, digits, rows.length - size)
+            store_one(tables.counts, digits, row.length - size)
 
         placed = -1  # the candidate that was last put in its place
-        for target in range(2 * rows.number):
-            start, wanted, _ = read_target(tables, rows, target, digit)
+        for target in range(2 * row.batch.number):
+            start, wanted, _ = read_target(tables, row, target, digit)
             for at in range(0 if digit.settled == NOTHING else size):  # the candidates of lower targets come first
                 wanted += load_one(candidates, at) < (((start >> digit.settled) << digit.settled) ^ SIGN)
             if wanted < size:
@@ -152,26 +185,30 @@ def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
     return select_among_few
 
 
-def make_row_quantiles(narrowing: Narrowing, compiler: Compiler) -> Callable:
-    jit, room, first_shift = compiler.jit, tuning.quantile.CANDIDATES_ON_A_CPU, narrowing.first_shift
+def make_row_quantiles(config: RowConfig, compiler: Compiler) -> Callable:
+    jit, narrowing = compiler.jit, config.narrowing
+    room, first_shift = tuning.quantile.CANDIDATES_ON_A_CPU, narrowing.first_shift
     narrow, select_among_few = _make_narrow(narrowing, jit), _make_select_among_few(narrowing, jit)
-    settle_if_alike = _make_settle_if_alike(narrowing, jit)
-    write_settled = make_write_settled(narrowing, jit)
-    ranks, wanted = make_local(narrowing.targets), make_local(narrowing.targets + 1)
-    suspects, counts = make_local(narrowing.digits), make_local(narrowing.counters)
+    settle_if_alike, settled_mask = _make_settle_if_alike(narrowing, jit), make_settled_mask(narrowing, jit)
+    row_of, write_settled = make_row_of(config.source, jit), make_write_settled(narrowing, jit)
+    ranks, wanted, counts = map(make_local, (narrowing.targets, narrowing.targets + 1, narrowing.counters))
+    starts = make_local(narrowing.targets, (rank_type(narrowing.key),))
+    suspects = make_local(1 << narrowing.hash_bits, ("uint8",))
 
     @jit
-    def row_quantiles(row: int, rows: QuantileRows) -> None:
-        tables, keys = Tables(ranks(), wanted(), suspects(), counts()), at_row(rows.keys, row)
-        digit, candidates = Digit(first_shift, NOTHING), rows.length
+    def row_quantiles(number: int, rows: QuantileRows) -> None:
+        tables, row = Tables(ranks(), wanted(), counts()), row_of(rows, number)
+        digit, candidates = Digit(first_shift, NOTHING), row.length
+        nothing = settled_mask(digit)
+        lookup = Lookup(digit.shift, nothing, starts(), nothing, suspects())  # the first pass fills it
         while digit.settled and candidates > room:
             earlier = candidates
-            digit, candidates = narrow(tables, rows, keys, digit)
-            if digit.settled and 3 * candidates > earlier and settle_if_alike(tables, rows, keys, digit.settled):
+            digit, lookup, candidates = narrow(tables, row, digit, lookup)
+            if digit.settled and 3 * candidates > earlier and settle_if_alike(tables, row, digit.settled):
                 digit = Digit(0, 0)
         if digit.settled:
-            select_among_few(tables, rows, keys, digit)
-        for which in range(rows.number):
-            write_settled(tables, rows, row, which)
+            select_among_few(tables, row, digit, lookup)
+        for which in range(row.batch.number):
+            write_settled(tables, row, which)
 
     return row_quantiles

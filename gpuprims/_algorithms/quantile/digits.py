@@ -2,22 +2,22 @@
 
 It is `topk`'s radix selection with several targets, two for each quantile. A pass counts the next digit of the items
 that start like some target, and that settles each target's next digit. Targets that start alike share their counters.
-An item looks up its last settled digit to find the targets that it may start like, so more of them cost little more.
+An item hashes its settled digits to find the target that it may start like, so more of them cost little more.
 The first pass also counts the NaN. No pass's cost depends on the order of the values.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ... import _tuning as tuning
 from ..._device.lazy import load_one, make_cast, store_one
 from ..._model.dtypes import SIZES
 from ..._model.operands import Operand
 from ..._model.rebuild import Jit
-from .problem import QuantileRows, make_is_nan, make_locate_quantile, make_write_quantile
+from .problem import Row, make_is_nan, make_locate_quantile, make_write_quantile, rank_type
 
 NOTHING = -1  # as `Digit.settled` in the first pass, and as the counter of an item that starts like no target
-_STOP_SHIFT = 8  # in an entry of `Tables.suspects`
+_GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2^64 over the golden ratio, whose multiples keep neighbours far apart
 
 
 class Narrowing(NamedTuple):
@@ -41,6 +41,10 @@ class Narrowing(NamedTuple):
         return self.targets * self.digits
 
     @property
+    def hash_bits(self) -> int:
+        return self.targets.bit_length() + tuning.quantile.SPARE_HASH_BITS
+
+    @property
     def first_shift(self) -> int:
         return 8 * SIZES[self.key] - self.bits
 
@@ -57,40 +61,66 @@ class Tables(NamedTuple):
 
     ranks: Operand  # for each target, the digits that are settled
     wanted: Operand  # its place among the items that start so; and in one more entry, how many items are not NaN
-    suspects: Any  # for each value of the last settled digit, the range of targets in which those with it lie
     counts: Operand  # for each target and digit. In the first pass the second target's first counts the NaN
 
 
-def make_note_suspects(narrowing: Narrowing, jit: Jit) -> Callable:
-    last_digit = narrowing.digits - 1
+class Lookup(NamedTuple):
+    """How a pass finds an item's counter."""
+
+    shift: int
+    settled: int  # a mask of a rank's bits that are
+    starts: Operand  # those bits, of each target
+    factor: int  # of a hash under which no two different starts collide, so that a lookup needs no loop
+    suspects: Operand  # for each hash, the first target that has it, or else any
+
+
+def make_settled_mask(narrowing: Narrowing, jit: Jit) -> Callable:
+    as_rank = make_cast(rank_type(narrowing.key))
+    return jit(lambda digit: as_rank(0 if digit.settled == NOTHING else -1 << digit.settled))
+
+
+def _make_hash(narrowing: Narrowing, jit: Jit) -> Callable:
+    width, bits = 8 * SIZES[rank_type(narrowing.key)], narrowing.hash_bits
+    as_rank = make_cast(rank_type(narrowing.key))
+    return jit(lambda start, factor: (as_rank(start * factor) >> (width - bits)) & ((1 << bits) - 1))
+
+
+def make_next_factor(narrowing: Narrowing, jit: Jit) -> Callable:
+    """`next_factor(factor)`, from 1 on. Most serve, so the first seldom needs a second."""
+    as_rank, golden = make_cast(rank_type(narrowing.key)), _GOLDEN >> (64 - 8 * SIZES[rank_type(narrowing.key)])
+    return jit(lambda factor: as_rank(factor * golden))
+
+
+def make_note_suspect(narrowing: Narrowing, jit: Jit) -> Callable:
+    hash_of = _make_hash(narrowing, jit)
 
     @jit
-    def note_suspects(tables: Tables, targets: int, digit: Digit, value: int) -> None:
-        """Fills one entry."""
-        first = stop = 0
-        for target in range(0 if digit.settled == NOTHING else targets):
-            if ((load_one(tables.ranks, target) >> digit.settled) & last_digit) == value:
-                first, stop = first if stop else target, target + 1
-        store_one(tables.suspects, value, first | (stop << _STOP_SHIFT))
+    def note_suspect(starts: Operand, targets: int, factor: int, suspects: Operand, target: int) -> bool:
+        """Says whether its start collides with another."""
+        start = load_one(starts, target)
+        is_first, collides = True, False
+        for other in range(targets):
+            theirs = load_one(starts, other)
+            is_first &= (theirs != start) | (other >= target)
+            collides |= (theirs != start) & (hash_of(theirs, factor) == hash_of(start, factor))
+        if is_first and not collides:
+            store_one(suspects, hash_of(start, factor), target)
+        return collides
 
-    return note_suspects
+    return note_suspect
 
 
 def make_counter_for(narrowing: Narrowing, jit: Jit) -> Callable:
     digits, is_nan = narrowing.digits, make_is_nan(narrowing.key, jit)
+    hash_of, as_rank = _make_hash(narrowing, jit), make_cast(rank_type(narrowing.key))
 
     @jit
-    def counter_for(tables: Tables, rank: int, digit: Digit) -> int:
+    def counter_for(lookup: Lookup, rank: int) -> int:
         """Among those of the first target that the rank starts like."""
-        value = (rank >> digit.shift) & (digits - 1)
-        if digit.settled == NOTHING:
-            return digits if is_nan(rank) else value
-        suspects = load_one(tables.suspects, (rank >> digit.settled) & (digits - 1))
-        if suspects:
-            for target in range(suspects & ((1 << _STOP_SHIFT) - 1), suspects >> _STOP_SHIFT):
-                if ((rank ^ load_one(tables.ranks, target)) >> digit.settled) == 0:
-                    return target * digits + value
-        return NOTHING
+        start, value = as_rank(rank & lookup.settled), as_rank(as_rank(rank) >> (lookup.shift & 63)) & (digits - 1)
+        target = load_one(lookup.suspects, hash_of(start, lookup.factor))
+        counter = target * digits + value if load_one(lookup.starts, target) == start else NOTHING
+        return digits if is_nan(rank) & (lookup.settled == 0) else counter
 
     return counter_for
 
@@ -100,16 +130,16 @@ def make_read_target(narrowing: Narrowing, jit: Jit) -> Callable:
     locate = make_locate_quantile(jit)
 
     @jit
-    def read_target(tables: Tables, rows: QuantileRows, target: int, digit: Digit) -> tuple[int, int, int]:
+    def read_target(tables: Tables, row: Row, target: int, digit: Digit) -> tuple[int, int, int]:
         """After a pass: its rank so far, its place among the items that were counted for it, and its first counter."""
         if digit.settled != NOTHING:
             rank, first_alike = load_one(tables.ranks, target), 0
             while (rank ^ load_one(tables.ranks, first_alike)) >> digit.settled:
                 first_alike += 1
             return rank, load_one(tables.wanted, target), first_alike * digits
-        numbers = rows.length - load_one(tables.counts, digits)
+        numbers = row.length - load_one(tables.counts, digits)
         store_one(tables.wanted, most, numbers)
-        below, above, _ = locate(rows, target >> 1, numbers)
+        below, above, _ = locate(row.batch, target >> 1, numbers)
         return 0, above if target & 1 else below, 0
 
     return read_target
@@ -135,10 +165,12 @@ def make_settle_target(narrowing: Narrowing, jit: Jit) -> Callable:
 
 def make_write_settled(narrowing: Narrowing, jit: Jit) -> Callable:
     write_quantile, most = make_write_quantile(narrowing.key, jit), narrowing.targets
+    locate = make_locate_quantile(jit)
 
     @jit
-    def write_settled(tables: Tables, rows: QuantileRows, row: int, which: int) -> None:
+    def write_settled(tables: Tables, row: Row, which: int) -> None:
         low, high = load_one(tables.ranks, 2 * which), load_one(tables.ranks, 2 * which + 1)
-        write_quantile(rows, row, which, load_one(tables.wanted, most), low, high)
+        numbers = load_one(tables.wanted, most)
+        write_quantile(row, which, numbers, low, high, locate(row.batch, which, numbers)[2])
 
     return write_settled

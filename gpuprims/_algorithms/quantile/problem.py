@@ -2,59 +2,144 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
-from ..._device.lazy import at_row, load, make_cast, make_from_bits, store_one
+from ..._device.lazy import at_row, divide, load, load_one, make_cast, make_from_bits, store_one
 from ..._model import dtypes
-from ..._model.operands import Operand, operand
+from ..._model.operands import Divisor, Operand, divisor, operand
 from ..._model.rebuild import Jit
-from ..._model.views import View, constants
+from ..._model.views import View, Views
+from ..long_segments import Listed, make_bounds_after
 from ..sort.problem import Order, make_rank
 
 METHODS = ("linear", "lower", "higher", "nearest", "midpoint", "median")  # the last rounds as NumPy's median does
 _LINEAR, _LOWER, _HIGHER, _NEAREST, _MIDPOINT, _MEDIAN = range(len(METHODS))
-BATCH = 8  # quantiles that are found together; their fractions travel as arguments
+BATCH = 16  # quantiles that are found together
+
+
+class Batch(NamedTuple):
+    fractions: Operand  # one item of BATCH numbers...
+    number: int  # ...of which so many count
+    method: int
+    skips_nan: int
+    fill: Operand  # the result for no items
+
+
+class Cuts(NamedTuple):
+    """Of columns into segments. Each segment of each column is a row."""
+
+    offsets: Operand
+    segments: Divisor
 
 
 class QuantileRows(NamedTuple):
     """One batch of quantiles, of every row."""
 
-    keys: Operand  # the values' bits
+    keys: Operand  # the values' bits. With cuts, the operand has a row that starts at each item
     rows: int
-    length: int
-    fractions: Operand  # one item of BATCH numbers...
-    number: int  # ...of which so many count
-    method: int
-    skips_nan: int
+    length: int  # of a row; with cuts, of a column
+    cuts: Cuts | int  # zero for none
+    batch: Batch
     target: Operand  # an item for each fraction
 
 
+class Row(NamedTuple):
+    """One of those."""
+
+    keys: Operand
+    length: int
+    batch: Batch
+    target: Operand
+
+
+class Source(NamedTuple):
+    """What of the rows is compiled in."""
+
+    key: str
+    is_cut: bool
+
+
 class Quantiles(NamedTuple):
-    values: View
+    values: View  # with offsets, columns that lie end to end
     along: tuple[int, ...]  # axes
     kept: tuple[int, ...]
-    fractions: tuple[float, ...]
+    fractions: Views  # each a single number
     method: str
     skips_nan: bool
-    target: View  # with the values' axes, and then one for the fractions
+    fill: View
+    target: View  # of shape (fractions, rows...); with offsets, (fractions, columns..., segments)
+    offsets: View | None = None
 
     @property
     def length(self) -> int:
         return self.values.transposed(self.along).size
 
-    def rows(self, first: int) -> QuantileRows:
-        """The batch that starts with this fraction."""
-        some, last_axis = self.fractions[first : first + BATCH], len(self.values.shape)
-        return QuantileRows(
-            keys=operand((self.values.as_bits(),), self.along, self.kept),
-            rows=self.values.transposed(self.kept).size,
-            length=self.length,
-            fractions=operand(constants(("float64",) * BATCH, (*some, *[0.0] * (BATCH - len(some))))),
-            number=len(some),
-            method=METHODS.index(self.method),
-            skips_nan=int(self.skips_nan),
-            target=operand((self.target.sliced(last_axis, first, len(some)),), [last_axis], self.kept),
-        )
+    @property
+    def source(self) -> Source:
+        return Source(self.values.type, self.offsets is not None)
+
+    def batches(self) -> list[QuantileRows]:
+        bits, row_axes = self.values.as_bits(), range(1, len(self.target.shape))
+        keys, cuts = operand((bits,), self.along, self.kept), cast(Cuts | int, 0)
+        if self.offsets:
+            from_each_item = bits._replace(shape=(bits.size,) * 2, strides=bits.strides[-1:] * 2)
+            keys = operand((from_each_item,), [1], [0])
+            cuts = Cuts(operand((self.offsets,)), divisor(self.offsets.size - 1))
+        rows, batches = self.target.transposed(row_axes).size, []
+        for first in range(0, len(self.fractions), BATCH):
+            some = self.fractions[first : first + BATCH]
+            fractions = operand(some + some[-1:] * (BATCH - len(some)))
+            batch = Batch(fractions, len(some), METHODS.index(self.method), int(self.skips_nan), operand((self.fill,)))
+            target = operand((self.target.sliced(0, first, len(some)),), [0], row_axes)
+            batches.append(QuantileRows(keys, rows, self.length, cuts, batch, target))
+        return batches
+
+
+def make_span_of_row(source: Source, jit: Jit) -> Callable:
+    """`span_of_row(rows, number)` gives the row of `rows.keys` that it starts, and its length."""
+    if not source.is_cut:
+        return jit(lambda rows, number: (number, rows.length))
+    bounds_after = make_bounds_after(jit)
+
+    @jit
+    def span_of_row(rows: Any, number: int) -> tuple[int, int]:
+        column, segment = divide(number, rows.cuts.segments)
+        start, stop = bounds_after(rows.cuts.offsets, segment + 2, segment + 1, rows.length)
+        return column * rows.length + start, stop - start
+
+    return span_of_row
+
+
+def make_row_of(source: Source, jit: Jit) -> Callable:
+    span_of_row = make_span_of_row(source, jit)
+
+    @jit
+    def row_of(rows: QuantileRows, number: int) -> Row:
+        first, length = span_of_row(rows, number)
+        return Row(at_row(rows.keys, first), length, rows.batch, at_row(rows.target, number))
+
+    return row_of
+
+
+def count_columns(rows: QuantileRows) -> int:
+    assert isinstance(rows.cuts, Cuts)
+    return rows.rows // rows.cuts.segments.size
+
+
+def make_row_in(jit: Jit) -> Callable:
+    @jit
+    def row_in(rows: Any, listed: Listed, column: int) -> Row:
+        """It is empty for the items before the first offset, and after the last."""
+        segments = rows.cuts.segments.size
+        length = listed.length if 0 <= listed.segment < segments else 0
+        keys = at_row(rows.keys, column * rows.length + listed.start)
+        return Row(keys, length, rows.batch, at_row(rows.target, column * segments + max(listed.segment, 0)))
+
+    return row_in
+
+
+def rank_type(key: str) -> str:
+    return "int64" if dtypes.SIZES[key] > 4 else "uint32"
 
 
 def rising_order(key: str) -> Order:
@@ -111,28 +196,26 @@ def between(low: float, high: float, part: float) -> float:
 
 
 def make_locate_quantile(jit: Jit) -> Callable:
-    """`locate(rows, which, numbers)` gives the `neighbours` of one of the batch's quantiles."""
+    """`locate(batch, which, numbers)` gives the `neighbours` of one of the batch's quantiles."""
     find = jit(neighbours)
-    return jit(lambda rows, which, numbers: find(load(rows.fractions, 0)[which], numbers, rows.method))
+    return jit(lambda batch, which, numbers: find(load(batch.fractions, 0)[which], numbers, batch.method))
 
 
 def make_write_quantile(key: str, jit: Jit) -> Callable:
-    locate, value_of, interpolate = make_locate_quantile(jit), make_value_of(key, jit), jit(between)
-    as_double = make_cast("float64")
+    value_of, interpolate, as_double = make_value_of(key, jit), jit(between), make_cast("float64")
 
     @jit
-    def write_quantile(rows: QuantileRows, row: int, which: int, numbers: int, low_rank: int, high_rank: int) -> None:
+    def write_quantile(row: Row, which: int, numbers: int, low_rank: int, high_rank: int, part: float) -> None:
         """`numbers` is how many of the row's items are not NaN."""
-        target = at_row(rows.target, row)
-        if numbers == 0 or (numbers < rows.length and not rows.skips_nan):
-            store_one(target, which, math.nan)
+        if numbers < row.length and not row.batch.skips_nan:
+            store_one(row.target, which, math.nan)
+        elif numbers == 0:
+            store_one(row.target, which, load_one(row.batch.fill, 0))
         elif low_rank == high_rank:  # a large integer stays exact
-            store_one(target, which, value_of(low_rank))
+            store_one(row.target, which, value_of(low_rank))
         else:
             low, high = as_double(value_of(low_rank)), as_double(value_of(high_rank))
-            is_mean = rows.method == _MEDIAN and not math.isinf(low + high)
-            store_one(
-                target, which, (low + high) / 2 if is_mean else interpolate(low, high, locate(rows, which, numbers)[2])
-            )
+            is_mean = row.batch.method == _MEDIAN and not math.isinf(low + high)
+            store_one(row.target, which, (low + high) / 2 if is_mean else interpolate(low, high, part))
 
     return write_quantile

@@ -2,14 +2,22 @@
 
 from collections.abc import Callable
 
-from ..._device.lazy import at_row, make_cast
+from ..._device.lazy import make_cast
 from ..._model import dtypes
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..sort.problem import Order
 from ..tasks import Task, run_tasks
 from ..topk.in_registers import HeldRow, make_find_best, make_hold_row
-from .problem import QuantileRows, make_is_nan, make_locate_quantile, make_write_quantile, rising_order
+from .problem import (
+    QuantileRows,
+    Source,
+    make_is_nan,
+    make_locate_quantile,
+    make_row_of,
+    make_write_quantile,
+    rising_order,
+)
 
 
 def find(plan: Plan, batches: list[QuantileRows], held: HeldRow) -> None:
@@ -21,21 +29,22 @@ def make_short_quantiles(held: HeldRow, compiler: Compiler) -> Callable:
     jit, width, sign = compiler.jit, held.width, held.sign
     hold_row, find_best = make_hold_row(held, jit), make_find_best(held, jit)
     locate, write_quantile = make_locate_quantile(jit), make_write_quantile(held.key, jit)
-    is_nan, as_bits = make_is_nan(held.key, jit), make_cast("int64")
+    row_of, is_nan, as_bits = make_row_of(Source(held.key, False), jit), make_is_nan(held.key, jit), make_cast("int64")
     flip, mask = rising_order(held.key).flip, -1 if dtypes.SIZES[held.type] == 8 else (1 << 32) - 1
     unsigned = jit(lambda rank: (rank ^ sign) & mask)
 
     @jit
-    def short_quantiles(row: int, rows: QuantileRows) -> None:
-        ranks, padding = hold_row(at_row(rows.keys, row), rows.length, Order(flip, 0))
-        numbers = rows.length
+    def short_quantiles(number: int, rows: QuantileRows) -> None:
+        row = row_of(rows, number)
+        ranks, padding = hold_row(row.keys, row.length, Order(flip, 0))
+        numbers = row.length
         for k in range(width):
             numbers -= 1 if is_nan(unsigned(ranks[k][0])) else 0
 
         taken, done = padding, 0
         previous = latest = 0
-        for which in range(rows.number):
-            below, above, _ = locate(rows, which, numbers)
+        for which in range(row.batch.number):
+            below, above, part = locate(row.batch, which, numbers)
             if done > above + 1:  # rising fractions share one walk, and any other starts again
                 taken, done = padding, 0
             while done <= above:
@@ -43,6 +52,6 @@ def make_short_quantiles(held: HeldRow, compiler: Compiler) -> Callable:
                 taken |= as_bits(1 << place)
                 previous, latest = latest, unsigned(best)
                 done += 1
-            write_quantile(rows, row, which, numbers, previous if below < above else latest, latest)
+            write_quantile(row, which, numbers, previous if below < above else latest, latest, part)
 
     return short_quantiles

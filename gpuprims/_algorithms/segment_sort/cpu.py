@@ -1,18 +1,22 @@
-"""Sorting segments on the CPU: each task takes a whole one through a merge sort, from single items up."""
+"""Sorting segments on the CPU: each task takes a whole one, through a merge sort or, if it is long, a radix sort."""
 
 from collections.abc import Callable
 
-from ..._device.lazy import at_row, load, load_one, move
+from ... import _tuning as tuning
+from ..._device.lazy import load, move
+from ..._model.dtypes import SIZES
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..._model.rounding import ceil_div
+from ..long_segments import make_bounds_after
+from ..sort.cpu import make_move_by_digit
 from ..sort.problem import Order
-from .problem import Ragged, make_bounds_after, make_goes_first, make_starts_in_spare
+from .problem import Ragged, make_goes_first, make_starts_in_spare
 
 
 def sort_segments(plan: Plan, key: str, ragged: Ragged) -> None:
-    segments = ragged.rows.rows * (ragged.entries + 1)
-    plan.launch(make_sort_segment, key, segments, 16 * (1 + ragged.rows.length // ragged.entries), ragged)
+    plan.launch(make_sort_segment, key, ragged.entries + 1, 16 * (1 + ragged.rows.length // ragged.entries), ragged)
 
 
 def make_sort_segment(key: str, compiler: Compiler) -> Callable:
@@ -20,6 +24,9 @@ def make_sort_segment(key: str, compiler: Compiler) -> Callable:
     goes_first = make_goes_first(key, jit)
     bounds_after = make_bounds_after(jit)
     starts_in_spare = make_starts_in_spare(jit)
+    move_by_digit, digit_bits = make_move_by_digit(key, jit), tuning.cpu.DIGIT_BITS
+    passes = ceil_div(8 * SIZES[key], digit_bits)
+    longest_merged = passes * tuning.segment_sort.MERGED_FOR_A_PASS_ON_A_CPU
 
     @jit
     def merge_pair(source: Operand, target: Operand, first: int, middle: int, stop: int, order: Order) -> None:
@@ -33,17 +40,23 @@ def make_sort_segment(key: str, compiler: Compiler) -> Callable:
             right += takes_right
 
     @jit
-    def sort_segment(task: int, ragged: Ragged) -> None:
+    def sort_segment(after: int, ragged: Ragged) -> None:
         rows = ragged.rows
-        row, after = divmod(task, ragged.entries + 1)
         start, stop = bounds_after(ragged.offsets, ragged.entries, after, rows.length)
+        is_long = stop - start > longest_merged
 
-        # Gather the items into the array from which they will end in the target.
-        source, target = at_row(rows.target, row), at_row(ragged.spare, row)
-        if starts_in_spare(stop - start, 0):
+        # Copy the items into the array from which they will end in the target.
+        source, target = rows.target, ragged.spare
+        if passes % 2 == 1 if is_long else starts_in_spare(stop - start, 0):
             source, target = target, source
         for at in range(start, stop):
-            move(source, at, at_row(rows.source, row), load_one(ragged.order, at))
+            move(source, at, rows.source, at)
+
+        if is_long:
+            for number in range(passes):
+                move_by_digit(source, target, start, stop, number * digit_bits, rows.order)
+                source, target = target, source
+            return
 
         run = 1
         while run < stop - start:

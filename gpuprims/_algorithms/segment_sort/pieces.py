@@ -11,10 +11,8 @@ from ... import _tuning as tuning
 from ..._device.lazy import (
     Merging,
     Run,
-    at_row,
     cuda,
     device,
-    divide,
     i32,
     load,
     load_index,
@@ -31,16 +29,9 @@ from ..._model.dtypes import SIZES, Types
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
+from ..long_segments import make_bounds_after, make_entries_up_to
 from ..sort.problem import make_rank
-from .problem import (
-    Owner,
-    Owners,
-    Ragged,
-    make_bounds_after,
-    make_entries_up_to,
-    make_starts_in_spare,
-    threads_for_a_piece,
-)
+from .problem import Owner, Owners, Ragged, make_starts_in_spare, threads_for_a_piece
 
 _PLACE_BITS = 13
 _PLACE_MASK = (1 << _PLACE_BITS) - 1
@@ -59,7 +50,6 @@ class Packing(NamedTuple):
 class Pieces(NamedTuple):
     """Those that one block sorts."""
 
-    row: int
     begin: int
     size: int
     first: Owner  # the segment at the start of the block's stretch
@@ -77,7 +67,7 @@ def _items() -> int:
 
 
 def sort_pieces(plan: Plan, key: str, ragged: Ragged, owners: Owners) -> None:
-    plan.launch(make_sort_pieces, key, ragged.rows.rows * owners.stretches.size, _threads(), ragged, owners)
+    plan.launch(make_sort_pieces, key, owners.stretches, _threads(), ragged, owners)
 
 
 def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
@@ -95,7 +85,9 @@ def make_sort_pieces(key: str, compiler: Compiler) -> Callable:
     @cuda.jit(launch_bounds=(threads, tuning.segment_sort.SORTING_BLOCKS if SIZES[key] < 8 else 1))
     def sort_pieces(ragged: Ragged, owners: Owners) -> None:
         # 1. Make an entry for each item.
-        pieces = find_pieces(owners, ragged.rows.length)
+        pieces = find_pieces(owners, ragged)
+        if not pieces.size:
+            return
         has_items = cuda.threadIdx.x * items < pieces.size
         held = load_entries(ragged, pieces) if has_items else repeat(blank())
 
@@ -138,13 +130,17 @@ def _make_find_pieces() -> Callable:
         return min(item + ((owner.start - item) & ((1 << bits) - 1)), owner.stop)
 
     @device
-    def find_pieces(owners: Owners, length: int) -> Pieces:
-        row, stretch = divide(cuda.blockIdx.x, owners.stretches)
+    def find_pieces(owners: Owners, ragged: Ragged) -> Pieces:
+        stretch = cuda.blockIdx.x + 0  # adding makes it an int64
         first = Owner(*load(owners.found, stretch))
         last = Owner(*load(owners.found, stretch + 1))
         begin = piece_from(stretch << bits, first)
-        end = piece_from(min((stretch + 1) << bits, length), last)
-        return Pieces(row, begin, i32(end - begin), first, last)
+        end = piece_from(min((stretch + 1) << bits, ragged.rows.length), last)
+
+        # Segments that are too long to merge are left out.
+        begin = first.stop if first.stop - first.start > ragged.longest_merged else begin
+        end = last.start if last.stop - last.start > ragged.longest_merged else end
+        return Pieces(begin, i32(max(end - begin, 0)), first, last)
 
     return find_pieces
 
@@ -173,8 +169,7 @@ def _make_load_entries(key: str, packing: Packing) -> Callable:
         # All the keys first, so that their loads are in flight together.
         ranks = repeat(0)
         for k in range(items):
-            origin = load_one(ragged.order, begin + min(own + k, size - 1))
-            ranks = shifted(ranks, rank(load_one(at_row(rows.keys, pieces.row), origin), rows.order))
+            ranks = shifted(ranks, rank(load_one(rows.keys, begin + min(own + k, size - 1)), rows.order))
 
         # Search for the first item's segment, and walk on from there.
         after = entries_up_to(pieces.first.after, pieces.last.after, ragged.offsets, begin + own)
@@ -258,20 +253,20 @@ def _make_move_items(packing: Packing) -> Callable:
     @device
     def move_items(ragged: Ragged, pieces: Pieces, entries: Operand, is_sorted: bool) -> None:
         rows = ragged.rows
-        row, begin, size, first, last = pieces
+        begin, size, first, last = pieces
 
         # Only the segments at the stretch's two ends can be long, and so have rounds of merging before them.
         first_in_spare = starts_in_spare(first.stop - first.start, bits)
         last_in_spare = starts_in_spare(last.stop - last.start, bits)
         at = cuda.threadIdx.x
         while at < size:
-            origin = load_one(ragged.order, begin + (load(entries, at)[-1] & _PLACE_MASK))
+            origin = begin + (load(entries, at)[-1] & _PLACE_MASK)
             place = begin + (at if is_sorted else counted_place(entries, at, size))
             to_spare = first_in_spare if place < first.stop else last_in_spare & (place >= last.start)
             if to_spare:
-                move(at_row(ragged.spare, row), place, at_row(rows.source, row), origin)
+                move(ragged.spare, place, rows.source, origin)
             else:
-                move(at_row(rows.target, row), place, at_row(rows.source, row), origin)
+                move(rows.target, place, rows.source, origin)
             at = i32(at + threads)
 
     return move_items

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import load_index, make_bisect, make_cast
+from ..._device.lazy import make_cast
 from ..._model.dtypes import SIZES
-from ..._model.operands import Divisor, Operand
+from ..._model.operands import Operand
 from ..._model.rebuild import Jit
 from ..sort.problem import SIGN, SortedRows, make_rank
 
 
 class Ragged(NamedTuple):
-    rows: SortedRows  # every row has the same segments
+    rows: SortedRows  # one, of all the items
     spare: Operand  # like the target
     offsets: Operand
     entries: int  # in the offsets
-    order: Operand  # where each item lies in the source
+    longest_merged: int
 
 
 class Owner(NamedTuple):
@@ -29,28 +29,12 @@ class Owner(NamedTuple):
 
 class Owners(NamedTuple):
     found: Operand  # that of each stretch's first item, and of the last item of all
-    stretches: Divisor
-    longest: Operand  # the bits of those segments' lengths less one, joined
+    stretches: int
+    longest: Operand  # the bits of the merged segments' lengths less one, joined
 
 
 def threads_for_a_piece() -> int:
     return 1 << (tuning.segment_sort.PIECE_BITS - tuning.segment_sort.MERGED_BITS)
-
-
-def make_bounds_after(jit: Jit) -> Callable:
-    @jit
-    def bounds_after(offsets: Operand, entries: int, after: int, length: int) -> tuple[int, int]:
-        """Of the segment that comes after so many entries."""
-        start = min(max(load_index(offsets, after - 1), 0), length) if after else 0
-        stop = min(max(load_index(offsets, after), start), length) if after < entries else length
-        return start, stop
-
-    return bounds_after
-
-
-def make_entries_up_to(jit: Jit) -> Callable:
-    """`entries_up_to(low, high, offsets, item)`: how many offsets are at most `item`, known to be in that range."""
-    return make_bisect(jit(lambda offsets, entry, item: load_index(offsets, entry) <= item), jit)
 
 
 def make_starts_in_spare(jit: Jit) -> Callable:

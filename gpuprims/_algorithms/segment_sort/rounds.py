@@ -7,10 +7,8 @@ from ... import _tuning as tuning
 from ..._device.lazy import (
     Merging,
     Run,
-    at_row,
     cuda,
     device,
-    divide,
     i32,
     load,
     load_one,
@@ -35,11 +33,11 @@ class RoundConfig(NamedTuple):
 
 
 def merge_pieces(plan: Plan, sorting: Sorting, ragged: Ragged, owners: Owners) -> None:
-    """The host does not know the longest segment, so it launches enough rounds for a whole row."""
+    """The host does not know the longest segment, so it launches enough rounds for any that is merged."""
     config = RoundConfig(sorting.key, tuple(view.type for view in sorting.target))
     resident = plan.chip.multiprocessors * tuning.segment_sort.MERGING_BLOCKS
-    blocks = smaller(sorting.row_count * owners.stretches.size, resident)
-    for run_bits in range(tuning.segment_sort.PIECE_BITS, (sorting.length - 1).bit_length()):
+    blocks = smaller(owners.stretches, resident)
+    for run_bits in range(tuning.segment_sort.PIECE_BITS, (ragged.longest_merged - 1).bit_length()):
         plan.launch(make_merge_runs, config, blocks, threads_for_a_piece(), ragged, owners, run_bits)
 
 
@@ -52,12 +50,8 @@ def make_merge_runs(config: RoundConfig, compiler: Compiler) -> Callable:
     def merge_runs(ragged: Ragged, owners: Owners, run_bits: int) -> None:
         rows = ragged.rows
         run = 1 << run_bits
-        number = cuda.blockIdx.x + 0  # adding makes it an int64
-        while number < rows.rows * owners.stretches.size and load_one(owners.longest, 0) >= run:
-            row, stretch = divide(number, owners.stretches)
-            spare = at_row(ragged.spare, row)
-            target = at_row(rows.target, row)
-
+        stretch = cuda.blockIdx.x + 0  # adding makes it an int64
+        while stretch < owners.stretches and load_one(owners.longest, 0) >= run:
             # Only the segments at the stretch's two ends can be longer than a run.
             low = stretch << bits
             end = stretch
@@ -65,14 +59,14 @@ def make_merge_runs(config: RoundConfig, compiler: Compiler) -> Callable:
                 owner = Owner(*load(owners.found, end))
                 low = max(low, owner.start)
                 high = min(owner.stop, (stretch + 1) << bits)
-                if (owner.stop - owner.start > run) & (low < high):
+                if (run < owner.stop - owner.start <= ragged.longest_merged) & (low < high):
                     in_spare = starts_in_spare(owner.stop - owner.start, run_bits)
-                    read = spare if in_spare else target
-                    written = target if in_spare else spare
+                    read = ragged.spare if in_spare else rows.target
+                    written = rows.target if in_spare else ragged.spare
                     merge_stretch(read, written, low, high, owner, run, rows.order)
                 low = high
                 end += 1
-            number += cuda.gridDim.x
+            stretch += cuda.gridDim.x
 
     return merge_runs
 

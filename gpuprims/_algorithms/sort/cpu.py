@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from ... import _tuning as tuning
 from ..._device.lazy import at_row, load, load_one, make_local, store, store_one
+from ..._model.operands import Operand
 from ..._model.plan import Plan
-from ..._model.rebuild import Compiler
+from ..._model.rebuild import Compiler, Jit
 from ..._model.rounding import ceil_div
-from .problem import SIGN, SortedRows, Sorting, make_carried, make_rank
+from .problem import SIGN, Order, SortedRows, Sorting, make_carried, make_rank
 
 
 def sort(plan: Plan, sorting: Sorting) -> None:
@@ -41,36 +42,43 @@ def make_sort_short(key: str, compiler: Compiler) -> Callable:
 
 
 def make_radix_pass(key: str, compiler: Compiler) -> Callable:
-    digits = 1 << tuning.cpu.DIGIT_BITS
-    carried = make_carried(key, compiler.jit)
-    rank = compiler.jit(make_rank(key))
-    local = make_local(digits)
+    move_by_digit = make_move_by_digit(key, compiler.jit)
 
     @compiler.jit
     def radix_pass(row: int, rows: SortedRows, shift: int) -> None:
-        source = at_row(rows.source, row)
-        target = at_row(rows.target, row)
+        move_by_digit(at_row(rows.source, row), at_row(rows.target, row), 0, rows.length, shift, rows.order)
+
+    return radix_pass
+
+
+def make_move_by_digit(key: str, jit: Jit) -> Callable:
+    digits = 1 << tuning.cpu.DIGIT_BITS
+    carried = make_carried(key, jit)
+    rank = jit(make_rank(key))
+    local = make_local(digits)
+
+    @jit
+    def move_by_digit(source: Operand, target: Operand, start: int, stop: int, shift: int, order: Order) -> None:
         places = local()
-        order = rows.order
 
         # Count each digit, and turn the counts into starts.
         for digit in range(digits):
             store_one(places, digit, 0)
-        for at in range(rows.length):
+        for at in range(start, stop):
             digit = (rank(load_one(source, at), order) >> shift) & (digits - 1)
             store_one(places, digit, load_one(places, digit) + 1)
-        total = 0
+        total = start
         for digit in range(digits):
             count = load_one(places, digit)
             store_one(places, digit, total)
             total += count
 
         # Move each item to its digit's next place.
-        for at in range(rows.length):
+        for at in range(start, stop):
             digit = (rank(load_one(source, at), order) >> shift) & (digits - 1)
             place = load_one(places, digit)
-            if place < rows.length:  # always, unless another thread is changing the input
+            if place < stop:  # always, unless another thread is changing the input
                 store(target, place, carried(load(source, at), order))
             store_one(places, digit, place + 1)
 
-    return radix_pass
+    return move_by_digit

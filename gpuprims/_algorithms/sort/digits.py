@@ -25,15 +25,16 @@ from ..._device.lazy import (
     opaque,
     set_bits,
     shifted,
+    store,
     store_one,
 )
 from ..._model import dtypes
-from ..._model.operands import Divisor, Operand, divisor, operand
+from ..._model.operands import Divisor, Operand, divisor
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, round_up
 from ..._model.sizes import larger, smaller
-from ..._model.views import View
+from ..long_segments import Listed, LongSegments, count_tiles, make_find_tile
 from ..riders import Rider, RiderConfigs, make_check_chunk, make_ride, riders_of_chunks
 from .problem import Order, Sorting, make_rank
 
@@ -65,24 +66,96 @@ class Counted(NamedTuple):
     order: Order
 
 
-def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: View, summary: View) -> None:
-    """Adds to `starts`, for each row, pass and digit, how many keys have a lower digit."""
+class Starts(NamedTuple):
+    """What the counting finds. Both start at zero."""
+
+    table: Operand  # for each row, pass and digit, how many keys have a lower digit
+    summary: Operand
+
+
+class TilePlace(NamedTuple):
+    row: int
+    in_row: int  # tiles before it
+    start: int  # of its row, among all the segments' items
+    length: int  # of its row
+
+
+class RaggedTiles(NamedTuple):
+    """Those of rows that are long segments."""
+
+    found: LongSegments
+    places: Operand  # a `TilePlace` for each
+
+
+class CountSegments(NamedTuple):
+    digits: Digits
+    capacity: int  # of a tile
+
+
+def count_digits(plan: Plan, sorting: Sorting, digits: Digits, starts: Starts) -> None:
     rows, length = sorting.row_count, sorting.length
     share = rows * length // (plan.chip.multiprocessors * tuning.sort.COUNTING_BLOCKS)
     span = smaller(larger(share, tuning.sort.COUNTING_CHUNK // 16), tuning.sort.COUNTING_CHUNK)
     chunks = ceil_div(length, span)
     counted = Counted(length, round_up(ceil_div(length, chunks), 32), divisor(chunks), sorting.order)
-    arrays = sorting.arguments().keys, operand((starts,)), operand((summary,))
     threads = 1 << digits.table_bits
     riders = riders_of_chunks(plan, sorting.checks, threads, rows * chunks, length)
     config, blocks = CountConfig(digits, riders.configs), riders.blocks + rows * chunks
-    plan.launch(make_count_digits, config, blocks, threads, riders.argument, *arrays, counted)
+    plan.launch(make_count_digits, config, blocks, threads, riders.argument, sorting.arguments().keys, starts, counted)
+
+
+def count_segments(
+    plan: Plan, sorting: Sorting, config: CountSegments, starts: Starts, tiles: RaggedTiles, status: Operand
+) -> None:
+    """It also notes each tile's place, and clears its status words."""
+    blocks, threads = plan.chip.multiprocessors * tuning.sort.COUNTING_BLOCKS, 1 << config.digits.table_bits
+    arguments = sorting.arguments().keys, sorting.order, starts, tiles, status
+    plan.launch(make_count_segments, config, blocks, threads, *arguments)
 
 
 def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
-    key, table_bits, width, passes, skips, low_bit = config.digits
-    threads = 1 << table_bits
+    threads, count_chunk = 1 << config.digits.table_bits, _make_count_chunk(config.digits)
     ride, check_chunk = make_ride(config.riders, threads, compiler), make_check_chunk(config.riders, threads, compiler)
+
+    @cuda.jit(launch_bounds=(threads, 1))
+    def count_all(riders: Rider, keys: Operand, starts: Starts, counted: Counted) -> None:
+        block = ride(riders)
+        if block < 0:
+            return
+        row, chunk = divide(block, counted.chunks)
+        begin, stop = chunk * counted.span, min((chunk + 1) * counted.span, counted.length)
+        check_chunk(riders, count_chunk(keys, counted.order, starts, row, begin, stop), begin, stop)
+
+    return count_all
+
+
+def make_count_segments(config: CountSegments, compiler: Compiler) -> Callable:
+    threads, capacity = 1 << config.digits.table_bits, config.capacity
+    count_chunk, all_tiles, find_tile = _make_count_chunk(config.digits), device(count_tiles), make_find_tile(device)
+
+    @cuda.jit(launch_bounds=(threads, 1))
+    def count_segments(keys: Operand, order: Order, starts: Starts, tiles: RaggedTiles, status: Operand) -> None:
+        """A block has an equal share of the tiles, and counts those of one segment together."""
+        share = ceil_div(all_tiles(tiles.found), cuda.gridDim.x)
+        tile, last = cuda.blockIdx.x * share, min((cuda.blockIdx.x + 1) * share, all_tiles(tiles.found))
+        row = find_tile(tiles.found, tile)
+        while tile < last:
+            _, start, length, first_tile = Listed(*load(tiles.found.listed, row))
+            begin, stop = (tile - first_tile) * capacity, min((last - first_tile) * capacity, length)
+            count_chunk(keys, order, starts, row, start + begin, start + stop)
+            while (tile - first_tile) * capacity < stop:
+                store_one(status, tile * threads + cuda.threadIdx.x, 0)
+                if cuda.threadIdx.x == 0:
+                    store(tiles.places, tile, (row, tile - first_tile, start, length))
+                tile += 1
+            row += 1
+
+    return count_segments
+
+
+def _make_count_chunk(digits: Digits) -> Callable:
+    key, table_bits, width, passes, skips, low_bit = digits
+    threads = 1 << table_bits
     mask = (1 << width) - 1
     is_signed = dtypes.kind(key) == "i"
     rank = device(make_rank(key))
@@ -91,25 +164,21 @@ def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
     block_sum = make_block_sum("int32", threads)
     join_bits = make_block_scan(device(lambda a, b: (a[0] | b[0], a[1] | b[1])), ("int64", "int64"), threads)
 
-    @cuda.jit(launch_bounds=(threads, 1))
-    def count_all(riders: Rider, keys: Operand, starts: Operand, summary: Operand, counted: Counted) -> None:
-        block, thread = ride(riders), cuda.threadIdx.x
-        if block < 0:
-            return
-        tally = shared()
-        row, chunk = divide(block, counted.chunks)
+    @device
+    def count_chunk(keys: Operand, order: Order, starts: Starts, row: int, begin: int, stop: int) -> bool:
+        """Returns whether this thread saw an id that is out of range."""
+        thread, tally = cuda.threadIdx.x, shared()
         for place in range(passes):
             store_one(tally, place * threads + thread, 0)
         cuda.syncthreads()
 
         # Count in shared memory, and note which bits vary.
-        first_rank = rank(load_one(keys, 0), counted.order)
+        first_rank = rank(load_one(keys, 0), order)
         differing = 0
         beyond_sign = 0
         has_strays = False
         keys = at_row(keys, row)
-        at = chunk * counted.span + thread
-        stop = min((chunk + 1) * counted.span, counted.length)
+        at = begin + thread
         while at < stop:
             held = repeat(load(keys, at))
             for k in range(_BATCH):
@@ -117,19 +186,18 @@ def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
             for k in range(_BATCH):
                 if at + k * threads < stop:
                     (bits,) = held[k]
-                    ranked = rank(bits, counted.order)
+                    ranked = rank(bits, order)
                     differing |= ranked ^ first_rank
                     beyond_sign |= bits ^ (bits >> 63)
-                    has_strays |= ranked == counted.order.limit
+                    has_strays |= ranked == order.limit
                     for place in range(passes):
                         add_atomically(tally, place * threads + ((ranked >> (low_bit + place * width)) & mask), (1,))
             at += _BATCH * threads
-        check_chunk(riders, has_strays, chunk * counted.span, stop)
         if skips:
             _, (differing, beyond_sign) = join_bits((differing, beyond_sign), threads)
             if thread == 0:
-                set_bits(address_of(summary) + 8 * _DIFFERING, differing)
-                set_bits(address_of(summary) + 8 * _BEYOND_SIGN, beyond_sign if is_signed else -1)
+                set_bits(address_of(starts.summary) + 8 * _DIFFERING, differing)
+                set_bits(address_of(starts.summary) + 8 * _BEYOND_SIGN, beyond_sign if is_signed else -1)
 
         # The blocks' running totals add up to the row's, so no launch is needed to scan the counts.
         place = 0
@@ -137,10 +205,11 @@ def make_count_digits(config: CountConfig, compiler: Compiler) -> Callable:
             cuda.syncthreads()
             lower, _ = block_sum(load_one(tally, place * threads + thread), threads)
             if lower > 0:
-                add_atomically(starts, (row * passes + place) * threads + thread, (lower,))
+                add_atomically(starts.table, (row * passes + place) * threads + thread, (lower,))
             place += 1
+        return has_strays
 
-    return count_all
+    return count_chunk
 
 
 class Turn(NamedTuple):

@@ -31,6 +31,7 @@ PLACE_BITS = 13
 RANK_BITS = {"int32": 31 - PLACE_BITS, "int64": 63 - PLACE_BITS, "float64": 52 - PLACE_BITS, "pair": 64}  # by entry
 ENTRY_TYPES = {
     "bare": ("int32",),
+    "wide bare": ("int64",),
     "int32": ("int32",),
     "int64": ("int64",),
     "float64": ("int64",),
@@ -145,9 +146,11 @@ def make_sort_tile(network: Network) -> Callable:
     is_pair = network.entry == "pair"
     is_float = network.entry == "float64"
     returned_bits = -1 if network.entry == "bare" else (1 << PLACE_BITS) - 1
-    is_bare = network.entry == "bare"
-    highest = ~SIGN if is_pair else 2**31 - 1 if is_bare else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
+    is_bare, is_wide = network.entry == "bare", network.entry in ("pair", "wide bare")
+    highest = ~SIGN if is_wide else 2**31 - 1 if is_bare else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
     mirroring = SIGN if is_float else -1
+    # If a thread's bits do not divide the tile's, the top exchange overlaps the next. Stages may be repeated.
+    top_bit, overlaps = network.tile_bits - bits, network.tile_bits % bits > 0
     exchange = _make_exchange(network)
     repeat = make_repeat(count)
     as_floats = make_retyped("float64")
@@ -156,14 +159,14 @@ def make_sort_tile(network: Network) -> Callable:
     def sort_tile(entries: Operand, ranks: tuple, row_bits: int, length: int) -> tuple:
         """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there.
 
-        Bare entries are their ranks less 2^31, and are returned themselves.
+        Bare entries are their ranks less 2^31, and are returned themselves. Wide ones stay in `entries`, less 2^63.
         """
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
             place = i32(at & ((1 << row_bits) - 1))
             padded = i32(at + (at >> bits))
             mirror = mirroring if place & 2 else 0  # in the first level, every other pair descends
-            entry = ranks[k] ^ SIGN if is_pair else ranks[k] - 2**31 if is_bare else (ranks[k] << PLACE_BITS) | place
+            entry = ranks[k] ^ SIGN if is_wide else ranks[k] - 2**31 if is_bare else (ranks[k] << PLACE_BITS) | place
             entry = (entry if place < length else highest) ^ mirror
             if is_pair:
                 store(entries, padded, (entry, place ^ mirror))
@@ -176,7 +179,8 @@ def make_sort_tile(network: Network) -> Callable:
         while level <= row_bits:
             low_bit = i32((level - 1) & -bits)
             while low_bit >= 0:
-                exchange(as_floats(entries) if is_float else entries, low_bit, level, last_level, row_bits, length)
+                within = i32(min(low_bit, top_bit)) if overlaps else low_bit
+                exchange(as_floats(entries) if is_float else entries, within, level, last_level, row_bits, length)
                 # While `low_bit` is at most 5, each warp keeps to entries of its own.
                 if (low_bit if low_bit else last_level & -bits) > 5:
                     cuda.syncthreads()

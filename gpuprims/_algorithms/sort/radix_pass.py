@@ -39,7 +39,8 @@ from ..._device.lazy import (
 from ..._model.dtypes import Types
 from ..._model.operands import Divisor, Operand
 from ..._model.rebuild import Compiler
-from .digits import Digits, Turn, make_find_turn
+from ..long_segments import count_tiles
+from .digits import Digits, Starts, TilePlace, Turn, make_find_turn
 from .problem import Order, SortedRows, make_carried, make_rank
 
 # A status word is a count, whether it includes all earlier tiles, and the pass's number, which spares clearing it.
@@ -56,15 +57,8 @@ class Chain(NamedTuple):
 
     status: Operand  # a word for each tile and digit
     stamp: int  # the pass's number, in its place in a word
-    tiles: Divisor  # in a row
+    tiles: Any  # how many a row has, as a `Divisor`; or `RaggedTiles`
     tickets: Any  # the counter's address
-
-
-class Starts(NamedTuple):
-    """What the counting found."""
-
-    table: Operand  # for each row, pass and digit, how many keys have a lower digit
-    summary: Operand
 
 
 class PassConfig(NamedTuple):
@@ -73,6 +67,11 @@ class PassConfig(NamedTuple):
     threads: int  # at least one for each digit
     items: int  # for each thread
     blocks: int  # that registers must leave room for on a multiprocessor
+    is_ragged: bool  # whether the rows are long segments
+
+    @property
+    def capacity(self) -> int:
+        return self.threads * self.items
 
 
 class Step(NamedTuple):
@@ -84,11 +83,44 @@ class Step(NamedTuple):
 
 
 def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
-    threads, items = config.threads, config.items
+    move_tile, all_tiles, is_ragged = _make_move_tile(config), device(count_tiles), config.is_ragged
+    find_turn, skips = make_find_turn(config.digits), config.digits.skips
+
+    @cuda.jit(launch_bounds=(config.threads, config.blocks))
+    def radix_pass(planned: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
+        move_tile(planned, swapped, pass_number, starts, chain, cuda.gridDim.x)
+
+    @cuda.jit(launch_bounds=(config.threads, config.blocks))
+    def ragged_pass(planned: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
+        if skips:
+            if find_turn(starts.summary, pass_number).digit < 0:  # before any ticket is taken
+                return
+        tiles = i32(all_tiles(chain.tiles.found))
+        has_more = tiles > 0
+        while has_more:
+            has_more = move_tile(planned, swapped, pass_number, starts, chain, tiles)
+
+    return ragged_pass if is_ragged else radix_pass
+
+
+def _make_place_of(config: PassConfig) -> Callable:
+    """`place_of(tiles, number, length)`"""
+    if config.is_ragged:
+        return device(lambda tiles, number, _: TilePlace(*load(tiles.places, number)))
+
+    @device
+    def place_of(tiles: Divisor, number: int, length: int) -> TilePlace:
+        row, in_row = divide(number, tiles)
+        return TilePlace(row, in_row, 0, length)
+
+    return place_of
+
+
+def _make_move_tile(config: PassConfig) -> Callable:
+    threads, items, is_ragged = config.threads, config.items, config.is_ragged
     width, passes, skips = config.digits.width, config.digits.passes, config.digits.skips
     low_bit = config.digits.low_bit
-    digits = 1 << config.digits.table_bits
-    capacity = threads * items
+    digits, capacity = 1 << config.digits.table_bits, config.capacity
 
     shared_turn = make_shared(("int32",) * len(Turn._fields), 1)
     shared_tile = make_large_shared(config.types, capacity)
@@ -96,7 +128,7 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
     shared_counters = make_shared(("uint16",), threads // 32 * digits)  # for each warp and digit
     shared_bases = make_shared(("int64",), digits)  # from a digit's places in the tile to those in the row
     find_turn = make_find_turn(config.digits)
-    step_of = _make_step_of(config.digits)
+    step_of, place_of = _make_step_of(config.digits), _make_place_of(config)
     rank_in_warp = _make_rank_in_warp(config)
     count_in_tile = _make_count_in_tile(config)
     sort_tile = _make_sort_tile(config)
@@ -104,8 +136,11 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
     start_of = device(_start_of)
     write_tile = _make_write_tile(config)
 
-    @cuda.jit(launch_bounds=(threads, config.blocks))
-    def radix_pass(planned: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain) -> None:
+    @device
+    def move_tile(
+        planned: SortedRows, swapped: SortedRows, pass_number: int, starts: Starts, chain: Chain, tiles: int
+    ) -> bool:
+        """Says whether there was one to move."""
         thread = cuda.threadIdx.x
         turn = shared_turn()
         tile = shared_tile()
@@ -114,7 +149,8 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
 
         # 1. Take a tile by ticket, so that every earlier one has a running block, and learn which digit is next.
         if thread == 0:
-            store_one(ticket, 0, take_ticket(chain.tickets, cuda.gridDim.x - 1))
+            last_ticket = tiles + cuda.gridDim.x - 1 if is_ragged else tiles - 1  # blocks that go on take one too many
+            store_one(ticket, 0, take_ticket(chain.tickets, last_ticket))
         if skips:
             if thread == 32:
                 store(turn, 0, find_turn(starts.summary, pass_number))
@@ -123,14 +159,16 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         cuda.syncthreads()
         if skips:
             if Turn(*load(turn, 0)).digit < 0:
-                return
-        rows, which, _ = step_of(planned, swapped, pass_number, turn)
+                return False
         number = load_one(ticket, 0)
+        if is_ragged and number >= tiles:
+            return False
+        rows, which, _ = step_of(planned, swapped, pass_number, turn)
         shift = i32(low_bit + which * width)
-        row, in_row = divide(number, chain.tiles)
+        row, in_row, row_start, length = place_of(chain.tiles, number, planned.length)
         keys, source = at_row(rows.keys, row), at_row(rows.source, row)
-        begin = in_row * capacity
-        count = i32(min(capacity, planned.length - in_row * capacity))
+        begin = row_start + in_row * capacity
+        count = i32(min(capacity, length - in_row * capacity))
 
         # 2. Each warp takes consecutive items, 32 at a time, and ranks them among those of the same digit.
         first = i32((thread >> 5) * 32 * items + (thread & 31))
@@ -147,18 +185,21 @@ def make_pass(config: PassConfig, compiler: Compiler) -> Callable:
         # 4. Sort the items into shared memory, and look back for where each digit's stretch goes.
         sort_tile(tile, source, begin, first, count, ranked, own_counters, rows.order)
         rows, which, twist = step_of(planned, swapped, pass_number, turn)  # again, which spares registers
+        if is_ragged:
+            row, in_row, row_start, length = place_of(chain.tiles, load_one(ticket, 0), planned.length)
         target = at_row(rows.target, row)
         shift = i32(low_bit + which * width)
         if has_digit:
             earlier = count_earlier(slot, chain.stamp, total) if in_row else 0
-            earlier += start_of(starts.table, (row * passes + which) * digits, thread, twist, planned.length)
-            store_one(bases, thread, earlier - start)
+            earlier += start_of(starts.table, (row * passes + which) * digits, thread, twist, length)
+            store_one(bases, thread, row_start + earlier - start)
         cuda.syncthreads()
 
         # 5. Write the stretches out.
         write_tile(target, tile, bases, count, shift, rows.order)
+        return True
 
-    return radix_pass
+    return move_tile
 
 
 def _make_step_of(digits: Digits) -> Callable:
