@@ -213,7 +213,8 @@ class Groups(statistics.Indexing):
                [3. , 7. ]])
         """
         quantiles.check_method(method)
-        arguments = self._arrays(values=values, q=np.array(quantiles.fractions_of(q), np.float64)[()])
+        fractions = quantiles.fractions_of(q)
+        arguments = self._arrays(values=values, q=np.array(fractions) if isinstance(fractions, tuple) else fractions)
         return dispatch(ops.quantiles, arguments, (skipna, method), device, stream)
 
 

@@ -1,4 +1,4 @@
-"""Medians and quantiles, which are selected and not sorted for."""
+"""Medians and quantiles, which are selected: no sorted copy is made."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def median(
     >>> median([[3, 1, 4, 1], [5, 9, 2, 6]], axis=1)
     array([2. , 5.5])
     """
-    options = 0.5, plain_axis(axis, several=True), "median", skipna, keepdims
+    options = plain_axis(axis, several=True), "median", skipna, keepdims
     return dispatch(ops.quantile, {"x": x, "out": out}, options, device, stream)
 
 
@@ -38,7 +38,7 @@ def quantile(
     array([1., 4.])
     """
     ops.check_method(method)
-    fractions = ops.fractions_of(q)
-    op = ops.quantiles if isinstance(fractions, tuple) else ops.quantile
-    options = fractions, plain_axis(axis, several=True), method, skipna, keepdims
-    return dispatch(op, {"x": x, "out": out}, options, device, stream)
+    fractions, options = ops.fractions_of(q), (plain_axis(axis, several=True), method, skipna, keepdims)
+    if isinstance(fractions, tuple):
+        return dispatch(ops.quantiles, {"x": x, "out": out}, (fractions, *options), device, stream)
+    return dispatch(ops.quantile, {"x": x, "q": fractions, "out": out}, options, device, stream)

@@ -9,9 +9,16 @@ from .._ops.options import several_axes
 from .rules import Gradient, Gradients, Saved, gradient_of
 
 
+def _pull_quantile(saved: Saved, grad: Array) -> Gradients:
+    return _pull(saved, grad, (0.5 if saved.q is None else saved.q,))
+
+
 def _pull_quantiles(saved: Saved, grad: Array) -> Gradients:
+    return _pull(saved, grad, saved.options.q)
+
+
+def _pull(saved: Saved, grad: Array, fractions: tuple[float, ...]) -> Gradients:
     xp, options, shape = saved.xp, saved.options, saved.shapes["x"]
-    fractions = options.q if isinstance(options.q, tuple) else (options.q,)
     if not math.prod(shape) or not fractions:
         return {"x": xp.zeros(shape, grad)}
     x, axes = xp.detach(saved.x), several_axes(options.axis, len(shape))
@@ -38,4 +45,5 @@ def _pull_quantiles(saved: Saved, grad: Array) -> Gradients:
     return {"x": total}
 
 
-gradient_of(ops.quantile, ops.quantiles)(lambda _: Gradient(("x",), _pull_quantiles, ("x",)))
+gradient_of(ops.quantile)(lambda _: Gradient(("x",), _pull_quantile, ("x",)))
+gradient_of(ops.quantiles)(lambda _: Gradient(("x",), _pull_quantiles, ("x",)))

@@ -10,17 +10,19 @@ from .._algorithms.quantile.problem import METHODS, Quantiles
 from .._model import dtypes
 from .._model.aliases import Axes
 from .._model.axes import memory_order
-from .._model.views import Shape, constants
+from .._model.views import Shape, Views, constants
 from .._runtime.call import Call
-from .._runtime.op import ALONG, OUTPUT, Batching, declare_op
+from .._runtime.op import ALONG, NUMBERS, OUTPUT, Batching, declare_op
 from .options import check_choice, several_axes
 from .rules import single_type
 
+_ASKED_FOR = tuple(name for name in METHODS if name != "median")
 PICKING = ("lower", "higher", "nearest")  # the methods whose result is one of the items
 
 
 def fractions_of(q: Any) -> float | tuple[float, ...]:
-    """`q` as an option."""
+    if type(q) is float and 0 <= q <= 1:
+        return q
     given = q.tolist() if hasattr(q, "tolist") else q
     is_several = isinstance(given, list | tuple | range)
     fractions = tuple(given) if is_several else (given,)
@@ -32,23 +34,23 @@ def fractions_of(q: Any) -> float | tuple[float, ...]:
 
 
 def check_method(method: str) -> None:
-    check_choice("method", method, tuple(name for name in METHODS if name != "median"))
+    check_choice("method", method, _ASKED_FOR)
 
 
-@declare_op(Batching.REDUCTION, x=ALONG, out=OUTPUT)
-def quantile(call: Call, *, q: float, axis: Axes, method: str, skipna: bool, keepdims: bool) -> None:
-    _declare(call, (q,), (), axis, method, skipna, keepdims)
+@declare_op(Batching.REDUCTION, x=ALONG, q=NUMBERS, out=OUTPUT)
+def quantile(call: Call, *, axis: Axes, method: str, skipna: bool, keepdims: bool) -> None:
+    """`q` is an argument, so that a new one needs no new plan. Without it, this is the median."""
+    fraction = call.views("q", ("float64",)) if call.has("q") else constants(("float64",), (0.5,))
+    _declare(call, fraction, (), axis, method, skipna, keepdims)
 
 
 @declare_op(x=ALONG, out=OUTPUT)
 def quantiles(call: Call, *, q: tuple[float, ...], axis: Axes, method: str, skipna: bool, keepdims: bool) -> None:
     """Its results have an axis in front, where a batch's would go."""
-    _declare(call, q, (len(q),), axis, method, skipna, keepdims)
+    _declare(call, constants(("float64",) * len(q), q), (len(q),), axis, method, skipna, keepdims)
 
 
-def _declare(
-    call: Call, fractions: tuple[float, ...], front: Shape, axis: Axes, method: str, skipna: bool, keepdims: bool
-) -> None:
+def _declare(call: Call, fractions: Views, front: Shape, axis: Axes, method: str, skipna: bool, keepdims: bool) -> None:
     x, (name,) = call.array("x", "biuf"), call.types("x")
     ndim = len(x.shape)
     axes = several_axes(axis, ndim)
@@ -68,5 +70,4 @@ def _declare(
     order = memory_order((x,))
     along, kept = tuple(one for one in order if one in axes), tuple(one for one in order if one not in axes)
     target = target.transposed([0, *(1 + one for one in kept)])
-    wanted = constants(("float64",) * len(fractions), fractions)
-    call.then(find_quantiles, Quantiles(x, along, kept, wanted, method, bool(skipna), nan, target))
+    call.then(find_quantiles, Quantiles(x, along, kept, fractions, method, bool(skipna), nan, target))

@@ -74,6 +74,14 @@ def test_axes_layouts_and_out(rng):
     check(out, np.median(x, (1, 2), keepdims=True))
 
 
+def test_a_new_fraction_needs_no_new_plan(rng, monkeypatch):
+    x = rng.random(50)
+    check_quantiles(gpuprims, x, 0.5)
+    monkeypatch.delattr("gpuprims._runtime.families.trace_program")
+    for q in (0, 0.123, 1.0):
+        check_quantiles(gpuprims, x, q)
+
+
 def test_methods_within_groups(rng):
     ids, x = rng.integers(0, 3, 50), rng.random(50)
     for method in METHODS:

@@ -45,7 +45,7 @@ class _Targets(NamedTuple):
 
 @builds(_ops.quantiles.quantile)
 @builds(_ops.quantiles.quantiles)
-def quantile(context: Context, *, x: Lazy, q: Any, axis: Axes, method: str, skipna: bool, keepdims: bool) -> Lazy:
+def quantile(context: Context, *, x: Lazy, q: Any = 0.5, axis: Axes, method: str, skipna: bool, keepdims: bool) -> Lazy:
     asked, axes = _Asked(q if isinstance(q, tuple) else (q,), method, skipna), several_axes(axis, x.ndim)
     is_whole = len(axes) == x.ndim and x.npartitions > 1 and asked.fractions
     found = _of_all(context, x, asked) if is_whole else _of_rows(context, x, axes, asked)
@@ -139,7 +139,7 @@ def _interpolate(asked: _Asked, like: Any, dtype: np.dtype, targets: _Targets) -
         return (beside(like, np.full(len(asked.fractions), math.nan, dtype)),)
     pairs = _values(targets.prefixes, like.dtype).reshape(-1, 2)
     results = [
-        dispatch(_ops.quantiles.quantile, {"x": pair}, (part, None, asked.method, False, False), None, None)
+        dispatch(_ops.quantiles.quantile, {"x": pair, "q": part}, (None, asked.method, False, False), None, None)
         for pair, (_, _, part) in zip(pairs, _neighbours(asked, targets.numbers), strict=True)
     ]
     return (beside(like, np.array(results, dtype)),)
