@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import load_one, make_local, store_one
+from ..._device.lazy import load_one, make_cast, make_local, store_one
 from ..._model.operands import Operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler, Jit
@@ -24,6 +24,9 @@ from .digits import (
     make_write_settled,
 )
 from .problem import Cuts, QuantileRows, Row, Source, make_is_nan, make_rising_rank, make_row_of, rank_type
+
+_STRETCH = 128  # items whose ranks are found together
+_UNWANTED = 16  # counters that nothing reads
 
 
 class RowConfig(NamedTuple):
@@ -94,11 +97,58 @@ def _make_fill_lookup(narrowing: Narrowing, jit: Jit) -> Callable:
     return fill_lookup
 
 
+def _make_load_ranks(key: str, jit: Jit) -> Callable:
+    rank, as_rank = make_rising_rank(key, jit), make_cast(rank_type(key))
+
+    @jit
+    def load_ranks(row: Row, first: int, ranks: Operand) -> tuple[int, int, int]:
+        """Of a stretch, in vectors. Returns how many, the bits that are set in all of them, and those set in any."""
+        count, in_all, in_any = min(row.length - first, _STRETCH), as_rank(-1), as_rank(0)
+        for k in range(count):
+            own = as_rank(rank(load_one(row.keys, first + k)))
+            store_one(ranks, k, own)
+            in_all, in_any = as_rank(in_all & own), as_rank(in_any | own)
+        return count, in_all, in_any
+
+    return load_ranks
+
+
+def _make_count_digits(narrowing: Narrowing, jit: Jit) -> Callable:
+    digits, unwanted, is_nan = narrowing.digits, narrowing.counters, make_is_nan(narrowing.key, jit)
+    counter_for, load_ranks = make_counter_for(narrowing, jit), _make_load_ranks(narrowing.key, jit)
+    local = make_local(_STRETCH, (rank_type(narrowing.key),))
+
+    @jit
+    def add(counts: Operand, counter: int, amount: int) -> None:
+        store_one(counts, counter, load_one(counts, counter) + amount)
+
+    @jit
+    def count_digits(counts: Operand, row: Row, digit: Digit, lookup: Lookup) -> None:
+        """Unwanted items take turns at some counters past the others, which spares a branch that cannot be foreseen."""
+        ranks = local()
+        for first in range(0, row.length, _STRETCH):
+            count, in_all, in_any = load_ranks(row, first, ranks)
+
+            # Adding to one counter again and again is slow, so a stretch with one digit, as if sorted, adds once.
+            is_alike = ((in_all ^ in_any) >> digit.shift) == 0 and not is_nan(in_any)
+            amount, steps = (count, 1) if is_alike else (1, count)
+            if digit.settled == NOTHING:
+                for k in range(steps):
+                    own = load_one(ranks, k)
+                    add(counts, digits if is_nan(own) else (own >> digit.shift) & (digits - 1), amount)
+            else:
+                for k in range(steps):
+                    counter = counter_for(lookup, load_one(ranks, k))
+                    is_unwanted = counter >> 63  # all bits, for NOTHING
+                    add(counts, counter + (is_unwanted & (unwanted + 1 + (k & (_UNWANTED - 1)))), amount)
+
+    return count_digits
+
+
 def _make_narrow(narrowing: Narrowing, jit: Jit) -> Callable:
-    digits, rank, is_nan = narrowing.digits, make_rising_rank(narrowing.key, jit), make_is_nan(narrowing.key, jit)
-    fill_lookup, counter_for = _make_fill_lookup(narrowing, jit), make_counter_for(narrowing, jit)
+    digits, bits = narrowing.digits, narrowing.bits
+    count_digits, fill_lookup = _make_count_digits(narrowing, jit), _make_fill_lookup(narrowing, jit)
     read_target, settle_target = make_read_target(narrowing, jit), make_settle_target(narrowing, jit)
-    bits = narrowing.bits
 
     @jit
     def narrow(tables: Tables, row: Row, digit: Digit, lookup: Lookup) -> tuple[Digit, Lookup, int]:
@@ -106,14 +156,7 @@ def _make_narrow(narrowing: Narrowing, jit: Jit) -> Callable:
         targets = 2 * row.batch.number
         for counter in range(targets * digits):
             store_one(tables.counts, counter, 0)
-        for at in range(row.length):
-            own = rank(load_one(row.keys, at))
-            if digit.settled == NOTHING:
-                counter = digits if is_nan(own) else (own >> digit.shift) & (digits - 1)
-            else:
-                counter = counter_for(lookup, own)
-            if counter != NOTHING:
-                store_one(tables.counts, counter, load_one(tables.counts, counter) + 1)
+        count_digits(tables.counts, row, digit, lookup)
 
         candidates = 0
         for target in range(targets):
@@ -155,19 +198,24 @@ def _make_settle_if_alike(narrowing: Narrowing, jit: Jit) -> Callable:
 
 def _make_select_among_few(narrowing: Narrowing, jit: Jit) -> Callable:
     room, digits = tuning.quantile.CANDIDATES_ON_A_CPU, narrowing.digits
-    rank, is_nan = make_rising_rank(narrowing.key, jit), make_is_nan(narrowing.key, jit)
+    load_ranks, is_nan = _make_load_ranks(narrowing.key, jit), make_is_nan(narrowing.key, jit)
+    local_ranks = make_local(_STRETCH, (rank_type(narrowing.key),))
     counter_for, read_target = make_counter_for(narrowing, jit), make_read_target(narrowing, jit)
     local, quickselect = make_local(room + 1), _make_quickselect(jit)
 
     @jit
     def select_among_few(tables: Tables, row: Row, digit: Digit, lookup: Lookup) -> None:
         """Settles the rest of each target's rank."""
-        candidates, size = local(), 0
-        for at in range(row.length):
-            own = rank(load_one(row.keys, at))
-            if digit.settled == NOTHING or counter_for(lookup, own) != NOTHING:
-                store_one(candidates, size, own ^ SIGN)
-                size += (size < room) & (not is_nan(own))
+        candidates, ranks, size = local(), local_ranks(), 0
+        for first in range(0, row.length, _STRETCH):
+            count, in_all, in_any = load_ranks(row, first, ranks)
+            if digit.settled != NOTHING and (in_all ^ in_any) >> digit.settled == 0 and counter_for(lookup, in_all) < 0:
+                continue
+            for k in range(count):
+                own = load_one(ranks, k)
+                if digit.settled == NOTHING or counter_for(lookup, own) != NOTHING:
+                    store_one(candidates, size, own ^ SIGN)
+                    size += (size < room) & (not is_nan(own))
         if digit.settled == NOTHING:  # no pass has counted the NaN
             store_one(tables.counts, digits, row.length - size)
 
@@ -191,7 +239,7 @@ def make_row_quantiles(config: RowConfig, compiler: Compiler) -> Callable:
     narrow, select_among_few = _make_narrow(narrowing, jit), _make_select_among_few(narrowing, jit)
     settle_if_alike, settled_mask = _make_settle_if_alike(narrowing, jit), make_settled_mask(narrowing, jit)
     row_of, write_settled = make_row_of(config.source, jit), make_write_settled(narrowing, jit)
-    ranks, wanted, counts = map(make_local, (narrowing.targets, narrowing.targets + 1, narrowing.counters))
+    ranks, wanted, counts = map(make_local, (narrowing.targets, narrowing.targets + 1, narrowing.counters + _UNWANTED))
     starts = make_local(narrowing.targets, (rank_type(narrowing.key),))
     suspects = make_local(1 << narrowing.hash_bits, ("uint8",))
 
