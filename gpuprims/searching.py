@@ -44,18 +44,19 @@ def histogram(
     >>> histogram([0.0, 1.0, 1.5, 2.0], 2)
     (array([1, 3]), array([0., 1., 2.]))
     """
-    if isinstance(bins, str | bool | float | np.floating):
+    arguments, is_int = {"x": x, "weights": weights}, type(bins) is int
+    if not is_int and isinstance(bins, str | bool | float | np.floating):
         raise TypeError(f"bins is {bins!r}; it must be an integer, or an array of edges")
-    arguments = {"x": x, "weights": weights}
-    if not isinstance(bins, numbers.Integral):
+    if not (is_int or isinstance(bins, numbers.Integral)):
         return dispatch(ops.histogram, arguments | {"bins": bins}, ("", check), device, stream)
     if dtypes.kind(name := element_type(x, "x")) == "c":
         raise TypeError(f"x has type {name}; it must hold bool, integers or real floats")
     first, last = _range_of(x, device, stream) if range is None else even.checked_range(range)
     edge_type, described = even.even_bins(int(bins), first, last, name)
+    arguments |= described
     if range is not None:
-        described = described | even.limits(first, last, name)
-    return dispatch(ops.histogram, arguments | described, (edge_type, False), device, stream)
+        arguments |= even.limits(first, last, name)
+    return dispatch(ops.histogram, arguments, (edge_type, False), device, stream)
 
 
 def _range_of(x: Array, device: Device, stream: Stream) -> tuple:

@@ -16,6 +16,7 @@ SPACING = ("lowest", "highest", "density")  # how to find a value's bin by arith
 LIMITS = ("least", "most")  # which integers are in the range, where float64 cannot tell
 ARGUMENTS = dict.fromkeys(LINE + SPACING + LIMITS, INPUT) | {"num_groups": LENGTH}
 
+_PLAIN, _LARGEST = (int, float), sys.float_info.max
 _MOST_BINS = 2**31 - 1
 _EXACT_IN_FLOAT64 = 2**53
 
@@ -23,10 +24,13 @@ _EXACT_IN_FLOAT64 = 2**53
 def checked_range(given: Any) -> tuple:
     if not hasattr(given, "__len__") or len(given) != 2:
         raise TypeError(f"range is {given!r}; it must be a pair of real numbers")
+    first, last = given
+    if type(first) in _PLAIN and type(last) in _PLAIN and -_LARGEST <= first <= last <= _LARGEST:
+        return first, last  # the usual case, spared the slow checks of abstract types
     first, last = (one if isinstance(one, numbers.Real) or not hasattr(one, "item") else one.item() for one in given)
     if not (isinstance(first, numbers.Real) and isinstance(last, numbers.Real)):
         raise TypeError(f"range is {given!r}; it must be a pair of real numbers")
-    if not -sys.float_info.max <= _plain(first) <= _plain(last) <= sys.float_info.max:
+    if not -_LARGEST <= _plain(first) <= _plain(last) <= _LARGEST:
         raise ValueError(f"range is {given!r}; it must be finite, and must not fall")
     return first, last
 

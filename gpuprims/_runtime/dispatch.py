@@ -1,5 +1,6 @@
 """The one road down from a public function: view the arrays, find the program, run it."""
 
+import functools
 from typing import Any
 
 from .._model import dtypes
@@ -14,6 +15,7 @@ from .streams import run_among_streams
 from .transfers import through_gpu, upload_to
 
 _OVERRIDDEN = Unfinished(None)
+_known_name = functools.lru_cache(maxsize=256, typed=True)(dtypes.name_of)  # NumPy takes microseconds to name a type
 
 
 def dispatch(op: Op, arguments: dict[str, Any], options: tuple, device: Any, stream: Any) -> Any:
@@ -56,7 +58,7 @@ def _dispatch_with_care(op: Op, arguments: dict[str, Any], options: tuple, devic
 def element_type(value: Any, argument: str) -> str:
     """Read from the array itself where it says, so that a lazy or traced one is left alone."""
     try:
-        return dtypes.name_of(value.dtype, argument)
+        return _known_name(value.dtype, argument)
     except (AttributeError, TypeError):
         return read_one(value, argument)[1].view.type
 

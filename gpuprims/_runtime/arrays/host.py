@@ -1,6 +1,7 @@
 """NumPy arrays, what converts to them, and scalars."""
 
 import ctypes
+import functools
 import math
 import os
 import sys
@@ -134,8 +135,9 @@ class Scalars(Library):
     name = "a scalar"
 
     def view(self, value: Any, argument: str) -> Viewed:
-        dtype = value.dtype if isinstance(value, np.generic) else _python_type(value)
-        return Viewed(Kind(argument, self, None, dtype, 0, True, True), value, 0, (), None)
+        is_float = type(value) is float  # as most are
+        dtype = "float64" if is_float else value.dtype if isinstance(value, np.generic) else _python_type(value)
+        return Viewed(_scalar_kind(argument, self, dtype), value, 0, (), None)
 
     def is_writable(self, value: Any) -> bool:
         return False
@@ -146,6 +148,11 @@ class Lengths(Library):
 
     def view(self, value: Any, argument: str) -> Viewed:
         return Viewed(Kind(argument, self, None, None, 1, True, True), None, 0, (value,), None)
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _scalar_kind(argument: str, library: Scalars, dtype: Any) -> Kind:
+    return Kind(argument, library, None, dtype, 0, True, True)
 
 
 def _python_type(value: Any) -> str:
