@@ -84,7 +84,7 @@ opaque = i32
 
 
 def make_retyped(name):
-    return lambda columns: [column._replace(access=column.access._replace(type=name)) for column in columns]
+    return lambda columns: [columns[0]._replace(access=columns[0].access._replace(type=name))]
 
 
 def sync_warp():

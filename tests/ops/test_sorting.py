@@ -28,6 +28,14 @@ def test_rows_of_any_length(gp, rng):
         check(gp.sort(x), np.sort(x))
 
 
+@pytest.mark.parametrize("name", ["float32", "float64"])
+def test_rows_keep_their_bits_whether_or_not_a_tile_has_zeros_and_nan(kernels, rng, name):
+    x = rng.standard_normal((20 if kernels.name == "emulator" else 400, 30)).astype(name)
+    x[0, :2], x[-1] = (np.inf, -np.inf), awkward(rng, 30, name)
+    for descending in (False, True):
+        same_bits(kernels.sort(x, descending=descending), np.take_along_axis(x, stable_order(x, 1, descending), 1))
+
+
 @pytest.mark.parametrize("axis", [0, 1, None])
 def test_argsort_along_any_axis(gp, rng, axis):
     x = awkward(rng, (long_row(gp) // 4, 3, 2), "int16")

@@ -32,7 +32,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_shift
 from ..._model.sizes import larger, smaller
-from ..sort.network import ENTRY_TYPES, Network, make_sort_tile
+from ..sort.network import ENTRY_TYPES, Network, bare_entry, make_sort_tile
 from .problem import (
     Cuts,
     QuantileRows,
@@ -63,7 +63,7 @@ class Window(NamedTuple):
 
 
 def _network(key: str) -> Network:
-    return Network("wide bare" if SIZES[key] > 4 else "bare", tuning.quantile.TILE_BITS, tuning.sort.BITONIC_HELD_BITS)
+    return Network(bare_entry(key), tuning.quantile.TILE_BITS, tuning.sort.BITONIC_HELD_BITS)
 
 
 def find(plan: Plan, batches: list[QuantileRows], source: Source) -> None:

@@ -29,7 +29,7 @@ from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_div, ceil_shift
 from ..._model.sizes import smaller
-from .network import ENTRY_TYPES, RANK_BITS, Network, make_sort_tile
+from .network import ENTRY_TYPES, RANK_BITS, Network, bare_entry, make_sort_tile
 from .problem import SortedRows, Sorting, make_carried, make_rank, make_unrank
 
 
@@ -55,7 +55,7 @@ def sort(plan: Plan, sorting: Sorting) -> None:
     nearby = wide if entry == "pair" and dtypes.kind(sorting.key) in "iu" else ""
     resident = tuning.sort.BITONIC_BLOCKS - (entry == "pair" or plan.chip.shared_bytes < tuning.sort.ROOMY_SHARED_BYTES)
     network = Network(entry, tuning.sort.BITONIC_BITS, tuning.sort.BITONIC_HELD_BITS)
-    may_be_bare = len(sorting.source) == 1 and sorting.key in ("float32", "int32", "uint32")
+    may_be_bare = len(sorting.source) == 1 and sorting.key in ("float32", "int32", "uint32", "float64")
     config = RowsConfig(sorting.key, network, nearby, may_be_bare, resident)
     plan.launch(make_sort_rows, config, blocks, network.threads, sorting.arguments(), row_bits, divisor(tiles))
 
@@ -105,8 +105,10 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
     repeat_half = make_repeat(half)
     shared = make_shared(ENTRY_TYPES[config.network.entry], _room(config.network))
     may_be_bare, is_float = config.may_be_bare, dtypes.kind(config.key) == "f"
-    sort_bare, as_bare = make_sort_tile(config.network._replace(entry="bare")), make_retyped("int32")
-    unrank = device(make_unrank(config.key))
+    bare = bare_entry(config.key)
+    sort_bare, as_bare = make_sort_tile(config.network._replace(entry=bare)), make_retyped(*ENTRY_TYPES[bare])
+    unrank, signed = device(make_unrank(config.key)), make_cast(*ENTRY_TYPES[bare])
+    sign = -(1 << (8 * dtypes.SIZES[config.key] - 1))
 
     @device
     def locate(thread: int, k: int, row_bits: int) -> tuple[int, int]:
@@ -131,14 +133,14 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
             key = load_one(at_row(arrays.keys, first_row + min(row, last_row)), i32(begin + min(place, last)))
             ranks = shifted(ranks, rank(key, arrays.order))
             if may_be_bare and is_float:
-                needs_places |= unrank(ranks[-1], arrays.order) != key
+                needs_places |= unrank(signed(ranks[-1] ^ sign), arrays.order) != key
 
         if may_be_bare and not (is_float and cuda.syncthreads_or(1 if needs_places else 0)):
             ordered = sort_bare(as_bare(entries), ranks, row_bits, i32(last + 1))
             for k in range(count):
                 row, place = locate(i32(opaque(cuda.threadIdx.x)), k, row_bits)
                 if (row <= last_row) & (place <= last):
-                    bits = unrank(ordered[k] + 2**31, arrays.order)
+                    bits = unrank(ordered[k], arrays.order)
                     store_one(at_row(arrays.target, first_row + row), i32(begin + place), bits)
             return
         origins = find_origins(entries, ranks, some_rank, row_bits, i32(last + 1))

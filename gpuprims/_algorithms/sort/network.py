@@ -15,6 +15,7 @@ from ..._device.lazy import (
     device,
     i32,
     load,
+    make_cast,
     make_convert,
     make_repeat,
     make_retyped,
@@ -24,6 +25,7 @@ from ..._device.lazy import (
     store_one,
     sync_warp,
 )
+from ..._model.dtypes import SIZES
 from ..._model.operands import Operand
 from .problem import SIGN
 
@@ -51,6 +53,10 @@ class Network(NamedTuple):
     @property
     def threads(self) -> int:
         return 1 << (self.tile_bits - self.held_bits)
+
+
+def bare_entry(key: str) -> str:
+    return "wide bare" if SIZES[key] > 4 else "bare"
 
 
 def _make_ordered(entry: str) -> Callable:
@@ -145,8 +151,9 @@ def make_sort_tile(network: Network) -> Callable:
     bits, count, threads = network.held_bits, network.held, network.threads
     is_pair = network.entry == "pair"
     is_float = network.entry == "float64"
-    returned_bits = -1 if network.entry == "bare" else (1 << PLACE_BITS) - 1
     is_bare, is_wide = network.entry == "bare", network.entry in ("pair", "wide bare")
+    returned_bits = -1 if network.entry.endswith("bare") else (1 << PLACE_BITS) - 1
+    as_returned = make_cast("int64" if network.entry == "wide bare" else "int32")
     highest = ~SIGN if is_wide else 2**31 - 1 if is_bare else (1 << (RANK_BITS[network.entry] + PLACE_BITS)) - 1
     mirroring = SIGN if is_float else -1
     # If a thread's bits do not divide the tile's, the top exchange overlaps the next. Stages may be repeated.
@@ -159,7 +166,7 @@ def make_sort_tile(network: Network) -> Callable:
     def sort_tile(entries: Operand, ranks: tuple, row_bits: int, length: int) -> tuple:
         """Thread t has items t, t + threads and so on. For each of those places, says which place's item goes there.
 
-        Bare entries are their ranks less 2^31, and are returned themselves. Wide ones stay in `entries`, less 2^63.
+        Bare entries are their ranks less half their range, and are returned themselves.
         """
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
@@ -190,10 +197,10 @@ def make_sort_tile(network: Network) -> Callable:
             level = last_level = i32(last_level + 1)
         cuda.syncthreads()
 
-        origins = repeat(i32(0))
+        origins = repeat(as_returned(0))
         for k in range(count):
             at = i32(k * threads + cuda.threadIdx.x)
-            origins = shifted(origins, i32(load(entries, at + (at >> bits))[-1] & returned_bits))
+            origins = shifted(origins, as_returned(load(entries, at + (at >> bits))[-1] & returned_bits))
         return origins
 
     return sort_tile

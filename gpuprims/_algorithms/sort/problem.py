@@ -102,11 +102,11 @@ def infinity_of(key: str) -> int:
 
 
 def make_unrank(key: str) -> Callable[[int, Order], int]:
-    """`unrank(rank, order)`: the bits of a 32-bit key with this rank. Of equal floats, only one is given."""
-    sign, is_float, is_unsigned = -(1 << 31), dtypes.kind(key) == "f", dtypes.kind(key) == "u"
+    """`unrank(entry, order)`: the bits of a key whose rank, less half their range, is this. Of equal floats, one."""
+    sign, is_float, is_unsigned = -(1 << (8 * dtypes.SIZES[key] - 1)), dtypes.kind(key) == "f", dtypes.kind(key) == "u"
 
-    def unrank(rank: int, order: Order) -> int:
-        signed = (((rank ^ order.flip) & 0xFFFFFFFF) ^ -sign) + sign
+    def unrank(entry: int, order: Order) -> int:
+        signed = entry ^ sign ^ order.flip
         return signed ^ sign if is_unsigned else -signed | sign if is_float and signed < 0 else signed
 
     return unrank
