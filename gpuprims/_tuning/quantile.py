@@ -1,6 +1,6 @@
 """Quantiles: very short rows, tiles of short ones, and narrowing by digits. Blocks are as in `topk.py`."""
 
-LONGEST_HELD = 16  # a row that one thread holds
+LONGEST_HELD = 32  # a row that one thread holds
 LONGEST_HELD_ON_A_CPU = 8
 
 TILE_BITS = 10  # rows of up to 2^10 items are sorted in tiles of that size...
@@ -8,13 +8,16 @@ LEAST_ROW_BITS = 3  # ...in which each takes 2^3 places or more
 WINDOW = 512  # the most segments that a block deals out to tiles...
 STRIPE_BITS = 4  # ...of which 2^4 are neighbours
 TILE_BLOCKS = 12  # that registers must leave room for on a multiprocessor
+LARGE_TILE_BITS = 12  # longer rows go in tiles too...
+FEWEST_FOR_LARGE_TILES = 7  # ...for so many quantiles
 
+SHORTEST_FOR_A_WARP, LONGEST_FOR_A_WARP = 513, 2048  # a row in which it narrows down one quantile of narrow keys
 DIGIT_BITS = 8
 WIDE_DIGIT_BITS = 11  # for long rows: three passes over float32...
 MOST_WIDE_TARGETS = 4  # ...while the counters fit in 32 KiB
 SPARE_HASH_BITS = 5  # there are 64 hashes for each target, so that two seldom share one
 
-ROOMS = (1 << 12, 1 << 14)  # items of a strided row that are gathered into shared memory
+ROOMS = (1 << 10, 1 << 11, 1 << 12, 1 << 14)  # items of a strided row that are gathered into shared memory
 ROW_TO_SCRATCH = 12  # a row is split over blocks if it is so many times larger than the counts that they would share
 CHUNKS = 8  # the blocks over which such rows are split, for each multiprocessor
 SHORTEST_CHUNK = 1 << 14  # of a segment

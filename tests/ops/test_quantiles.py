@@ -13,8 +13,8 @@ METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 
 def lengths(gp):
-    """For a thread, a tile, a block, and several blocks; on the CPU, for a quickselect without and with digits."""
-    return (7, 30, 150, 700) if gp.name == "emulator" else (7, 101, 4000, 300_001)
+    """For a thread, a tile, a warp, a block, and several blocks; on the CPU, without and with digits."""
+    return (7, 30, 90, 150, 700) if gp.name == "emulator" else (7, 101, 999, 4000, 300_001)
 
 
 def check_quantiles(gp, x, q, axis=None, method="linear", skipna=False):
@@ -34,13 +34,13 @@ def test_every_regime_and_method(gp, rng):
 
 
 def test_many_fractions_in_any_order(gp, rng):
-    for length in lengths(gp)[::3] if gp.name == "emulator" else lengths(gp):
+    for length in lengths(gp) if gp.name == "emulator" else (*lengths(gp), 5000):
         x = rng.standard_normal((1, length)).astype(np.float32)
         check_quantiles(gp, x, (0.9, 0, 1, 0.5, 0.5, *rng.random(13).tolist()), 1)
 
 
 def test_hostile_values(gp, rng):
-    for length in lengths(gp)[::3] if gp.name == "emulator" else lengths(gp):
+    for length in (7, 30, 700) if gp.name == "emulator" else lengths(gp):
         rising = np.arange(length, dtype=np.float32)
         gaps = np.where(rng.random(length) < 0.9, np.nan, rising)
         rows = [rising * 0 + 1, rising[::-1], rising % 2 * 3e38, gaps, rising * np.nan, awkward(rng, length, "float32")]
@@ -54,7 +54,7 @@ def test_hostile_values(gp, rng):
 def test_types(gp, rng, name):
     if gp.name == "gpu" and name in ("bool", "int8"):
         pytest.skip("its kernels differ from bfloat16's only in a rank")
-    for length in lengths(gp)[::3]:
+    for length in [lengths(gp)[k] for k in (0, 1, -1)]:
         x = sample(rng, length, name) if name in ("int8", "uint64") else awkward(rng, length, name)
         for q in (0.3, 1) if length > 10 and gp.name == "emulator" else (0, 0.3, 0.8, 1):
             check_quantiles(gp, x, q, method="nearest", skipna=True)

@@ -1,4 +1,4 @@
-"""Narrowing by digits with a block for each row, which makes all its passes in one launch.
+"""Narrowing by digits with a block, or one warp, for each row, which makes all its passes in one launch.
 
 A row whose items lie apart, as a column's do, is first gathered into shared memory if it fits.
 """
@@ -33,25 +33,26 @@ from .problem import QuantileRows, Row, Source, count_columns, make_rising_rank,
 
 class BlockConfig(NamedTuple):
     narrowing: Narrowing
+    threads: int
     room: int = 0  # for ranks in shared memory, if the row is gathered there
 
 
-def find(
-    plan: Plan, batches: list[QuantileRows], source: Source, offsets: View | None, lengths: tuple[int, int]
+def find_in_segments(
+    plan: Plan, batches: list[QuantileRows], key: str, offsets: View, lengths: tuple[int, int]
 ) -> None:
-    """Of segments it takes those whose lengths lie in that range."""
-    first, threads = batches[0], tuning.topk.THREADS
-    config = BlockConfig(Narrowing.of(source.key, first.batch.number, is_long=False))
-    if offsets:
-        sought, columns = Sought(first.length, *lengths, first.length), count_columns(first)
-        found = list_long_segments(plan, offsets, sought)
-        most = smaller(sought.most, offsets.size + 1) * columns
-        blocks = smaller(most, plan.chip.multiprocessors * tuning.quantile.LISTED_BLOCKS)
-        for rows in batches:
-            plan.launch(make_narrow_segments, config, blocks, threads, rows, found, divisor(columns))
-        return
+    """Those whose lengths lie in that range."""
+    first, columns = batches[0], count_columns(batches[0])
+    config = BlockConfig(Narrowing.of(key, first.batch.number, is_long=False), tuning.topk.THREADS)
+    sought = Sought(first.length, *lengths, first.length)
+    found, most = list_long_segments(plan, offsets, sought), smaller(sought.most, offsets.size + 1) * columns
+    blocks = smaller(most, plan.chip.multiprocessors * tuning.quantile.LISTED_BLOCKS)
+    for rows in batches:
+        plan.launch(make_narrow_segments, config, blocks, config.threads, rows, found, divisor(columns))
 
-    rank_bytes = SIZES[rank_type(source.key)]
+
+def find_in_rows(plan: Plan, batches: list[QuantileRows], key: str, threads: int) -> None:
+    first, rank_bytes = batches[0], SIZES[rank_type(key)]
+    config = BlockConfig(Narrowing.of(key, first.batch.number, is_long=False), threads)
     if first.keys.accesses[0].item_rank != DENSE:
         rooms = (room for room in tuning.quantile.ROOMS if 2 * room * rank_bytes <= plan.chip.shared_bytes)
         config = config._replace(room=next((room for room in rooms if first.length <= room), 0))
@@ -62,7 +63,7 @@ def find(
 def make_narrow_rows(config: BlockConfig, compiler: Compiler) -> Callable:
     narrow_row, row_of = _make_narrow_row(config), make_row_of(Source(config.narrowing.key, False), device)
 
-    @cuda.jit(launch_bounds=(tuning.topk.THREADS, 1))
+    @cuda.jit(launch_bounds=(config.threads, 1))
     def narrow_rows(rows: QuantileRows) -> None:
         narrow_row(row_of(rows, cuda.blockIdx.x))
 
@@ -72,7 +73,7 @@ def make_narrow_rows(config: BlockConfig, compiler: Compiler) -> Callable:
 def make_narrow_segments(config: BlockConfig, compiler: Compiler) -> Callable:
     narrow_row, row_in, listed = _make_narrow_row(config), make_row_in(device), device(count_listed)
 
-    @cuda.jit(launch_bounds=(tuning.topk.THREADS, 1))
+    @cuda.jit(launch_bounds=(config.threads, 1))
     def narrow_segments(rows: QuantileRows, found: LongSegments, columns: Divisor) -> None:
         number = cuda.blockIdx.x + 0  # adding makes it an int64
         while number < listed(found) * columns.size:
@@ -88,8 +89,11 @@ def make_narrow_segments(config: BlockConfig, compiler: Compiler) -> Callable:
 def _make_narrow_row(config: BlockConfig) -> Callable:
     narrowing = config.narrowing
     bits, first_shift = narrowing.bits, narrowing.first_shift
-    gather_row, count_digits = _make_gather_row(config), make_count_digits(narrowing, are_ranks=bool(config.room))
-    settle_digits, write_settled = make_settle_digits(narrowing), make_write_settled(narrowing, device)
+    gather_row, count_digits = (
+        _make_gather_row(config),
+        make_count_digits(narrowing, config.threads, are_ranks=bool(config.room)),
+    )
+    settle_digits, write_settled = make_settle_digits(narrowing, config.threads), make_write_settled(narrowing, device)
     ranks, wanted = make_shared(("int64",), narrowing.targets), make_shared(("int64",), narrowing.targets + 1)
     counts = make_shared(("int32",), narrowing.counters)
 
@@ -110,7 +114,7 @@ def _make_narrow_row(config: BlockConfig) -> Callable:
 def _make_gather_row(config: BlockConfig) -> Callable:
     if not config.room:
         return device(lambda keys, length: keys)
-    threads, batch = tuning.topk.THREADS, tuning.topk.BATCH
+    threads, batch = config.threads, tuning.topk.BATCH
     rank = make_rising_rank(config.narrowing.key, device)
     shared = make_large_shared((rank_type(config.narrowing.key),), config.room)
     load_group, repeat = make_load_group(batch), make_repeat(batch)

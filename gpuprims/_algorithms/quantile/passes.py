@@ -38,8 +38,8 @@ from .digits import (
 from .problem import Row, make_is_nan, make_rising_rank, rank_type
 
 
-def _make_fill_lookup(narrowing: Narrowing) -> Callable:
-    threads, hashes = tuning.topk.THREADS, 1 << narrowing.hash_bits
+def _make_fill_lookup(narrowing: Narrowing, threads: int) -> Callable:
+    hashes = 1 << narrowing.hash_bits
     shared_starts = make_shared((rank_type(narrowing.key),), narrowing.targets)
     shared_suspects = make_shared(("uint8",), hashes)
     note_suspect, settled_mask = make_note_suspect(narrowing, device), make_settled_mask(narrowing, device)
@@ -94,15 +94,15 @@ def _make_counter_of_pair(narrowing: Narrowing) -> tuple[Callable, Callable]:
     return read_pair, counter_of
 
 
-def make_count_digits(narrowing: Narrowing, are_ranks: bool = False) -> Callable:
-    threads, batch = tuning.topk.THREADS, tuning.topk.BATCH
+def make_count_digits(narrowing: Narrowing, threads: int, are_ranks: bool = False) -> Callable:
+    batch = tuning.topk.BATCH
     rounds, size = narrowing.counters // threads, SIZES[rank_type(narrowing.key) if are_ranks else narrowing.key]
     rank = device(lambda rank: rank) if are_ranks else make_rising_rank(narrowing.key, device)
     load_group, repeat = make_load_group(batch), make_repeat(batch)
     if narrowing.targets == 2:
         begin_pass, counter_for = _make_counter_of_pair(narrowing)
     else:
-        begin_pass, counter_for = _make_fill_lookup(narrowing), make_counter_for(narrowing, device)
+        begin_pass, counter_for = _make_fill_lookup(narrowing, threads), make_counter_for(narrowing, device)
 
     @device
     def count(counts: Operand, counter: int) -> None:
@@ -136,8 +136,8 @@ def make_count_digits(narrowing: Narrowing, are_ranks: bool = False) -> Callable
     return count_digits
 
 
-def make_settle_digits(narrowing: Narrowing) -> Callable:
-    each, warps = narrowing.digits // 32, tuning.topk.THREADS // 32
+def make_settle_digits(narrowing: Narrowing, threads: int) -> Callable:
+    each, warps = narrowing.digits // 32, threads // 32
     read_target, settle_target = make_read_target(narrowing, device), make_settle_target(narrowing, device)
     warp_scan = make_warp_scan(device(lambda a, b: (a[0] + b[0],)), thread_in_line)
 

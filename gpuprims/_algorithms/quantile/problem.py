@@ -14,11 +14,12 @@ from ..sort.problem import Order, make_rank
 
 METHODS = ("linear", "lower", "higher", "nearest", "midpoint", "median")  # the last rounds as NumPy's median does
 _LINEAR, _LOWER, _HIGHER, _NEAREST, _MIDPOINT, _MEDIAN = range(len(METHODS))
-BATCH = 16  # quantiles that are found together
+_BATCH_BITS = 4
+BATCH = 1 << _BATCH_BITS  # quantiles that are narrowed down together
 
 
 class Batch(NamedTuple):
-    fractions: Operand  # one item of BATCH numbers...
+    fractions: Operand  # items of BATCH numbers, which travel as arguments if there is only one...
     number: int  # ...of which so many count
     method: int
     skips_nan: int
@@ -78,6 +79,10 @@ class Quantiles(NamedTuple):
     def source(self) -> Source:
         return Source(self.values.type, self.offsets is not None)
 
+    def batch_from(self, first: int) -> Views:
+        some = self.fractions[first : first + BATCH]
+        return some + some[-1:] * (BATCH - len(some))
+
     def batches(self) -> list[QuantileRows]:
         bits, row_axes = self.values.as_bits(), range(1, len(self.target.shape))
         keys, cuts = operand((bits,), self.along, self.kept), cast(Cuts | int, 0)
@@ -87,10 +92,9 @@ class Quantiles(NamedTuple):
             cuts = Cuts(operand((self.offsets,)), divisor(self.offsets.size - 1))
         rows, batches = self.target.transposed(row_axes).size, []
         for first in range(0, len(self.fractions), BATCH):
-            some = self.fractions[first : first + BATCH]
-            fractions = operand(some + some[-1:] * (BATCH - len(some)))
-            batch = Batch(fractions, len(some), METHODS.index(self.method), int(self.skips_nan), operand((self.fill,)))
-            target = operand((self.target.sliced(0, first, len(some)),), [0], row_axes)
+            number, fractions = min(len(self.fractions) - first, BATCH), operand(self.batch_from(first))
+            batch = Batch(fractions, number, METHODS.index(self.method), int(self.skips_nan), operand((self.fill,)))
+            target = operand((self.target.sliced(0, first, number),), [0], row_axes)
             batches.append(QuantileRows(keys, rows, self.length, cuts, batch, target))
         return batches
 
@@ -197,8 +201,8 @@ def between(low: float, high: float, part: float) -> float:
 
 def make_locate_quantile(jit: Jit) -> Callable:
     """`locate(batch, which, numbers)` gives the `neighbours` of one of the batch's quantiles."""
-    find = jit(neighbours)
-    return jit(lambda batch, which, numbers: find(load(batch.fractions, 0)[which], numbers, batch.method))
+    find, fraction = jit(neighbours), jit(lambda table, which: load(table, which >> _BATCH_BITS)[which & (BATCH - 1)])
+    return jit(lambda batch, which, numbers: find(fraction(batch.fractions, which), numbers, batch.method))
 
 
 def make_write_quantile(key: str, jit: Jit) -> Callable:

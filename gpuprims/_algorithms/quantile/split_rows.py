@@ -108,7 +108,7 @@ def _tables_of(split: Split, number: int) -> Tables:
 
 def make_count_chunk(config: SplitConfig, compiler: Compiler) -> Callable:
     narrowing, threads = config.narrowing, tuning.topk.THREADS
-    digits, count_digits = narrowing.digits, make_count_digits(narrowing)
+    digits, count_digits = narrowing.digits, make_count_digits(narrowing, threads)
     (split_row, locate_chunk), tables_of = _make_locators(config.source), device(_tables_of)
     shared = make_shared(("int32",), narrowing.counters)
 
@@ -131,7 +131,7 @@ def make_settle_row(config: SplitConfig, compiler: Compiler) -> Callable:
     narrowing, threads = config.narrowing, tuning.topk.THREADS
     rounds = narrowing.counters // threads
     (split_row, _), tables_of = _make_locators(config.source), device(_tables_of)
-    settle_digits, write_settled = make_settle_digits(narrowing), make_write_settled(narrowing, device)
+    settle_digits, write_settled = make_settle_digits(narrowing, threads), make_write_settled(narrowing, device)
 
     @cuda.jit(launch_bounds=(threads, 1))
     def settle_row(rows: QuantileRows, split: Split, digit: Digit) -> None:

@@ -27,15 +27,18 @@ from ..._device.lazy import (
     store_one,
 )
 from ..._model.dtypes import SIZES
-from ..._model.operands import Operand
+from ..._model.operands import Operand, operand
 from ..._model.plan import Plan
 from ..._model.rebuild import Compiler
 from ..._model.rounding import ceil_shift
 from ..._model.sizes import larger, smaller
+from ..copy.items import copy
 from ..sort.network import ENTRY_TYPES, Network, bare_entry, make_sort_tile
 from .problem import (
+    BATCH,
     Cuts,
     QuantileRows,
+    Quantiles,
     Row,
     Source,
     make_is_nan,
@@ -62,44 +65,61 @@ class Window(NamedTuple):
     stripe_bits: int
 
 
-def _network(key: str) -> Network:
-    return Network(bare_entry(key), tuning.quantile.TILE_BITS, tuning.sort.BITONIC_HELD_BITS)
+class TileConfig(NamedTuple):
+    key: str
+    bits: int
+
+    @property
+    def network(self) -> Network:
+        return Network(bare_entry(self.key), self.bits, tuning.sort.BITONIC_HELD_BITS)
+
+    @property
+    def launch_bounds(self) -> tuple[int, int]:
+        blocks = tuning.quantile.TILE_BLOCKS >> (self.bits - tuning.quantile.TILE_BITS)
+        return self.network.threads, max(blocks * 2 // 3 if SIZES[self.key] > 4 else blocks, 1)
 
 
-def find(plan: Plan, batches: list[QuantileRows], source: Source) -> None:
-    first, network, settings = batches[0], _network(source.key), tuning.quantile
-    if not isinstance(first.cuts, Cuts):
-        row_bits = larger((first.length - 1).bit_length(), settings.LEAST_ROW_BITS)
-        blocks = ceil_shift(first.rows, network.tile_bits - row_bits)
-        for rows in batches:
-            plan.launch(make_read_off_rows, source.key, blocks, network.threads, rows, row_bits)
-        return
-
-    # Windows fill the GPU a few times over, but have about a tile of items at least.
-    share = first.rows // (4 * plan.chip.multiprocessors * settings.TILE_BLOCKS)
-    in_a_tile = (first.cuts.segments.size << network.tile_bits) // first.length
-    window_bits = smaller(larger(larger(share, in_a_tile), 1), settings.WINDOW).bit_length() - 1
-    window = Window(1 << window_bits, smaller(window_bits, settings.STRIPE_BITS))
-    for rows in batches:
-        plan.launch(
-            make_read_off_segments, source.key, ceil_shift(first.rows, window_bits), network.threads, rows, window
+def find(plan: Plan, quantiles: Quantiles, tile_bits: int) -> None:
+    rows, config, settings = (
+        _as_one_batch(plan, quantiles),
+        TileConfig(quantiles.values.type, tile_bits),
+        tuning.quantile,
+    )
+    threads = config.network.threads
+    if not isinstance(rows.cuts, Cuts):
+        row_bits = larger((rows.length - 1).bit_length(), settings.LEAST_ROW_BITS)
+        return plan.launch(
+            make_read_off_rows, config, ceil_shift(rows.rows, tile_bits - row_bits), threads, rows, row_bits
         )
 
-
-def _launch_bounds(key: str) -> tuple[int, int]:
-    blocks = tuning.quantile.TILE_BLOCKS
-    return _network(key).threads, max(blocks * 2 // 3, 1) if SIZES[key] > 4 else blocks
-
-
-def _make_shared_rows() -> Callable:
-    return make_shared(("int64", "int16", "int64"), 1 << (tuning.quantile.TILE_BITS - tuning.quantile.LEAST_ROW_BITS))
+    # Windows fill the GPU a few times over, but have about a tile of items at least.
+    share = rows.rows // (4 * plan.chip.multiprocessors * settings.TILE_BLOCKS)
+    in_a_tile = (rows.cuts.segments.size << tile_bits) // rows.length
+    window_bits = smaller(larger(larger(share, in_a_tile), 1), settings.WINDOW).bit_length() - 1
+    window = Window(1 << window_bits, smaller(window_bits, settings.STRIPE_BITS))
+    plan.launch(make_read_off_segments, config, ceil_shift(rows.rows, window_bits), threads, rows, window)
 
 
-def make_read_off_rows(key: str, compiler: Compiler) -> Callable:
-    threads, tile_bits = _network(key).threads, tuning.quantile.TILE_BITS
-    shared_rows, read_off_tile = _make_shared_rows(), _make_read_off_tile(key)
+def _as_one_batch(plan: Plan, quantiles: Quantiles) -> QuantileRows:
+    """Fractions that are too many for a launch's arguments are put in memory."""
+    rows, *others = quantiles.batches()
+    if not others:
+        return rows
+    table = plan.temporary(("float64",) * BATCH, (1 + len(others),))
+    for number in range(1 + len(others)):
+        copy(plan, quantiles.batch_from(number * BATCH), tuple(view.sliced(0, number, 1) for view in table))
+    return rows._replace(batch=rows.batch._replace(fractions=operand(table), number=len(quantiles.fractions)))
 
-    @cuda.jit(launch_bounds=_launch_bounds(key))
+
+def _make_shared_rows(config: TileConfig) -> Callable:
+    return make_shared(("int64", "int16", "int64"), 1 << (config.bits - tuning.quantile.LEAST_ROW_BITS))
+
+
+def make_read_off_rows(config: TileConfig, compiler: Compiler) -> Callable:
+    threads, tile_bits = config.network.threads, config.bits
+    shared_rows, read_off_tile = _make_shared_rows(config), _make_read_off_tile(config)
+
+    @cuda.jit(launch_bounds=config.launch_bounds)
     def read_off_rows(rows: QuantileRows, row_bits: int) -> None:
         first, tile_rows = cuda.blockIdx.x << (tile_bits - row_bits), shared_rows()
         count = i32(min(1 << (tile_bits - row_bits), rows.rows - first))
@@ -115,13 +135,13 @@ def _row_in_window(window: Window, k: int) -> int:
     return (stripe << window.stripe_bits) + (k & ((1 << window.stripe_bits) - 1))
 
 
-def make_read_off_segments(key: str, compiler: Compiler) -> Callable:
-    threads, tile_bits, least_bits = _network(key).threads, tuning.quantile.TILE_BITS, tuning.quantile.LEAST_ROW_BITS
-    span_of_row, row_in_window = make_span_of_row(Source(key, True), device), device(_row_in_window)
-    deal_out = _make_deal_out(span_of_row, row_in_window, threads)
-    shared_rows, read_off_tile = _make_shared_rows(), _make_read_off_tile(key)
+def make_read_off_segments(config: TileConfig, compiler: Compiler) -> Callable:
+    threads, tile_bits, least_bits = config.network.threads, config.bits, tuning.quantile.LEAST_ROW_BITS
+    span_of_row, row_in_window = make_span_of_row(Source(config.key, True), device), device(_row_in_window)
+    deal_out = _make_deal_out(span_of_row, row_in_window, config)
+    shared_rows, read_off_tile = _make_shared_rows(config), _make_read_off_tile(config)
 
-    @cuda.jit(launch_bounds=_launch_bounds(key))
+    @cuda.jit(launch_bounds=config.launch_bounds)
     def read_off_segments(rows: QuantileRows, window: Window) -> None:
         tile_rows, (dealt, counts) = shared_rows(), deal_out(rows, window)
         done, row_bits = i32(0), i32(opaque(least_bits))  # or the network would be compiled for each
@@ -141,8 +161,8 @@ def make_read_off_segments(key: str, compiler: Compiler) -> Callable:
     return read_off_segments
 
 
-def _make_deal_out(span_of_row: Callable, row_in_window: Callable, threads: int) -> Callable:
-    least_bits, too_many = tuning.quantile.LEAST_ROW_BITS, tuning.quantile.TILE_BITS + 1
+def _make_deal_out(span_of_row: Callable, row_in_window: Callable, config: TileConfig) -> Callable:
+    threads, least_bits, too_many = config.network.threads, tuning.quantile.LEAST_ROW_BITS, config.bits + 1
     shared_counts, shared_dealt = make_shared(("int32",), too_many + 1), make_shared(("int16",), tuning.quantile.WINDOW)
     shared_turns = make_shared(("int8", "int16"), tuning.quantile.WINDOW)
 
@@ -176,8 +196,8 @@ def _make_deal_out(span_of_row: Callable, row_in_window: Callable, threads: int)
     return deal_out
 
 
-def _make_read_off_tile(key: str) -> Callable:
-    network = _network(key)
+def _make_read_off_tile(config: TileConfig) -> Callable:
+    key, network = config.key, config.network
     threads, held, held_bits, tile_bits = network.threads, network.held, network.held_bits, network.tile_bits
     (entry_type,), as_rank = ENTRY_TYPES[network.entry], make_cast(rank_type(key))
     sign = -(1 << (8 * SIZES[entry_type] - 1))
