@@ -26,6 +26,7 @@ from .._model.views import View, Views, constants
 from .._runtime.call import Call
 from .._runtime.op import ALONG, INDICES, INPUT, LENGTH, NUMBERS, OUTPUT, Batching, declare_op
 from .._runtime.validation import Validation
+from .checks import riding_checks
 from .held_groups import HELD, held_members
 from .options import one_axis
 from .rules import fold_for, initial_views, single_type, skips_nan
@@ -56,7 +57,8 @@ def rolling(
     if not (problem := _declare(call, "x", source, arrange(source, [along]), op, skipna, ddof, dtype)):
         return
     if times:
-        call.then(spans.roll, problem, times, *call.views("span"), bool(backwards))
+        checks = () if backwards else riding_checks(call)
+        call.then(spans.roll, problem, times, *call.views("span"), bool(backwards), checks)
     else:
         call.then(windows.roll, problem, call.sizes["window"], reach_of(call.sizes["window"], center, backwards).after)
 

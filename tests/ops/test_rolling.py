@@ -91,6 +91,16 @@ def test_windows_by_time(gp, rng):
         check(stops, np.arange(length) + 2, np.int32)
 
 
+def test_the_first_bad_time_is_found_wherever_it_lies(gp):
+    """In a long row the check is woven into the search for starts."""
+    for length in (1, 50, gp.module("_tuning").validation.FEWEST_WOVEN + 65 if gp.name != "cpu" else 700):
+        ones, rising = np.ones(length, np.float32), np.arange(length, dtype=np.float64)
+        for place, bad in {(0, np.nan), (length - 1, np.nan), (length - 1, -1), (min(length - 1, 64), -1)} - {(0, -1)}:
+            with pytest.raises(ValueError, match=rf"on\[{place}\] is {'less' if bad < 0 else ''}"):
+                gp.rolling(ones, 3, "sum", on=np.where(rising == place, bad, rising))
+        check(gp.rolling(ones, 3, "sum", on=rising), np.minimum(rising + 1, 3), np.float32)
+
+
 def test_dates_as_in_pandas(rng):
     pandas = pytest.importorskip("pandas")
     dates = pandas.to_datetime(np.cumsum(rng.integers(0, 40, 300)), unit="s", utc=True)
