@@ -2,7 +2,8 @@
 
 MOST_KEYS = 8  # that are packed together; more go by turns
 GROUP = 4  # items that a thread takes at once
-MARKED = 16  # the same on a GPU, where it marks codes, or packs one key into bytes
+BYTES_PACKED = 16  # the same on a GPU, where it packs one key into bytes
+LOOKED_UP = 8  # codes that a thread turns into ids
 CPU_STRETCH = 256  # items that a CPU packs for each look at the layout
 
 MOST_TABLE_BITS = 22  # packed keys of so many bits are numbered through a table, which then fits a GPU's L2 cache...

@@ -8,7 +8,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ... import _tuning as tuning
-from ..._device.lazy import load, load_index, make_load_group, make_repeat, shifted, store, store_group, store_one
+from ..._device.lazy import (
+    load,
+    load_index,
+    load_one,
+    make_load_group,
+    make_repeat,
+    shifted,
+    store,
+    store_group,
+    store_one,
+)
 from ..._model.axes import Axes
 from ..._model.dtypes import Types, kind, size_of
 from ..._model.folds import Fold
@@ -46,10 +56,18 @@ class Packed(NamedTuple):
     bits: int  # at least that width
 
 
+class Marks(NamedTuple):
+    """An entry for each word that could be."""
+
+    are_seen: Operand  # zeros at first
+    witnesses: Operand  # an item that has the word. Which one may change from run to run
+
+
 class PackConfig(NamedTuple):
     keys: Types
     group: int  # items that are loaded at once
     stretch: int  # items in a task
+    marks: bool
 
 
 def layout_size(keys: int) -> int:
@@ -93,12 +111,15 @@ def lay_out(plan: Plan, keys: Views, descending: int, layout: View) -> None:
     run_tasks(plan, Task(make_lay_out), 1, 1, operand(ranges), len(keys), descending, *found)
 
 
-def pack(plan: Plan, packed: Packed, word: int, target: View) -> None:
-    """Word 0 is the lowest."""
-    group = tuning.keys.MARKED if plan.gpu and len(packed.keys) == 1 and target.type == "int8" else tuning.keys.GROUP
-    config = PackConfig(tuple(key.type for key in packed.keys), group, group if plan.gpu else tuning.keys.CPU_STRETCH)
+def pack(plan: Plan, packed: Packed, word: int, target: View, marks: Marks | None = None) -> None:
+    """Word 0 is the lowest. It can also mark the words that occur."""
+    group = (
+        tuning.keys.BYTES_PACKED if plan.gpu and len(packed.keys) == 1 and target.type == "int8" else tuning.keys.GROUP
+    )
+    stretch = group if plan.gpu else tuning.keys.CPU_STRETCH
+    config = PackConfig(tuple(key.type for key in packed.keys), group, stretch, marks is not None)
     arrays = operand(tuple(map(as_read, packed.keys))), _fields(packed.layout, len(packed.keys))
-    arguments = *arrays, word * WORD_BITS, operand((target.as_bits(),)), target.size
+    arguments = *arrays, word * WORD_BITS, operand((target.as_bits(),)), target.size, marks or 0
     run_tasks(plan, Task(make_pack, config), ceil_div(target.size, config.stretch), config.stretch, *arguments)
 
 
@@ -166,13 +187,34 @@ def _make_join(keys: Types, jit: Jit) -> Callable:
     return join
 
 
+def _make_mark(config: PackConfig, jit: Jit) -> Callable:
+    group = config.group
+    if not config.marks:
+        return jit(lambda marks, words, target, first, count: None)
+
+    @jit
+    def mark(marks: Marks, words: tuple, target: Operand, first: int, count: int) -> None:
+        """Threads may race, and any may win. Looking first keeps a common word's line shared between the caches."""
+        are_seen = 1  # with no store between them, these looks are in flight together
+        for k in range(group):
+            are_seen &= load_one(marks.are_seen, words[k][0])
+        for at in range(first, first if are_seen else first + min(count, group)):
+            if not load_one(marks.are_seen, load_one(target, at)):
+                store_one(marks.are_seen, load_one(target, at), 1)
+                store_one(marks.witnesses, load_one(target, at), at)
+
+    return mark
+
+
 def make_pack(config: PackConfig, compiler: Compiler) -> Callable:
     keys, group, stretch = len(config.keys), config.group, config.stretch
-    cut, join = _make_cut(compiler.jit), _make_join(config.keys, compiler.jit)
+    cut, join, mark = _make_cut(compiler.jit), _make_join(config.keys, compiler.jit), _make_mark(config, compiler.jit)
     load_group, for_items, for_keys = make_load_group(group), make_repeat(group), make_repeat(keys)
 
     @compiler.jit
-    def pack_items(task: int, source: Operand, fields: Operand, word_start: int, target: Operand, size: int) -> None:
+    def pack_items(
+        task: int, source: Operand, fields: Operand, word_start: int, target: Operand, size: int, marks: Marks
+    ) -> None:
         cuts = for_keys((0, 0, 0, 0, 0))
         for key in range(keys):
             cuts = shifted(cuts, cut(fields, key, word_start))
@@ -187,6 +229,7 @@ def make_pack(config: PackConfig, compiler: Compiler) -> Callable:
             for k in range(group):
                 words = shifted(words, (join(items[k], cuts) if k < count else 0,))
             store_group(target, first, size - first, words)
+            mark(marks, words, target, first, size - first)
 
     return pack_items
 
