@@ -87,7 +87,7 @@ def find(plan: Plan, quantiles: Quantiles, tile_bits: int) -> None:
     )
     threads = config.network.threads
     if not isinstance(rows.cuts, Cuts):
-        row_bits = larger((rows.length - 1).bit_length(), settings.LEAST_ROW_BITS)
+        row_bits = (rows.length - 1).bit_length()
         return plan.launch(
             make_read_off_rows, config, ceil_shift(rows.rows, tile_bits - row_bits), threads, rows, row_bits
         )
@@ -111,13 +111,14 @@ def _as_one_batch(plan: Plan, quantiles: Quantiles) -> QuantileRows:
     return rows._replace(batch=rows.batch._replace(fractions=operand(table), number=len(quantiles.fractions)))
 
 
-def _make_shared_rows(config: TileConfig) -> Callable:
-    return make_shared(("int64", "int16", "int64"), 1 << (config.bits - tuning.quantile.LEAST_ROW_BITS))
+def _make_shared_rows(config: TileConfig, least_bits: int) -> Callable:
+    return make_shared(("int64", "int16", "int64"), 1 << (config.bits - least_bits))
 
 
 def make_read_off_rows(config: TileConfig, compiler: Compiler) -> Callable:
     threads, tile_bits = config.network.threads, config.bits
-    shared_rows, read_off_tile = _make_shared_rows(config), _make_read_off_tile(config)
+    shared_rows = _make_shared_rows(config, least_bits=tuning.quantile.LONGEST_HELD.bit_length())
+    read_off_tile = _make_read_off_tile(config)
 
     @cuda.jit(launch_bounds=config.launch_bounds)
     def read_off_rows(rows: QuantileRows, row_bits: int) -> None:
@@ -139,7 +140,7 @@ def make_read_off_segments(config: TileConfig, compiler: Compiler) -> Callable:
     threads, tile_bits, least_bits = config.network.threads, config.bits, tuning.quantile.LEAST_ROW_BITS
     span_of_row, row_in_window = make_span_of_row(Source(config.key, True), device), device(_row_in_window)
     deal_out = _make_deal_out(span_of_row, row_in_window, config)
-    shared_rows, read_off_tile = _make_shared_rows(config), _make_read_off_tile(config)
+    shared_rows, read_off_tile = _make_shared_rows(config, least_bits), _make_read_off_tile(config)
 
     @cuda.jit(launch_bounds=config.launch_bounds)
     def read_off_segments(rows: QuantileRows, window: Window) -> None:
