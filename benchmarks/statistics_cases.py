@@ -59,10 +59,15 @@ def short_topk(length: int, k: int) -> Trial:
     return Trial(lambda: gp.topk(x, k), lambda best: check(best[0]), moved, peers)
 
 
-def rolling(op: str, shape: tuple[int, ...], window: int, by_time: bool = False) -> Trial:
-    """Down the first axis. The last window is checked."""
-    x, times = uniform(shape), cupy.arange(shape[0]) if by_time else None
-    check = matches(lambda: getattr(cupy, op)(x[-window:].astype("float64"), 0), 1e-5)
+def rolling(op: str, shape: tuple[int, ...], window: int, ticks: str = "") -> Trial:
+    """Down the first axis, and by time if `ticks` are "even" or "uneven". The last window is checked."""
+    x, times, last = uniform(shape), None, window
+    if ticks:
+        times = (
+            cupy.arange(shape[0]) if ticks == "even" else cupy.cumsum((3 * uniform(shape[0], seed=1)).astype("int64"))
+        )
+        last = int((times > times[-1] - window).sum())
+    check = matches(lambda: getattr(cupy, op)(x[-last:].astype("float64"), 0), 1e-5)
     return Trial(lambda: gp.rolling(x, window, op, axis=0, on=times), lambda found: check(found[-1]), 2 * x.nbytes)
 
 
@@ -100,7 +105,8 @@ for _shape in (LONG, (8192, 8192)):
         case(SECTION, f"rolling {_op} of {_window} down {spell(_shape)}", rolling, _op, _shape, _window)
 case(SECTION, f"rolling mean of 30 down {spell(CUBE)}", rolling, "mean", CUBE, 30)
 case(SECTION, "rolling mean of 1,000,000 down (2^26)", rolling, "mean", LONG, 10**6)
-case(SECTION, "rolling mean of 1000 down (2^26), by time", rolling, "mean", LONG, 1000, True)
+case(SECTION, "rolling mean of 1000 down (2^26), by time", rolling, "mean", LONG, 1000, "even")
+case(SECTION, "rolling mean of 1000 down (2^26), by uneven times", rolling, "mean", LONG, 1000, "uneven")
 for _shape in ((1 << 24,), SQUARE):
     case(HOST, f"median of {spell(_shape)}", median_on_host, _shape)
 for _window in (16, 1024):

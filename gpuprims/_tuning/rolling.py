@@ -15,7 +15,8 @@ BLOCKS = {32: 4, 64: 3, 112: 2}  # that registers must leave room for on a multi
 
 BLOCK_BITS = 3  # windows by time are made from blocks of 2^3
 STARTS = 32  # whose starts a thread finds
-JOINED = 4  # that a thread puts together
+NEAR_BITS = 6  # it looks among the 2^6 places around its guess before it gallops
+JOINED = 4  # windows that a thread puts together
 
 
 def chunk_for(words: int, may_be_long: bool) -> int:

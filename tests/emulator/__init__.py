@@ -146,6 +146,7 @@ def _shrink(tuning):
         LONGEST_IN_REGISTERS=8,
     )
     _set(tuning.rolling, CHUNK=4, LONG_CHUNK=4, STRIP=2, THREADS=32, ODD_CHUNKS={10: 5}, BLOCK_BITS=2, STARTS=2)
+    _set(tuning.rolling, NEAR_BITS=3)
     _set(tuning.quantile, DIGIT_BITS=5, WIDE_DIGIT_BITS=6, ROOMS=(200,), ROW_TO_SCRATCH=1, CHUNKS=1)
     _set(tuning.quantile, LONGEST_HELD=8, TILE_BITS=7, WINDOW=32, TILE_BLOCKS=1, SPARE_HASH_BITS=2, SHORTEST_CHUNK=128)
     _set(tuning.quantile, LARGE_TILE_BITS=8, SHORTEST_FOR_A_WARP=65, LONGEST_FOR_A_WARP=100)

@@ -116,6 +116,12 @@ def test_times_at_the_limits_of_their_types():
     assert gpuprims.rolling(ones, 1.0, "sum", on=np.array([0, 1e300, 1e300])).tolist() == [1, 1, 2]
 
 
+def test_a_span_between_whole_times():
+    ones, times = np.ones(4), np.array([0, 2, 4, 5])
+    for span, sums in {0.5: [1, 1, 1, 1], 2.0: [1, 1, 1, 2], 2.5: [1, 2, 2, 2], 1e30: [1, 2, 3, 4]}.items():
+        assert gpuprims.rolling(ones, span, "sum", on=times).tolist() == sums
+
+
 def test_within_groups(gp, rng):
     pandas, size = pytest.importorskip("pandas"), 90 if gp.name == "emulator" else 5000
     ids, x = rng.integers(-1, 4, size), rng.random(size)

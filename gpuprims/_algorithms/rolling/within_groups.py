@@ -16,7 +16,8 @@ from ..segments.piece_phases import make_span_of
 from ..segments.problem import Members
 from ..tasks import Task, run_tasks
 from .problem import Rolling
-from .spans import TimesConfig, make_is_outside, place_type, roll_between
+from .spans import place_type, roll_between
+from .starts import TimesConfig, make_is_outside, make_reach_of
 
 
 class Reach(NamedTuple):
@@ -86,13 +87,13 @@ def make_bound_by_count(_: None, compiler: Compiler) -> Callable:
 
 def make_bound_by_time(config: TimesConfig, compiler: Compiler) -> Callable:
     jit, backwards, find_group = compiler.jit, config.backwards, _make_find_group(compiler)
-    is_outside = make_is_outside(config, jit)
+    is_outside, reach_of = make_is_outside(config, jit), make_reach_of(config, jit)
     bisect = make_bisect(jit(lambda times, other, own: is_outside(times, other, own) != backwards), jit)
 
     @jit
     def bound_by_time(at: int, places: Places, bounds: Operand, times: Operand, span: Operand) -> None:
         first, last = find_group(places, at)
-        own = load_one(times, at), load_one(span, 0)
+        own = load_one(times, at), reach_of(load_one(span, 0))
         if backwards:
             store(bounds, at, (at, bisect(at + 1, last + 1, times, own) - 1))
         else:
