@@ -105,10 +105,11 @@ def make_sort_rows(config: RowsConfig, compiler: Compiler) -> Callable:
     repeat_half = make_repeat(half)
     shared = make_shared(ENTRY_TYPES[config.network.entry], _room(config.network))
     may_be_bare, is_float = config.may_be_bare, dtypes.kind(config.key) == "f"
-    bare = bare_entry(config.key)
+    bare_key = config.key if may_be_bare else "int32"  # any will do for code that is compiled out
+    bare = bare_entry(bare_key)
     sort_bare, as_bare = make_sort_tile(config.network._replace(entry=bare)), make_retyped(*ENTRY_TYPES[bare])
-    unrank, signed = device(make_unrank(config.key)), make_cast(*ENTRY_TYPES[bare])
-    sign = -(1 << (8 * dtypes.SIZES[config.key] - 1))
+    unrank, signed = device(make_unrank(bare_key)), make_cast(*ENTRY_TYPES[bare])
+    sign = -(1 << (8 * dtypes.SIZES[bare_key] - 1))
 
     @device
     def locate(thread: int, k: int, row_bits: int) -> tuple[int, int]:
