@@ -79,6 +79,28 @@ def test_garbage_offsets_read_only_the_values_given(gp, rng):
         assert gp.segment_reduce(x, rng.integers(-len(x), 2 * len(x), 9), "median", check=False).shape == (8,)
 
 
+@pytest.mark.gpu
+def test_one_graph_serves_any_lengths(torch, rng):
+    size, count = 400_000, 1000
+    values = rng.standard_normal(size).astype(np.float32)
+    x, offsets = torch.tensor(values, device="cuda"), torch.linspace(0, size, count + 1, device="cuda").long()
+
+    def work():
+        return gpuprims.segment_reduce(x, offsets, "median", check=False), gpuprims.segment_sort(
+            x, offsets, check=False
+        )
+
+    work()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        medians, ordered = work()
+    for skew in (1, 50, 5000):
+        cuts = np.r_[0, np.sort(size * rng.random(count - 1) ** skew).astype(int), size]
+        offsets.copy_(torch.tensor(cuts))
+        graph.replay()
+        same_values(medians.cpu().numpy(), expected(values, cuts, 0.5))
+        same_values(ordered.cpu().numpy(), np.concatenate([np.sort(part) for part in np.split(values, cuts[1:-1])]))
+
+
 @pytest.mark.parametrize("call", [gpuprims.segment_sort, lambda *a, **k: gpuprims.segment_reduce(*a, "median", **k)])
 def test_the_mean_length_chooses_no_kernel(call):
     x = Described(1 << 26, "float32")

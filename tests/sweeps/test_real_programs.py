@@ -212,6 +212,9 @@ def test_more_items_than_32_bits_count(cupy, n):
     assert gp.select(x, lambda value: value < 1).size == n - 2
     assert gp.bincount(x).tolist() == [n - 2, 2]
     assert gp.sort(x)[[0, n - 3, n - 2]].tolist() == [0, 0, 1]
+    assert gp.segment_sort(x, [0, n - 9, n])[[0, n - 11, n - 10, n - 2, n - 1]].tolist() == [0, 0, 1, 0, 1]
+    assert gp.segment_reduce(x, [0, n - 2, n], "median").tolist() == [0, 0.5]
+    assert gp.quantile(x, [0.5, 1]).tolist() == [0, 1]
     assert gp.repeat(x[:2], [n - 1, 1])[[n - 2, n - 1]].tolist() == [1, 0]
     taken, offsets = gp.take_strings(x, [0, 3, n], [1, 0])
     assert (offsets.tolist(), taken[n - 5 :].tolist()) == ([0, n - 3, n], [0, 1, 1, 0, 0])
