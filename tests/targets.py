@@ -99,6 +99,9 @@ class _Device(Cpu):
         finally:
             for host, moved, _ in buffers.values():
                 host[:] = self.download(moved)
+            # `there` and `back` call themselves, so these would keep a GPU's memory until the next collection.
+            buffers.clear()
+            originals.clear()
 
     @property
     def cuda(self):
