@@ -16,6 +16,7 @@ class Block:
 
 
 blocks, pinned = {}, {}
+CHECKS_WRITTEN = True  # a test of garbage input may turn it off
 limit = None  # bytes that may be allocated at once, if a test sets it
 _numbers = itertools.count(FIRST_ADDRESS >> 32)
 
@@ -55,7 +56,7 @@ def locate(address, size, alignment=1, shared=False):
 
 def read(address, size, alignment=1, shared=False):
     block, offset = locate(address, size, alignment, shared)
-    if block.written.find(0, offset, offset + size) >= 0:
+    if CHECKS_WRITTEN and block.written.find(0, offset, offset + size) >= 0:
         raise Fault(f"read of unwritten memory: {size} bytes at {address:#x}")
     return block.data[offset : offset + size]
 

@@ -73,7 +73,9 @@ def test_no_items_and_one_number_for_all(gp):
         same_values(gp.Groups([2, 0, 2]).quantile(4.0, q), np.broadcast_to([4, np.nan, 4], (*np.shape(q), 3)))
 
 
-def test_garbage_offsets_read_only_the_values_given(gp, rng):
+def test_garbage_offsets_read_only_the_values_given(gp, rng, monkeypatch):
+    if gp.name == "emulator":  # a long segment's result may stay unwritten
+        monkeypatch.setattr("emulator.heap.CHECKS_WRITTEN", False)
     x = np.ones(700 if gp.name == "emulator" else 300_000, np.float32)
     for _ in range(3):
         assert gp.segment_reduce(x, rng.integers(-len(x), 2 * len(x), 9), "median", check=False).shape == (8,)

@@ -71,12 +71,15 @@ def test_offsets_must_cover_the_values(gp):
         gp.segment_sort(np.ones((4, 2)), [0, 4])
 
 
-def test_garbage_offsets_move_only_the_values_given(gp, rng):
-    """The emulator fails on any stray access. Long segments are left out, as their results may stay unwritten."""
-    size = 32 if gp.name == "emulator" else 50_000
-    for _ in range(5):
-        offsets = rng.integers(-size // 2, 2 * size, 9)
-        assert gp.segment_sort(np.ones(size, np.float32), offsets, check=False).shape == (size,)
+@pytest.mark.parametrize("is_long", [False, True])
+def test_garbage_offsets_move_only_the_values_given(gp, rng, is_long, monkeypatch):
+    """The emulator fails on any stray access. Long segments' results may stay unwritten, which it is told to allow."""
+    size = 2 * enough_for_radix(gp) if is_long else 32 if gp.name == "emulator" else 50_000
+    if is_long and gp.name == "emulator":
+        monkeypatch.setattr("emulator.heap.CHECKS_WRITTEN", False)
+    x = rng.standard_normal(size).astype(np.float32)
+    for _ in range(3):
+        assert gp.segment_sort(x, rng.integers(-size // 4, size + size // 4, 9), check=False).shape == (size,)
 
 
 def check_merge(gp, a, b):
