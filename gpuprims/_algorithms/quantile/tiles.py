@@ -80,17 +80,12 @@ class TileConfig(NamedTuple):
 
 
 def find(plan: Plan, quantiles: Quantiles, tile_bits: int) -> None:
-    rows, config, settings = (
-        _as_one_batch(plan, quantiles),
-        TileConfig(quantiles.values.type, tile_bits),
-        tuning.quantile,
-    )
-    threads = config.network.threads
+    rows, config = _as_one_batch(plan, quantiles), TileConfig(quantiles.values.type, tile_bits)
+    threads, settings = config.network.threads, tuning.quantile
     if not isinstance(rows.cuts, Cuts):
         row_bits = (rows.length - 1).bit_length()
-        return plan.launch(
-            make_read_off_rows, config, ceil_shift(rows.rows, tile_bits - row_bits), threads, rows, row_bits
-        )
+        tiles = ceil_shift(rows.rows, tile_bits - row_bits)
+        return plan.launch(make_read_off_rows, config, tiles, threads, rows, row_bits)
 
     # Windows fill the GPU a few times over, but have about a tile of items at least.
     share = rows.rows // (4 * plan.chip.multiprocessors * settings.TILE_BLOCKS)
@@ -169,6 +164,7 @@ def _make_deal_out(span_of_row: Callable, row_in_window: Callable, config: TileC
 
     @device
     def bits_for(rows: QuantileRows, number: int) -> int:
+        """A row takes 2^bits places. One that is too long for a tile, or past the last, needs too many."""
         if number >= rows.rows:
             return too_many
         (_, length), bits = span_of_row(rows, number), least_bits
@@ -205,7 +201,12 @@ def _make_read_off_tile(config: TileConfig) -> Callable:
     shared, sort_tile = make_shared((entry_type,), threads * (held + 1)), make_sort_tile(network)
     rank, is_nan, repeat = make_rising_rank(key, device), make_is_nan(key, device), make_repeat(held)
     locate, write_quantile = make_locate_quantile(device), make_write_quantile(key, device)
-    rank_at = device(lambda entries, at: as_rank(load_one(entries, i32(at + (at >> held_bits))) ^ sign) + 0)
+
+    @device
+    def rank_at(entries: Operand, at: int) -> int:
+        """The network leaves a gap after each thread's entries. Here and below, adding 0 makes an int64."""
+        return as_rank(load_one(entries, i32(at + (at >> held_bits))) ^ sign) + 0
+
     first_nan = make_bisect(device(lambda entries, at, _: not is_nan(rank_at(entries, at))), device)
 
     @device
@@ -219,7 +220,7 @@ def _make_read_off_tile(config: TileConfig) -> Callable:
             loaded = rank(load_one(at_row(rows.keys, own.first), place if place < own.length else 0))
             ranks = shifted(ranks, loaded if place < own.length else as_rank(-1) + 0)
 
-        # 2. Sort, and give each row's each quantile a thread.
+        # 2. Sort, and give a thread to each quantile of each row.
         sort_tile(entries, ranks, bits, longest)
         task, slot_bits = i32(cuda.threadIdx.x), i32(tile_bits - bits)
         while task < (rows.batch.number << slot_bits):
@@ -231,9 +232,8 @@ def _make_read_off_tile(config: TileConfig) -> Callable:
                     numbers = first_nan(begin + 0, begin + length, entries, 0) - begin
                 below, above, part = locate(rows.batch, which, numbers)
                 row = Row(rows.keys, length, rows.batch, at_row(rows.target, number))
-                write_quantile(
-                    row, which, numbers, rank_at(entries, begin + below), rank_at(entries, begin + above), part
-                )
+                low, high = rank_at(entries, begin + below), rank_at(entries, begin + above)
+                write_quantile(row, which, numbers, low, high, part)
             task = i32(task + threads)
 
     return read_off_tile
