@@ -68,6 +68,7 @@ class Window(NamedTuple):
 class TileConfig(NamedTuple):
     key: str
     bits: int
+    is_roomy: bool  # whether the GPU has much shared memory
 
     @property
     def network(self) -> Network:
@@ -75,12 +76,14 @@ class TileConfig(NamedTuple):
 
     @property
     def launch_bounds(self) -> tuple[int, int]:
-        blocks = tuning.quantile.TILE_BLOCKS >> (self.bits - tuning.quantile.TILE_BITS)
+        blocks = tuning.quantile.TILE_BLOCKS if self.is_roomy else tuning.quantile.CRAMPED_TILE_BLOCKS
+        blocks >>= self.bits - tuning.quantile.TILE_BITS
         return self.network.threads, max(blocks * 2 // 3 if SIZES[self.key] > 4 else blocks, 1)
 
 
 def find(plan: Plan, quantiles: Quantiles, tile_bits: int) -> None:
-    rows, config = _as_one_batch(plan, quantiles), TileConfig(quantiles.values.type, tile_bits)
+    is_roomy = plan.chip.shared_bytes >= tuning.sort.ROOMY_SHARED_BYTES
+    rows, config = _as_one_batch(plan, quantiles), TileConfig(quantiles.values.type, tile_bits, is_roomy)
     threads, settings = config.network.threads, tuning.quantile
     if not isinstance(rows.cuts, Cuts):
         row_bits = (rows.length - 1).bit_length()
