@@ -73,6 +73,13 @@ def test_no_items_and_one_number_for_all(gp):
         same_values(gp.Groups([2, 0, 2]).quantile(4.0, q), np.broadcast_to([4, np.nan, 4], (*np.shape(q), 3)))
 
 
+@pytest.mark.parametrize("count", [3, 50], ids=["selected", "sorted"])
+def test_a_zero_has_no_sign(gp, count):
+    x, q = np.float32([-0.0, -0.0, -0.0, 0.0, -0.0, -1, -0.0]), (1,) * count
+    found = gp.Groups.from_offsets(np.array([0, 3, 5, 7])).quantile(x, q)
+    np.testing.assert_array_equal(found.view(np.uint32), np.zeros((count, 3), np.uint32), strict=True)
+
+
 def test_garbage_offsets_read_only_the_values_given(gp, rng, monkeypatch):
     if gp.name == "emulator":  # a long segment's result may stay unwritten
         monkeypatch.setattr("emulator.heap.CHECKS_WRITTEN", False)

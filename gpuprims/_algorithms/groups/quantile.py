@@ -139,8 +139,9 @@ def make_read_off(skips_nan: bool, compiler: Compiler) -> Callable:
             store_one(target, task, load_one(fill, 0))
         else:
             below, above, part = neighbours(as_double(load_one(fractions, which)), numbers, method)
-            low = as_double(load_one(columns.values, start + below))
-            high = as_double(load_one(columns.values, start + above))
+            # Adding zero takes a zero's sign away, as selection by rank does.
+            low = as_double(load_one(columns.values, start + below)) + 0.0
+            high = as_double(load_one(columns.values, start + above)) + 0.0
             store_one(target, task, between(low, high, part))
 
     return read_off
