@@ -5,6 +5,7 @@ library, or with descriptions of arrays of any size.
 """
 
 import enum
+import gc
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -390,3 +391,9 @@ def keep_busy(cupy, blocks=1, threads=1):
     """Queues about 50 ms of work on the current stream."""
     source = 'extern "C" __global__ void spin() { long long t = clock64(); while (clock64() - t < 100000000); }'
     cupy.RawKernel(source, "spin")((blocks,), (threads,), ())
+
+
+def capturing(torch, graph):
+    """A capture that only this thread's calls can spoil. In the default mode, so can JAX's polling of its streams."""
+    gc.collect()  # an earlier test's graph would spoil it too, by being collected meanwhile
+    return torch.cuda.graph(graph, capture_error_mode="thread_local")

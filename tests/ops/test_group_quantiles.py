@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from offline import plan_of
 from oracles import awkward, precise, sample
+from workload import capturing
 
 import gpuprims
 from gpuprims._runtime.arrays.described import Described
@@ -100,7 +101,7 @@ def test_one_graph_serves_any_lengths(torch, rng):
         )
 
     work()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    with capturing(torch, graph := torch.cuda.CUDAGraph()):
         medians, ordered = work()
     for skew in (1, 50, 5000):
         cuts = np.r_[0, np.sort(size * rng.random(count - 1) ** skew).astype(int), size]

@@ -5,7 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
-from workload import keep_busy
+from workload import capturing, keep_busy
 
 import gpuprims as gp
 
@@ -92,12 +92,6 @@ def test_the_stream_of_an_interface_is_ordered_both_ways_without_a_wait(cupy):
     assert not waited
 
 
-@pytest.fixture(autouse=True)
-def _no_garbage():
-    """An earlier test's graph that is collected during a capture makes that capture fail."""
-    gc.collect()
-
-
 def _node_kinds(graph):
     from cuda.bindings import driver
 
@@ -109,7 +103,7 @@ def _node_kinds(graph):
 
 def test_pytorchs_graphs_hold_only_kernels(torch):
     x, graph = torch.ones(N, device="cuda"), torch.cuda.CUDAGraph(keep_graph=True)
-    with torch.cuda.graph(graph):
+    with capturing(torch, graph):
         results = [gp.cumsum(x) for _ in range(10)] + [gp.cumsum(x, method="blelloch"), gp.argsort(x) + 1]
     assert _node_kinds(graph) == {"CU_GRAPH_NODE_TYPE_KERNEL"}
     for value in (1, 2):
@@ -144,7 +138,7 @@ def test_a_graph_keeps_its_kernels(torch):
         return result, weakref.ref(family.options[0].fn)
 
     x, graph = torch.ones(100, device="cuda"), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with capturing(torch, graph):
         result, captured = kernels_of(x, lambda a, b: a + b + 0.0)
     assert kernels_of(x, lambda a, b: max(a, b) + 0.0)[0][-1] == 1
     FAMILIES.clear()

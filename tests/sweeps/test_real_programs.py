@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from targets import Gpu
-from workload import BY_NAME, CALLS, EXAMPLES, WAITING, checksum, inputs, keep_busy, moved
+from workload import BY_NAME, CALLS, EXAMPLES, WAITING, capturing, checksum, inputs, keep_busy, moved
 
 import gpuprims as gp
 from gpuprims._backends.cuda import scratch
@@ -99,7 +99,7 @@ def _check_graphs(cupy, torch, call):
         from_cupy = call(data)
         cupy_graph = stream.end_capture()
     torch_graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(torch_graph):
+    with capturing(torch, torch_graph):
         from_torch = call(tensors)
 
     for turn in range(100):

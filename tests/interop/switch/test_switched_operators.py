@@ -5,6 +5,7 @@ import weakref
 from unittest import mock
 
 import pytest
+from workload import capturing
 
 import gpuprims as gp
 
@@ -226,7 +227,7 @@ def test_a_captured_graph_holds_its_own_sort(sorted_anew):
     index, rows = torch.randint(6, (300,), device="cuda"), torch.randn(300, 4, dtype=torch.float64, device="cuda")
     with gp.torch.reproducible(strict=True):
         sums(index, rows)
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        with capturing(torch, graph := torch.cuda.CUDAGraph()):
             found = sums(index, rows)
         index.random_(6)
         graph.replay()
